@@ -1,0 +1,1 @@
+"""The Kedro pipelines: wiring, and nodes of a few lines."""

@@ -1,0 +1,1 @@
+"""What a run stands on: the Dask cluster, MLflow tracking, datasets and hooks."""

@@ -1,0 +1,1 @@
+"""Whole analyses that join the science packages, without Kedro."""

@@ -1,0 +1,1 @@
+"""Simulated cohorts and recordings with planted truth."""
