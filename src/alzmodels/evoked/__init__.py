@@ -1,0 +1,1 @@
+"""Recordings to averages, sensor statistics and lead fields. MNE lives here."""

@@ -1,0 +1,169 @@
+"""Lead fields: what each sensor sees of a dipole at each source."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+import mne
+import numpy as np
+from mne.io.constants import FIFF
+from mne.transforms import apply_trans
+
+from alzmodels.errors import InputError
+from alzmodels.evoked.alignment import Alignment, align_template, align_to_inner_skull, template
+from alzmodels.evoked.average import project, sensor_names
+from alzmodels.evoked.quiet import quiet
+
+_STEP_MM = 0.5
+_PROBES_MM = _STEP_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+_NEIGHBOURHOOD_M = 0.015
+
+
+@dataclass(frozen=True)
+class Conductor:
+    """A person's own boundary-element surfaces (MRI coordinates), and MNE's head-to-MRI transform."""
+
+    surfaces: list[dict[str, Any]]
+    head_to_mri: np.ndarray
+
+
+Head: TypeAlias = Conductor | mne.Forward | None
+"""A person's own head model. None means the template."""
+
+
+@dataclass(frozen=True)
+class LeadField:
+    """The field of dipoles of 1 A m along the MNI axes, projected and average-referenced like the data.
+
+    Attributes
+    ----------
+    gain
+        ``[channel, source, moment]``.
+    gradient
+        ``[channel, source, moment, position]``, per millimetre.
+    """
+
+    gain: np.ndarray
+    gradient: np.ndarray
+    alignment: Alignment
+
+
+def lead_field(info: mne.Info, positions_mni_mm: np.ndarray, head: Head = None) -> np.ndarray:
+    """Return ``gain[channel, source, moment]``; see `compute_lead_field`."""
+    return compute_lead_field(info, positions_mni_mm, head).gain
+
+
+@quiet()
+def compute_lead_field(info: mne.Info, positions_mni_mm: np.ndarray, head: Head = None) -> LeadField:
+    """Compute the lead field of sources at ``[source, 3]`` MNI positions, for MEG or for EEG sensors.
+
+    With no head model the conductor is a sphere fitted to the aligned template: to its inner skull for
+    MEG, and to its scalp, with four layers, for EEG.
+    """
+    check_head(info, head)
+    alignment = _align(info, head)
+    probes_mm = np.asarray(positions_mni_mm, dtype=float)[:, None] + _PROBES_MM
+    probes_m = apply_trans(alignment.mni_to_head, probes_mm / 1e3)
+    if isinstance(head, mne.Forward):
+        fields = _interpolate(head, sensor_names(info), probes_m)
+    else:
+        fields = _solve(info, probes_m.reshape(-1, 3), head, alignment)
+    fields = project(info, fields.reshape(len(fields), -1), average_reference=_is_eeg(info))
+    fields = fields.reshape(-1, *probes_m.shape) @ (alignment.mni_to_head[:3, :3] / alignment.scale)
+    gradient = (fields[:, :, 1:4] - fields[:, :, 4:]).swapaxes(2, 3) / (2 * _STEP_MM)
+    return LeadField(fields[:, :, 0].copy(), gradient, alignment)
+
+
+def check_head(info: mne.Info, head: Head) -> None:
+    """Refuse a head model that cannot serve these sensors."""
+    if isinstance(head, mne.Forward):
+        if head["source_ori"] != FIFF.FIFFV_MNE_FREE_ORI:
+            raise InputError("its forward model has fixed orientations. Save one with free orientations")
+        if missing := set(sensor_names(info)) - set(head.ch_names):
+            raise InputError(f"its forward model lacks {len(missing)} of its good channels")
+    elif not _is_eeg(info) and info["dev_head_t"] is None:
+        raise InputError("it does not say where the head was in the scanner (no device-to-head transform)")
+    elif head is not None and _is_eeg(info) and len(head.surfaces) < 3:
+        raise InputError("EEG needs a BEM of three layers. Give one, or leave 'bem' and 'trans' empty")
+
+
+def _is_eeg(info: mne.Info) -> bool:
+    return bool(info["chs"][0]["kind"] == FIFF.FIFFV_EEG_CH)
+
+
+def _align(info: mne.Info, head: Head) -> Alignment:
+    if isinstance(head, mne.Forward) and head["src"][0].get("subject_his_id") == "fsaverage":
+        return Alignment(head["mri_head_t"]["trans"], "fsaverage forward model", np.empty((0, 3)))
+    alignment = align_template(info)
+    if isinstance(head, Conductor):
+        inner_skull = apply_trans(np.linalg.inv(head.head_to_mri), _inner_skull(head)["rr"])
+        return align_to_inner_skull(alignment, inner_skull)
+    return alignment
+
+
+def _inner_skull(head: Conductor) -> dict[str, Any]:
+    return next(surface for surface in head.surfaces if surface["id"] == FIFF.FIFFV_BEM_SURF_ID_BRAIN)
+
+
+def _solve(info: mne.Info, points_m: np.ndarray, head: Conductor | None, alignment: Alignment) -> np.ndarray:
+    is_eeg = _is_eeg(info)
+    if head is None:
+        head_to_mri = np.eye(4)
+        centre, radius = _template_sphere(is_eeg)
+        centre, radius = apply_trans(alignment.mni_to_head, centre), radius * alignment.scale
+        conductor = mne.make_sphere_model(centre, radius if is_eeg else None)
+        if is_eeg:
+            info = _onto_sphere(info, centre, radius)
+    else:
+        head_to_mri = head.head_to_mri
+        conductor = mne.make_bem_solution(head.surfaces if is_eeg else [_inner_skull(head)])
+    normals = np.tile([0.0, 0.0, 1.0], (len(points_m), 1))
+    space = mne.setup_volume_source_space(pos={"rr": apply_trans(head_to_mri, points_m), "nn": normals})
+    outside = "a source lies outside the brain of its head model. Check the network's MNI positions"
+    try:
+        forward = mne.make_forward_solution(info, mne.Transform("head", "mri", head_to_mri), space, conductor)
+    except RuntimeError as error:  # no source is inside, or sensors are
+        raise InputError(f"{outside} and the head's transforms ({error})") from None
+    if forward["nsource"] < len(points_m):
+        raise InputError(outside)
+    return forward["sol"]["data"][mne.pick_channels(forward.ch_names, sensor_names(info))]
+
+
+@cache
+def _template_sphere(of_scalp: bool) -> tuple[np.ndarray, float]:
+    """Return the least-squares sphere, in MNI metres, of the inner skull or of the scalp above the ears."""
+    head = template()
+    points = head.scalp[apply_trans(head.to_head, head.scalp)[:, 2] > 0] if of_scalp else head.inner_skull
+    design = np.column_stack([2 * points, np.ones(len(points))])
+    solution = np.linalg.lstsq(design, np.sum(points**2, axis=1))[0]
+    return solution[:3], float(np.sqrt(solution[3] + solution[:3] @ solution[:3]))
+
+
+def _onto_sphere(info: mne.Info, centre: np.ndarray, radius: float) -> mne.Info:
+    """MNE evaluates a sphere's potential where the electrode is, even if that is off the surface."""
+    info = info.copy()
+    for channel in info["chs"]:
+        offset = channel["loc"][:3] - centre
+        channel["loc"][:3] = centre + radius * offset / np.linalg.norm(offset)
+        channel["loc"][3:] = 0.0  # no reference electrode: the average is taken afterwards
+    return info
+
+
+def _interpolate(forward: mne.Forward, channels: list[str], probes_m: np.ndarray) -> np.ndarray:
+    """Extend the field of the nearest grid point along the gradient that its neighbours show."""
+    forward = mne.convert_forward_solution(forward, surf_ori=False)
+    table = forward["sol"]["data"][mne.pick_channels(forward.ch_names, channels)].reshape(
+        len(channels), -1, 3
+    )
+    grid = forward["source_rr"]
+    fields = []
+    for probes in probes_m:
+        distance = np.linalg.norm(grid - probes[0], axis=1)
+        nearest, near = distance.argmin(), distance < _NEIGHBOURHOOD_M
+        if not near.any():
+            raise InputError(
+                f"its forward model has no point within {1e3 * _NEIGHBOURHOOD_M:.0f} mm of a source"
+            )
+        weights = (probes - grid[nearest]) @ np.linalg.pinv(grid[near] - grid[nearest], rcond=0.1)
+        fields.append(table[:, [nearest]] + weights @ (table[:, near] - table[:, [nearest]]))
+    return np.stack(fields, axis=1)

@@ -1,0 +1,112 @@
+"""Settings for reading and cleaning recordings. Importing them loads no science."""
+
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from alzmodels.options import Options, UserPath
+
+SensorKind: TypeAlias = Literal["grad", "mag", "eeg"]
+SensorChoice: TypeAlias = Literal["auto", "grad", "mag", "eeg"]
+SENSOR_KINDS: tuple[SensorKind, ...] = ("grad", "mag", "eeg")
+
+
+def _split_at_plus(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [part.strip() for part in str(value).split("+")]
+
+
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split_at_plus)]
+Span: TypeAlias = Annotated[tuple[float, float], BeforeValidator(_split_at_plus)]
+
+
+class Conditions(Options):
+    """What the two tones are called in the files. Letter case and spaces do not matter."""
+
+    deviant: str = "deviant"
+    """The deviant's name or trigger code. The default also finds `DEV` and code 100."""
+    standard: str = "standard"
+    """The standard's name or trigger code. The default also finds `STD`, `REP5` and code 105."""
+
+    @model_validator(mode="after")
+    def _differ(self) -> Self:
+        if self.deviant.lower() == self.standard.lower():
+            raise ValueError("the deviant and the standard must be different conditions")
+        return self
+
+
+class MaxwellOptions(Options):
+    """Maxwell filtering of raw MEG."""
+
+    apply: bool = False
+    """Maxwell-filter raw MEG recordings, other than those that have been through MaxFilter."""
+    buffer_s: float | None = Field(10.0, gt=0)
+    """The buffer of temporal signal-space separation. Null leaves out the temporal step."""
+    calibration: UserPath | None = None
+    """The scanner's fine-calibration file (`sss_cal.dat`)."""
+    cross_talk: UserPath | None = None
+    """The scanner's cross-talk file (`ct_sparse.fif`)."""
+
+
+class RawOptions(Options):
+    """From a raw recording to its averages."""
+
+    maxwell: MaxwellOptions = MaxwellOptions()
+    """Maxwell filtering."""
+    trigger_channel: str | None = None
+    """Unset means STI101 or STI 014, else the first trigger channel, else the file's annotations."""
+    triggers: Literal["conditions", "tones"] = "conditions"
+    """`conditions`: a code names the condition. `tones`: it names the pitch, and a change is a deviant."""
+    sound_delay_ms: float = Field(26.0, ge=-200, le=200)
+    """From the trigger to the sound. The default is that of the paper's laboratory: measure your own."""
+    epoch_ms: Span = (-100.0, 400.0)
+    """The start and end of a trial. What comes before zero is its baseline."""
+    band_hz: Span = (0.1, 125.0)
+    """The pass band of the continuous data."""
+    mains_hz: float | None = Field(None, gt=10)
+    """Stopped with its first harmonic. Unset means the file's value, or else both 50 and 60."""
+    artefact_channels: Names = ()
+    """EOG and ECG channels, besides those that the file types or names as such."""
+    ica_components: int = Field(60, ge=0)
+    """The most principal components given to ICA, for each kind of sensor. Zero turns ICA off."""
+    ica_correlation: float = Field(0.3, gt=0, lt=1)
+    """A component goes if it correlates with an EOG or ECG channel beyond this."""
+    smoothing_hz: float = Field(45.0, gt=0)
+    """The final low-pass of the averages."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not -2000 <= self.epoch_ms[0] < 0 < self.epoch_ms[1] <= 5000:
+            raise ValueError("epoch_ms must start before zero and end after it, as in [-100, 400]")
+        if not 0 <= self.band_hz[0] < self.band_hz[1]:
+            raise ValueError("band_hz must be a lower and a higher frequency, as in [0.1, 125]")
+        return self
+
+
+class MismatchOptions(Options):
+    """The mismatch response at the sensors."""
+
+    window_ms: Span = (140.0, 160.0)
+    """Its amplitude is the mean over this window, both ends included."""
+    channels: Names = ("Fz",)
+    """The EEG electrodes to average, joined by `+`. MEG uses every sensor."""
+    reference: Names = ()
+    """`average`, or EEG electrodes joined by `+`. Unset keeps the reference of the files."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not (0 <= self.window_ms[0] < self.window_ms[1] and self.window_ms[1] > 5):
+            raise ValueError("window_ms must be a start and a later end in milliseconds, as in [140, 160]")
+        return self
+
+
+class RecordingOptions(Options):
+    """The settings of everything between the files and the model."""
+
+    conditions: Conditions = Conditions()
+    """The conditions' names or trigger codes in the files."""
+    sensors: SensorChoice = "auto"
+    """`grad`, `mag` or `eeg`. `auto` takes the first of these that a recording has."""
+    raw: RawOptions = RawOptions()
+    """How raw recordings are cleaned and averaged."""
+    mismatch: MismatchOptions = MismatchOptions()
+    """How the mismatch response is measured at the sensors."""
