@@ -16,10 +16,12 @@ class InputError(UserError, ValueError):
     """
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str], *, list_all: bool = True) -> str:
     """Return a sentence that offers the nearest known name, or else lists them."""
     by_lower_case = {option.lower(): option for option in known}
     if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"
     options = list(by_lower_case.values())
+    if not (list_all and options):
+        return ""
     return f"Choose from: {', '.join(options[:20])}{', ...' if len(options) > 20 else '.'}"

@@ -1,11 +1,20 @@
 """The base of every settings model."""
 
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _as_path(value: Any) -> Any:
+    if value == "":
+        raise ValueError("the path is empty")
+    # A folder named 2027 arrives as a number, and no shell expands "~" in a YAML file.
+    return Path(str(value)).expanduser() if isinstance(value, str | int | Path) else value
+
 
 Method: TypeAlias = Literal["default", "paper"]
+UserPath: TypeAlias = Annotated[Path, BeforeValidator(_as_path)]
 
 
 class Options(BaseModel):
@@ -20,12 +29,25 @@ class Options(BaseModel):
     )
 
 
+class TableOptions(Options):
+    """What settles a table that can be read in two ways. Leave unset until a message asks."""
+
+    date_order: Literal["day_first", "month_first"] | None = None
+    """Whether 03/04/2011 is 3 April (`day_first`) or March 4 (`month_first`)."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, which says whether 1,234 is near one or above a thousand."""
+    sheet: str | None = None
+    """The sheet to read, where several sheets of a workbook hold the columns."""
+
+
 class StudyOptions(Options):
     """The settings that the three analyses share."""
 
-    data: Path | None = None
+    data: UserPath | None = None
     """The input file. Unset means the synthetic study."""
     method: Method = "default"
     """`default`: the paper's model, estimated soundly. `paper`: the recipe as published."""
     seed: int = Field(0, ge=0)
     """The seed of every random draw."""
+    tables: TableOptions = TableOptions()
+    """How to read this analysis's tables."""

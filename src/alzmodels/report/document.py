@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import pandas as pd
 
 from alzmodels.options import StudyOptions
+from alzmodels.storage import fingerprint
 
 ESTIMATE_COLUMNS = ["analysis", "term", "estimate", "lower", "upper"]
 
@@ -86,6 +88,10 @@ class Report:
     @property
     def synthetic(self) -> bool:
         return self.settings.data is None
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        return {role: fingerprint(paths) for role, paths in self.inputs.items() if paths}
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,9 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def finish(figure: Figure, name: str, caption: str, settings: StudyOptions, *, draft: bool = False) -> Picture:
+def finish(
+    figure: Figure, name: str, caption: str, settings: StudyOptions, *, draft: bool = False
+) -> Picture:
     """Label a figure as synthetic or as the published recipe where it is, and render it.
 
     A ``draft`` is a screen-sized PNG with no PDF, for the many figures of single people.

@@ -1,0 +1,197 @@
+"""Spreads tasks over Dask workers, which start when the first long step asks for them."""
+
+import logging
+import pkgutil
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cached_property, partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from alzmodels import __version__
+from alzmodels.errors import UserError
+from alzmodels.parallel import Mapper
+from alzmodels.runtime.settings import RuntimeSettings
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+logger = logging.getLogger(__name__)
+
+_BYTES_PER_WORKER = 2 * 10**9
+_CONNECT_SECONDS = 10
+_PROGRESS_SECONDS = 5
+_TASKS_AHEAD = 512  # bounds the results that wait in memory behind a slow task
+_LOCAL_CONFIG = {
+    # A compiled kernel may hold the interpreter, and so the heartbeat, for minutes.
+    "distributed.scheduler.worker-ttl": None,
+    # Dask's threshold hands every large temporary array back to the system, to be paged in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
+
+
+class Cluster:
+    """The workers of one run."""
+
+    def __init__(self, settings: RuntimeSettings, resources: ExitStack) -> None:
+        self.settings, self._resources = settings, resources
+
+    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
+        """Yield the results in the order of ``items``."""
+        if self.settings.scheduler is None and (self.settings.workers == 0 or len(items) < 2):
+            yield from map(function, items)
+            return
+        futures = (self._submit(function, item, -position) for position, item in enumerate(items))
+        pending = deque(islice(futures, _TASKS_AHEAD))
+        while pending:
+            result = self._result(pending.popleft())
+            pending.extend(islice(futures, 1))
+            yield result
+
+    @cached_property
+    def client(self) -> "Client":
+        return self._connect(self.settings.scheduler) if self.settings.scheduler else self._start_locally()
+
+    def _submit(self, function: Callable[[Any], Any], item: Any, priority: int) -> "Future":
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # tasks carry their arrays on purpose
+            return self.client.submit(_perform, _Task(function, item), pure=False, priority=priority)
+
+    def _result(self, future: "Future") -> Any:
+        from distributed import KilledWorker
+
+        last_seen = time.monotonic()
+        try:
+            while not self._finishes_soon(future):
+                if self.client.nthreads():
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > self.settings.worker_wait_seconds:
+                    raise UserError("Every Dask worker has gone. Start workers and run again.")
+            outcome = future.result()
+        except KilledWorker:
+            raise UserError(
+                "A Dask worker died each time that it tried one task, most likely for lack of memory. "
+                "Lower `runtime.workers` and run again."
+            ) from None
+        except (CancelledError, OSError) as error:
+            raise UserError("The Dask scheduler stopped answering. Restart it and run again.") from error
+        if isinstance(outcome, UserError):
+            raise outcome
+        return outcome
+
+    @staticmethod
+    def _finishes_soon(future: "Future") -> bool:
+        from distributed import wait
+
+        try:
+            return future.done() or bool(wait(future, timeout=1))
+        except TimeoutError:
+            return False
+
+    def _start_locally(self) -> "Client":
+        import dask
+        from dask.system import CPU_COUNT
+        from distributed import Client, LocalCluster
+        from distributed.system import MEMORY_LIMIT
+
+        workers = self.settings.workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
+        logger.info("Starting %d local Dask workers", workers)
+        self._resources.enter_context(dask.config.set(_LOCAL_CONFIG))
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=None,  # else Dask spills participants' data to the system's temporary folder
+            silence_logs=logging.CRITICAL,
+        )
+        self._resources.enter_context(cluster)
+        return self._resources.enter_context(Client(cluster))
+
+    def _connect(self, address: str) -> "Client":
+        from distributed import Client
+
+        try:
+            client = Client(address, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"No Dask scheduler answers at {address}. Start it, or correct or unset `runtime.scheduler`."
+            ) from error
+        self._resources.enter_context(client)
+        try:
+            client.wait_for_workers(1, timeout=self.settings.worker_wait_seconds)
+        except TimeoutError as error:
+            raise UserError(
+                f"The Dask scheduler at {address} has no worker. "
+                "Start some, or raise `runtime.worker_wait_seconds`."
+            ) from error
+        _check_versions(client)
+        return client
+
+
+def _check_versions(client: "Client") -> None:
+    # Only the standard library is sent, because a process without the package dies on unpickling it.
+    ask = partial(pkgutil.resolve_name, "alzmodels:__version__")
+    found = {f"worker at {place}": answer for place, answer in client.run(ask, on_error="return").items()}
+    try:
+        found["scheduler"] = client.run_on_scheduler(ask)
+    except (ImportError, AttributeError) as error:
+        found["scheduler"] = error
+    for place, version in found.items():
+        if version != __version__:
+            has = f"has alzmodels {version}" if isinstance(version, str) else "does not have alzmodels"
+            raise UserError(f"The Dask {place} {has}. Install alzmodels {__version__} there and restart it.")
+
+
+class _Task:
+    """A call that Dask can neither inspect nor print: it logs a failed task's arguments."""
+
+    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
+        self.function, self.item = function, item
+
+
+def _perform(task: _Task) -> Any:
+    try:
+        return task.function(task.item)
+    except UserError as error:  # returned, so that the worker logs no traceback for it
+        return error
+
+
+_active: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def use_cluster(settings: RuntimeSettings) -> Iterator[Cluster]:
+    """Send every `parallel_map` in the block to the workers that ``settings`` describe."""
+    with ExitStack() as resources:
+        cluster = Cluster(settings, resources)
+        resources.callback(_active.reset, _active.set(cluster))
+        if settings.scheduler:
+            _ = cluster.client  # a wrong address should stop the run before it has done any work
+        yield cluster
+
+
+def parallel_map(label: str) -> Mapper:
+    """Return a ``map`` on the run's workers that logs progress under ``label``; serial outside a run."""
+    cluster = _active.get()
+    last_line = time.monotonic()
+
+    def mapper(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        nonlocal last_line
+        items = list(items)
+        results = map(function, items) if cluster is None else cluster.map(function, items)
+        for done, result in enumerate(results, start=1):
+            if time.monotonic() - last_line > _PROGRESS_SECONDS:
+                logger.info("  %s: %d of %d", label, done, len(items))
+                last_line = time.monotonic()
+            yield result
+
+    return mapper

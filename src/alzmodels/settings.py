@@ -1,0 +1,26 @@
+"""How Kedro is set up for this project. Users' settings are in `alzmodels.configuration`."""
+
+import warnings
+
+# First, because it sets the environment that other libraries read on import.
+from alzmodels.runtime.hooks import RunHooks
+
+# isort: split
+from alzmodels.configuration import SettingsContext, SettingsLoader
+
+warnings.filterwarnings("ignore", message=".*register_new_resolver")  # Kedro's call, not ours
+# Names carry their pipeline as a prefix. Real namespaces would open in Kedro-Viz as three shut boxes.
+warnings.filterwarnings("ignore", message="One or more dataset names contain '.'")
+
+RUN_HOOKS = RunHooks()
+HOOKS = (RUN_HOOKS,)
+# Kedro-Viz's hooks write error messages to one file that every run shares.
+DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")
+
+CONTEXT_CLASS = SettingsContext
+CONFIG_LOADER_CLASS = SettingsLoader
+CONFIG_LOADER_ARGS = {
+    "base_env": "base",
+    "default_run_env": "local",
+    "merge_strategy": {"parameters": "soft"},
+}

@@ -1,0 +1,150 @@
+"""Numbers and dates from text. A spelling with two readings is settled by evidence, or refused."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from datetime import date, datetime, timedelta
+
+import pandas as pd
+
+
+class CellError(Exception):
+    """A cell that cannot be read. It never quotes the cell, which is a participant's value."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row, self.problem = row, problem
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+)"
+    return re.compile(
+        rf"[-+\N{{MINUS SIGN}}]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?", re.ASCII
+    )
+
+
+def _to_plain(decimal: str, thousands: str) -> dict[int, str | None]:
+    return str.maketrans({decimal: ".", "\N{MINUS SIGN}": "-", thousands: None, " ": None, "'": None})
+
+
+_NUMBER = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
+_TO_PLAIN = {"point": _to_plain(".", ","), "comma": _to_plain(",", ".")}
+
+
+def _readings(cell: str) -> set[str]:
+    return {mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)}
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """Return the decimal marks that some cell proves: 0,125 and 12,5 do, and 1,250 does not."""
+    return {mark for cell in cells if len(marks := _readings(cell)) == 1 for mark in marks}
+
+
+def parse_numbers(cells: pd.Series, decimal: str | None, marks_in_table: Callable[[], set[str]]) -> pd.Series:
+    """Convert a column of text, NaN where missing, to floats."""
+    present = cells.dropna()
+    by_row = dict(zip(present.index.tolist(), present.tolist(), strict=True))
+    mark = decimal or _infer_decimal_mark(by_row, marks_in_table)
+    values = []
+    for row, cell in by_row.items():
+        if not _NUMBER[mark].fullmatch(cell) or math.isinf(value := float(cell.translate(_TO_PLAIN[mark]))):
+            expected = f"a number with a decimal {mark}, like the others" if _readings(cell) else "a number"
+            raise CellError(row, f"expected {expected}. Correct the cell, or empty it if it is missing.")
+        values.append(value)
+    return pd.Series(values, index=present.index, name=cells.name, dtype=float).reindex(cells.index)
+
+
+def _infer_decimal_mark(by_row: dict[int, str], marks_in_table: Callable[[], set[str]]) -> str:
+    doubtful = {}
+    for row, cell in by_row.items():
+        if "," in cell or "." in cell:
+            marks = _readings(cell)
+            if len(marks) == 1:
+                return marks.pop()
+            if marks:
+                doubtful[row] = cell
+    if not doubtful:
+        return "point"
+    elsewhere = marks_in_table()
+    if any("," in cell for cell in doubtful.values()):
+        if len(elsewhere) == 1:
+            return min(elsewhere)
+    elif elsewhere != {"comma"}:
+        return "point"
+    raise CellError(
+        min(doubtful),
+        "a number written like 1,234 or 1.234 may be near one or above a thousand. "
+        "Name the decimal mark: set `tables.decimal` to point or comma.",
+    )
+
+
+_TIME_OF_DAY = re.compile(r"[T ]\d{1,2}:\d\d.*")
+_YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|(?<!-)\d\d)")  # 11-03-04 may be year first
+_DATE_FORMATS = (
+    *("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d"),
+    *("%d%b%Y", "%d %b %y", "%d%b%y"),
+)
+_MONTH_FORMATS = ("%m %Y", "%Y %m", "%b %Y", "%B %Y")
+# Serial dates from 1970 on. Smaller numbers could equally be SAS's or Stata's days since 1960.
+_SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = range(25_569, 73_051), date(1899, 12, 30)
+
+
+def parse_dates(cells: pd.Series, order: str | None) -> pd.Series:
+    """Convert a column of text to dates. A month without a day is read as its 15th."""
+    first_rows = {cell: row for row, cell in cells.drop_duplicates().items()}
+    days = {cell: _TIME_OF_DAY.sub("", cell) for cell in first_rows}
+    year_last = {cell: match for cell, day in days.items() if (match := _YEAR_LAST.fullmatch(day))}
+    order = order or _infer_date_order({first_rows[cell]: match for cell, match in year_last.items()})
+    dates = {}
+    for cell, day in days.items():
+        try:
+            dates[cell] = _year_last_date(year_last[cell], order) if cell in year_last else _plain_date(day)
+        except ValueError:
+            reading = f" (read {order.replace('_', ' ')})" if cell in year_last else ""
+            raise CellError(first_rows[cell], f"not a date{reading}. Write it like 2011-03-24.") from None
+    return pd.Series([dates[cell] for cell in cells], index=cells.index, dtype="datetime64[s]")
+
+
+def _infer_date_order(by_row: dict[int, re.Match[str]]) -> str:
+    for match in by_row.values():
+        if int(match[1]) > 12:
+            return "day_first"
+        if int(match[3]) > 12:
+            return "month_first"
+    for row, match in by_row.items():
+        if int(match[1]) != int(match[3]):
+            raise CellError(
+                row,
+                "a date written like 03/04/2011 may be 3 April or March 4, and no other row settles it. "
+                "Set `tables.date_order` to day_first or month_first.",
+            )
+    return "day_first"
+
+
+def _year_last_date(match: re.Match[str], order: str) -> date:
+    day, month = (match[1], match[3]) if order == "day_first" else (match[3], match[1])
+    year = int(match[4]) if len(match[4]) == 4 else _past_year(int(match[4]))
+    return date(year, int(month), int(day))
+
+
+def _past_year(year: int) -> int:
+    """Return the latest year, not after this one, that ends in the same two digits."""
+    this_year = date.today().year
+    return this_year - (this_year - year) % 100
+
+
+def _plain_date(text: str) -> date:
+    if re.fullmatch(r"\d{5}(\.\d+)?", text) and int(float(text)) in _SPREADSHEET_DAYS:
+        return _SPREADSHEET_EPOCH + timedelta(days=int(float(text)))
+    if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", text):
+        return date.fromisoformat(text)
+    words = re.sub(r"[-/., ]+", " ", text)
+    for layout in (*_DATE_FORMATS, *_MONTH_FORMATS):
+        try:
+            day = datetime.strptime(words, layout).date()
+        except ValueError:
+            continue
+        if layout in _MONTH_FORMATS:
+            return day.replace(day=15)
+        return day.replace(year=_past_year(day.year)) if "%y" in layout else day
+    raise ValueError(text)

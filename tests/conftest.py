@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Property tests are seeded and quick, and never fail because the machine is busy.
+settings.register_profile("project", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("project")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other people's data files, which cannot be part of the project."""
+    beside_checkout = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("ALZMODELS_SHARED_DATA", beside_checkout))
+    if not folder.is_dir():
+        reason = "third-party data not found: name their folder in ALZMODELS_SHARED_DATA"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return folder
