@@ -1,0 +1,43 @@
+"""How well the default predicts, and how often LIME finds three planted regions among 22."""
+
+import argparse
+from functools import partial
+
+from alzmodels.braak.importance import TOP, explain
+from alzmodels.braak.models import MODELS
+from alzmodels.braak.options import LearningOptions
+from alzmodels.braak.scores import score_models
+from alzmodels.braak.validation import cross_validate
+from alzmodels.synthetic.braak_samples import PLANTED, draw_sample
+from benchmarks.resume import resumable
+
+
+def replicate(people: int, number: int) -> dict[str, float]:
+    sample, options = draw_sample(people, number), LearningOptions(seed=number)
+    scores = score_models(sample, cross_validate(sample, options), options).set_index("model")
+    importance = explain(sample, options, predicts=scores.at["ann", "predicts"])
+    planted, table = {sample.names[column] for column in PLANTED}, importance.ranking.table
+    return {
+        **{f"{model} {score}": scores.at[model, score] for model in MODELS for score in ("rho", "predicts")},
+        "ann rho minus ridge's": scores.at["ann", "rho"] - scores.at["ridge", "rho"],
+        "planted in LIME's top three": len(planted.intersection(table["feature"][:TOP])),
+        "in permutation's": len(planted.intersection(table.nlargest(TOP, "permutation")["feature"])),
+        "in correlation's": len(planted.intersection(table.nsmallest(TOP, "correlation")["feature"])),
+        "true hubs named": len(planted.intersection(importance.hubs)),
+        "false hubs named": len(set(importance.hubs) - planted),
+        "explanations all zero": importance.ranking.zero_share,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.braak_recovery", description=__doc__)
+    parser.add_argument("--studies", type=int, default=30)
+    parser.add_argument("--people", type=int, nargs="+", default=[33, 100, 300])
+    given = parser.parse_args()
+    for people in given.people:
+        rows = resumable(f"braak_recovery_{people}", partial(replicate, people), range(given.studies))
+        print(f"{people} people, {len(rows)} studies\n{rows.agg(['mean', 'sem']).T.round(3)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Regional amyloid and cognition: regions, harmonisation, models, evaluation and explanation."""

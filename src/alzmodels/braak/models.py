@@ -1,0 +1,111 @@
+"""The default models, trained on one set of rows with every choice made by inner folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alzmodels.braak.network import Networks
+from alzmodels.braak.options import LearningOptions
+from alzmodels.braak.ridge import Line, fit_ridge
+from alzmodels.braak.sample import split_people
+from alzmodels.braak.svr import FULL_GRID, PRUNED_GRID, SupportVectors, fit_svr
+from alzmodels.braak.training import ENSEMBLE_SIZE, RECIPE_RATE, search_rate, train_by_recipe
+
+INNER_FOLDS = 5
+MODELS = ("svr", "ann", "ridge")
+BASELINE = "mean"
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """Standardised features and a raw target, with the inner folds that every model tunes on.
+
+    ``inputs`` is the width of the network's input layer: that of the study's widest set.
+    """
+
+    features: np.ndarray
+    target: np.ndarray
+    held_out: np.ndarray
+    inputs: int
+
+    @classmethod
+    def split(
+        cls, features: np.ndarray, columns: np.ndarray, target: np.ndarray, person: np.ndarray, seed: int
+    ) -> "TrainingRows":
+        held_out = split_people(person, INNER_FOLDS, np.random.default_rng(seed))
+        return cls(features[:, columns], target, held_out, features.shape[1])
+
+    @property
+    def mean(self) -> float:
+        return float(self.target.mean())
+
+    @property
+    def sd(self) -> float:
+        return float(self.target.std()) or 1.0
+
+    @property
+    def standard_target(self) -> np.ndarray:
+        return (self.target - self.mean) / self.sd
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The average of several networks, in the target's units."""
+
+    networks: Networks
+    rate: float
+    mean: float = 0.0
+    sd: float = 1.0
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return self.mean + self.sd * self.networks.predict(features).mean(axis=0)
+
+
+@dataclass(frozen=True)
+class Models:
+    """SVR and ridge, which predict the standardised target, and the network."""
+
+    svr: SupportVectors
+    ann: Ensemble
+    ridge: Line
+    mean: float
+    sd: float
+
+    def predict(self, features: np.ndarray) -> dict[str, np.ndarray]:
+        """Return each model's predictions, and the training mean's, from standardised features."""
+        return {
+            "svr": self.mean + self.sd * self.svr.predict(features),
+            "ann": self.ann.predict(features),
+            "ridge": self.mean + self.sd * self.ridge.predict(features),
+            BASELINE: np.full(len(features), self.mean),
+        }
+
+    def choices(self) -> dict[str, float]:
+        return {
+            "svr_c": self.svr.cost,
+            "svr_gamma": self.svr.gamma,
+            "svr_epsilon": self.svr.epsilon,
+            "ridge_penalty": self.ridge.penalty,
+            "learning_rate": self.ann.rate,
+        }
+
+
+def fit_ensemble(rows: TrainingRows, options: LearningOptions, rng: np.random.Generator) -> Ensemble:
+    """Train the network by the default recipe: five networks, a standardised target, no early stopping."""
+    target, rate = rows.standard_target, RECIPE_RATE
+    if options.rate_search:
+        rate = search_rate(rows.features, target, rows.held_out, rows.inputs, rng)
+    networks = train_by_recipe(rows.features, target, np.full(ENSEMBLE_SIZE, rate), rows.inputs, rng)
+    return Ensemble(networks, rate, rows.mean, rows.sd)
+
+
+def fit_models(rows: TrainingRows, options: LearningOptions, rng: np.random.Generator) -> Models:
+    """Train SVR, the network and ridge. The target is standardised, so its units do not matter."""
+    grid = FULL_GRID if options.svr_grid == "full" else PRUNED_GRID
+    return Models(
+        fit_svr(rows.features, rows.standard_target, rows.held_out, grid),
+        fit_ensemble(rows, options, rng),
+        fit_ridge(rows.features, rows.standard_target, rows.held_out),
+        rows.mean,
+        rows.sd,
+    )

@@ -1,0 +1,113 @@
+"""The settings of the regional analysis: which cohort is read, and how it is modelled."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from alzmodels.options import Options, StudyOptions
+
+ALL = "all"
+"""The name of the set that holds every feature, and of the group that holds everyone."""
+
+
+def _split(names: Any) -> Any:
+    if not isinstance(names, str):
+        return names
+    return () if names.strip().lower() == "none" else tuple(name.strip() for name in names.split("+"))
+
+
+def _check_pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression ({error})") from None
+    return pattern
+
+
+Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_split)]
+Pattern = Annotated[str, AfterValidator(_check_pattern)]
+
+
+class Columns(Options):
+    id: str | None = None
+    """The column that names the person. Unset looks for the usual names."""
+    site: str | None = None
+    """The column that names the site or scanner."""
+    group: str | None = None
+    """The column of diagnostic groups. Unset uses a diagnosis column, or else the CDR."""
+
+
+class LoganOptions(Options):
+    reference: Pattern = "cerebell(?!.*(white|wm))|^ref"
+    """A regular expression for the reference region's columns, which are averaged."""
+    start_minutes: float = Field(30, ge=0)
+    """The line is fitted to the frames that start at or after this time."""
+    k2_per_minute: float | None = Field(None, gt=0)
+    """The reference region's efflux rate. Unset leaves its term out."""
+
+
+class CohortOptions(StudyOptions):
+    """What is read from the tables."""
+
+    clinical: Path | None = None
+    """A table of visits with the outcome or the CDR, where `data` lacks them."""
+    diagnoses: Path | None = None
+    """A second table of visits, for cohorts such as ADNI that keep the CDR or diagnosis apart."""
+    demographics: Path | None = None
+    """A table of people with their sex and age at entry or birth year, where `data` lacks them."""
+    window_days: int = Field(365, ge=0)
+    """A scan is matched to the nearest visit at most this many days before or after it."""
+    tracer: Names | None = None
+    """The tracer to keep, where there are several. `PIB+AV45` pools them and adjusts for tracer."""
+    measure: str | None = None
+    """Which regional measure, such as `fSUVR_rsf`. Unset prefers DVR, then partial-volume corrected SUVR."""
+    group: str | None = None
+    """Who is modelled: `mci`, `control`, `all` or any label. Unset is `mci` where diagnosed, else `all`."""
+    columns: Columns = Columns()
+    """Column names, for tables in no known layout."""
+    target: str | None = None
+    """The outcome's column. Unset is the MMSE."""
+    features: Pattern | None = None
+    """A regular expression searched for in column names. Unset takes known regions, or else all numbers."""
+    stages: dict[str, Names] | None = None
+    """Lists of regions by stage, in place of the built-in Braak stages."""
+    feature_sets: dict[str, Pattern] = Field(default_factory=dict)
+    """Further sets to model: a name, and a regular expression searched for in the features' names."""
+    adjust_for: Names | None = None
+    """`none`, or covariates joined by `+`. Unset is those of site, age and sex that exist."""
+    logan: LoganOptions = LoganOptions()
+    """The reference Logan method, used when `data` holds time-activity curves."""
+
+    @model_validator(mode="after")
+    def _further_tables_need_data(self) -> Self:
+        if self.data is None and (self.clinical or self.diagnoses or self.demographics):
+            raise ValueError("`data` must name the regional table when a further table is named")
+        if ALL in {*self.feature_sets, *(self.stages or ())}:
+            raise ValueError(f"the set '{ALL}' always holds every feature; choose another name")
+        return self
+
+
+class LearningOptions(StudyOptions):
+    """How the models are trained and judged."""
+
+    harmonisation: Literal["linear", "combat"] = "linear"
+    """How site is removed: by regression, or by ComBat, which also evens out the sites' spread."""
+    folds: int = Field(10, ge=3, le=20)
+    """The folds of cross-validation."""
+    svr_grid: Literal["pruned", "full"] = "pruned"
+    """`full` searches all 20 x 15 x 8 cells for the default SVR, as `method=paper` does for its own."""
+    rate_search: bool = False
+    """Choose the network's learning rate among the paper's 50 by inner folds, at 50 times the cost."""
+    permutations: int = Field(0, ge=0, le=10_000)
+    """Reruns of the whole cross-validation on a shuffled outcome: 0, or at least 19."""
+    lime_repeats: int = Field(3, ge=1, le=20)
+    """How many times the folds are drawn afresh for LIME."""
+
+    @field_validator("permutations")
+    @classmethod
+    def _enough_to_reach_significance(cls, permutations: int) -> int:
+        if 0 < permutations < 19:
+            raise ValueError("fewer than 19 permutations can never give p <= 0.05")
+        return permutations

@@ -1,0 +1,98 @@
+"""Uncertainty of held-out statistics, from a bootstrap over people."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from alzmodels.braak.harmonise import Coding
+
+RESAMPLES = 1000
+DEPENDENCE = np.sqrt(2)
+"""How much wider a cross-validated statistic varies than a bootstrap of fixed predictions suggests.
+
+Each of two people in different folds helps to predict the other, so their product enters the
+statistic twice. For a linear smoother with no signal that doubles the variance. With a strong
+signal the factor is nearer one, and the intervals are cautious.
+"""
+
+_LARGEST_RHO = 1 - 1e-9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, its 95% interval, and the one-sided p-value for its being above zero."""
+
+    value: float
+    lower: float
+    upper: float
+    p_value: float
+
+
+class Bootstrap:
+    """Resamples of people, as weights on scans. ``widening`` multiplies every standard error."""
+
+    def __init__(self, person: np.ndarray, seed: int, widening: float = DEPENDENCE) -> None:
+        people, numbered = np.unique(person, return_inverse=True)
+        self.people, self.widening = len(people), widening
+        counts = np.random.default_rng(seed).multinomial(
+            self.people, [1 / self.people] * self.people, RESAMPLES
+        )
+        self._weights = np.vstack([np.ones(self.people), counts])[
+            :, numbered
+        ]  # the first is the sample itself
+        self._weights /= self._weights.sum(axis=1, keepdims=True)
+
+    def mean(self, values: np.ndarray) -> Estimate:
+        means = self._weights @ values
+        return self._estimate(means[0], means[1:].std(), self.people - 1)
+
+    def spearman(self, first: np.ndarray, second: np.ndarray) -> Estimate:
+        return self._correlation(self._ranks(first), self._ranks(second), lost=0)
+
+    def partial_spearman(self, first: np.ndarray, second: np.ndarray, covariates: pd.DataFrame) -> Estimate:
+        """Correlate what is left of both sides' ranks once the covariates are regressed out."""
+        design = flexible_design(covariates)
+        ranks = stats.rankdata([first, second], axis=1).T
+        coefficients, _, rank, _ = np.linalg.lstsq(design, ranks)
+        residuals = (ranks - design @ coefficients) / len(ranks)
+        return self._correlation(residuals[:, 0], residuals[:, 1], lost=int(rank) - 1)
+
+    def _ranks(self, values: np.ndarray) -> np.ndarray:
+        """Return each scan's mid-rank in every resample, as a share, from one sort."""
+        order = np.argsort(values)
+        below = np.pad(self._weights[:, order].cumsum(axis=1), ((0, 0), (1, 0)))
+        first, last = (np.searchsorted(values[order], values, side) for side in ("left", "right"))
+        return (below[:, first] + below[:, last]) / 2
+
+    def _correlation(self, first: np.ndarray, second: np.ndarray, lost: int) -> Estimate:
+        a, b = (values - np.sum(self._weights * values, axis=1, keepdims=True) for values in (first, second))
+        ab, aa, bb = (np.einsum("ri,ri,ri->r", self._weights, x, y) for x, y in ((a, b), (a, a), (b, b)))
+        varies = np.minimum(aa, bb) > 1e-20
+        z = np.arctanh(
+            (varies * ab / np.sqrt(np.where(varies, aa * bb, 1))).clip(-_LARGEST_RHO, _LARGEST_RHO)
+        )
+        freedom = max(self.people - 3 - lost, 1)
+        # A small sample's bootstrap often understates the error, so Fisher's own is the floor.
+        error = max(z[1:].std() * np.sqrt((self.people - 3) / freedom), 1 / np.sqrt(freedom))
+        found = self._estimate(z[0], error, freedom)
+        return Estimate(np.tanh(found.value), np.tanh(found.lower), np.tanh(found.upper), found.p_value)
+
+    def _estimate(self, value: float, error: float, freedom: int) -> Estimate:
+        error *= self.widening
+        margin = error * stats.t.ppf(0.975, freedom)
+        return Estimate(
+            value, value - margin, value + margin, stats.t.sf(value / error, freedom) if error else 1.0
+        )
+
+
+def flexible_design(covariates: pd.DataFrame) -> np.ndarray:
+    """Return an intercept and the covariates, with curves in the numeric ones as the rows allow."""
+    curves = {
+        f"{name} rank^{power}": (column.rank(pct=True) - 0.5) ** power
+        for name, column in covariates.select_dtypes("number").items()
+        for power in range(1, min(len(covariates) // 30, 4) + 1)
+    }
+    terms = covariates.assign(**curves)
+    return np.column_stack([np.ones(len(terms)), Coding.learn(terms, min_level_rows=2).matrix(terms)])

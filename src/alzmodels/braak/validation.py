@@ -1,0 +1,145 @@
+"""Cross-validation: one task for each fold of each set of features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from alzmodels.braak.harmonise import fit_harmoniser
+from alzmodels.braak.models import TrainingRows, fit_models
+from alzmodels.braak.options import LearningOptions
+from alzmodels.braak.sample import Sample, split_people
+from alzmodels.braak.svr import FULL_GRID, compile_search, fit_svr
+from alzmodels.braak.training import PAPER_RATES, train_as_published
+from alzmodels.parallel import Mapper, task_seed
+
+PAPER_MODELS = {"svr_paper": "svr", "ann_paper": "ann"}
+"""The models trained as published, with the default model that each stands beside."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One fold of one set. ``repeat`` numbers the division into folds."""
+
+    features: str
+    number: int
+    repeat: int = 0
+
+    def seed(self, options: LearningOptions, purpose: str) -> int:
+        return task_seed(options.seed, purpose, self.features, self.repeat, self.number)
+
+    def prepare(
+        self, sample: Sample, options: LearningOptions
+    ) -> tuple[TrainingRows, np.ndarray, np.ndarray]:
+        """Return the training rows, every row's features as the training rows scale them, and who is held out."""
+        test = outer_folds(sample, options, self.repeat)[self.number]
+        train, columns = sample[~test], sample.sets[self.features]
+        harmoniser = fit_harmoniser(train.features, train.covariates, options.harmonisation)
+        features = harmoniser.standardise(sample.features, sample.covariates)
+        rows = TrainingRows.split(
+            features[~test], columns, train.target, train.person, self.seed(options, "inner")
+        )
+        return rows, features[:, columns], test
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What cross-validation found for one set of features.
+
+    Attributes
+    ----------
+    predicted
+        Each model's prediction for each scan, made while that person was held out.
+    training_mae
+        Each model's error on its own training rows, averaged over folds.
+    choices
+        What the inner folds chose, in each outer fold.
+    paper_rate
+        The learning rate whose held-out predictions correlate best with the outcome.
+    """
+
+    predicted: dict[str, np.ndarray]
+    training_mae: dict[str, float]
+    choices: list[dict[str, float]]
+    paper_rate: float | None
+
+
+@dataclass(frozen=True)
+class _FoldResult:
+    """Predictions (candidates, held-out rows) and training errors (candidates,), by model."""
+
+    test: np.ndarray
+    predicted: dict[str, np.ndarray]
+    training_mae: dict[str, np.ndarray]
+    choices: dict[str, float]
+
+
+def outer_folds(sample: Sample, options: LearningOptions, repeat: int = 0) -> np.ndarray:
+    """Return which rows each fold holds out, as (folds, rows). Every set and model shares them."""
+    return split_people(
+        sample.person, options.folds, np.random.default_rng(task_seed(options.seed, "folds", repeat))
+    )
+
+
+def rank_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return Spearman's rho along the last axis; zero where either side is constant."""
+    a, b = (rankdata(values, axis=-1) - (values.shape[-1] + 1) / 2 for values in (first, second))
+    norm = np.sqrt(np.sum(a * a, axis=-1) * np.sum(b * b, axis=-1))
+    return np.sum(a * b, axis=-1) / np.where(norm > 0, norm, 1)
+
+
+def cross_validate(sample: Sample, options: LearningOptions, mapper: Mapper = map) -> dict[str, Validation]:
+    """Predict every scan from models that never saw that person, for each set of features.
+
+    Harmonisation, scaling and tuning are all learnt inside each fold. With ``method="paper"`` the
+    published SVR and network are run as well, on the same folds.
+    """
+    return cross_validate_targets(sample, [sample.target], options, mapper)[0]
+
+
+def cross_validate_targets(
+    sample: Sample, targets: Sequence[np.ndarray], options: LearningOptions, mapper: Mapper = map
+) -> list[dict[str, Validation]]:
+    """Run `cross_validate` once for each target, with all the folds in one call of ``mapper``."""
+    compile_search()
+    folds = [Fold(name, number) for name in sample.sets for number in range(options.folds)]
+    tasks = [(target, fold) for target in targets for fold in folds]
+    results = iter(list(mapper(partial(_run_fold, sample, options), tasks)))
+    return [{name: _pool(list(islice(results, options.folds)), y) for name in sample.sets} for y in targets]
+
+
+def _run_fold(sample: Sample, options: LearningOptions, task: tuple[np.ndarray, Fold]) -> _FoldResult:
+    target, fold = task
+    rows, features, test = fold.prepare(replace(sample, target=target), options)
+    rng = np.random.default_rng(fold.seed(options, "networks"))
+    models = fit_models(rows, options, rng)
+    predicted = {name: values[None] for name, values in models.predict(features).items()}
+    if options.method == "paper":
+        predicted["svr_paper"] = fit_svr(rows.features, rows.target, rows.held_out, FULL_GRID).predict(
+            features
+        )[None]
+        networks = train_as_published(rows.features, rows.target, PAPER_RATES, rows.inputs, rng)
+        predicted["ann_paper"] = networks.predict(features)
+    return _FoldResult(
+        test,
+        {name: values[:, test] for name, values in predicted.items()},
+        {name: np.abs(values[:, ~test] - rows.target).mean(axis=1) for name, values in predicted.items()},
+        models.choices(),
+    )
+
+
+def _pool(folds: list[_FoldResult], target: np.ndarray) -> Validation:
+    order = np.argsort(np.concatenate([np.flatnonzero(fold.test) for fold in folds]))
+    predicted, training_mae, best = {}, {}, {}
+    for name in folds[0].predicted:
+        candidates = np.hstack([fold.predicted[name] for fold in folds])[:, order]
+        # Only the published network has several candidates. Choosing here, on held-out rows, is its flaw.
+        best[name] = rank_correlation(candidates, target).argmax()
+        predicted[name] = candidates[best[name]]
+        training_mae[name] = float(np.mean([fold.training_mae[name][best[name]] for fold in folds]))
+    rate = float(PAPER_RATES[best["ann_paper"]]) if "ann_paper" in best else None
+    return Validation(predicted, training_mae, [fold.choices for fold in folds], rate)
