@@ -1,0 +1,146 @@
+"""Fit the model to one recording, and refit it under another prior."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alzmodels.dcm.circuit import LATENCY_UNIT_MS, ONSET_MS
+from alzmodels.dcm.data import ModeData, SensorData, prepare
+from alzmodels.dcm.gaussian import Gaussian
+from alzmodels.dcm.laplace import NoisePrior, Objective, Point
+from alzmodels.dcm.likelihood import Likelihood, neural_model
+from alzmodels.dcm.noise import estimate_noise
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.dcm.result import Fit
+from alzmodels.dcm.search import Ascent, climb, scout
+from alzmodels.dcm.simulate import FitError, has_stable_rest
+from alzmodels.errors import UserError
+
+__all__ = ["Fit", "FitError", "Outcome", "compile_kernels", "fit", "refit", "try_fit"]
+
+_NOISE_PRIORS = {
+    "default": NoisePrior(0.0, 1 / 64, shared=False),
+    "paper": NoisePrior(6.0, 128.0, shared=True),
+}
+_COVARIANCE_FLOORS = {"default": 0.0, "paper": np.exp(-16)}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A fit, or the reason why there is none."""
+
+    fit: Fit | None
+    failure: str = ""
+
+
+def build_objective(data: ModeData, options: DcmOptions, prior: Gaussian | None = None) -> Objective:
+    """Join a recording's likelihood to its priors. ``prior`` replaces that of all the neural parameters."""
+    likelihood = Likelihood(data, options)
+    prior = prior or likelihood.neural.prior
+    precision = np.diag(np.concatenate([np.zeros(likelihood.n_neural), 1 / likelihood.observation_variance]))
+    precision[: likelihood.n_neural, : likelihood.n_neural] = np.linalg.inv(prior.covariance)
+    mean = np.concatenate([prior.mean, np.zeros_like(likelihood.observation_variance)])
+    return Objective(
+        likelihood, mean, precision, _NOISE_PRIORS[options.method], _COVARIANCE_FLOORS[options.method]
+    )
+
+
+def _starts(objective: Objective, options: DcmOptions) -> np.ndarray:
+    """Vary the input's latency, which decides which wave of the model meets which wave of the data."""
+    prior = objective.likelihood.neural.prior
+    if "input_latency" not in prior.names:
+        return objective.prior_mean[None]
+    chained = options.graph.connected.sum() > options.graph.connected.trace()
+    latencies_ms = np.linspace(28, 169, 12) if chained else np.array([60.0, 102.0, 18.0, 143.0])
+    starts = np.tile(objective.prior_mean, (len(latencies_ms), 1))
+    starts[:, prior.names.index("input_latency")] += (latencies_ms - ONSET_MS) / LATENCY_UNIT_MS
+    return starts
+
+
+def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
+    point, n = ascent.point, len(prior.names)
+    return Fit(
+        data=point.objective.likelihood.data,
+        options=options,
+        prior=prior,
+        posterior=Gaussian(prior.names, point.parameters[:n], point.covariance[:n, :n].copy()),
+        observation_mean=point.parameters[n:],
+        observation_covariance=point.covariance[n:, n:].copy(),
+        log_precision=point.log_precision,
+        trace=np.array(ascent.trace),
+        converged=ascent.converged,
+    )
+
+
+def _best_fit(data: ModeData, options: DcmOptions) -> Fit:
+    objective = build_objective(data, options)
+    fits = []
+    for rough in scout(objective, _starts(objective, options)):
+        fine = climb(rough.point)
+        fits.append(
+            _result(
+                replace(fine, trace=rough.trace + fine.trace[1:]), options, objective.likelihood.neural.prior
+            )
+        )
+        if fits[-1].rests:
+            return fits[-1]
+    if not fits:
+        raise FitError("The simulation diverged from every start.")
+    return fits[0]
+
+
+@np.errstate(all="ignore")  # a trial step that diverges is simply not taken
+def fit(data: ModeData, options: DcmOptions) -> Fit:
+    """Fit the model by variational Laplace from several starts, and keep the highest free energy.
+
+    Nothing is drawn at random. Raises `FitError` when no start can be simulated.
+    """
+    options = options.for_fit()
+    best = _best_fit(data, options)
+    if options.method == "default" and not data.noise_from_baseline:
+        noise = estimate_noise(data.values - best.predicted, data.sampling)
+        best = _best_fit(replace(data, noise=noise), options)
+    return best
+
+
+@np.errstate(all="ignore")
+def refit(previous: Fit, prior: Gaussian, start: np.ndarray | None = None) -> Fit:
+    """Fit again from the previous mode, with a new prior on some of the neural parameters.
+
+    Parameters
+    ----------
+    prior
+        Over any of the free parameters. The others keep the first-level prior.
+    start
+        Values of ``prior.names`` to start from, if they can be simulated.
+    """
+    whole = neural_model(previous.options, len(previous.data.conditions)).prior
+    index = whole.index(prior.names)
+    mean, covariance = whole.mean.copy(), whole.covariance.copy()
+    mean[index], covariance[np.ix_(index, index)] = prior.mean, prior.covariance
+    whole = Gaussian(whole.names, mean, covariance)
+    objective = build_objective(previous.data, previous.options, whole)
+    starts = [previous.mode]
+    if start is not None:
+        starts.insert(0, previous.mode)
+        starts[0][index] = start
+    for parameters in starts:
+        point = Point(objective, parameters, previous.log_precision)
+        if point.is_finite:
+            return _result(climb(point), previous.options, whole)
+    raise FitError(
+        "The refit has no finite starting point. Check that the prior's covariance is positive definite."
+    )
+
+
+def try_fit(data: SensorData, options: DcmOptions) -> Outcome:
+    """Prepare and fit one recording. One that cannot be fitted gives its reason and stops nothing."""
+    try:
+        return Outcome(fit(prepare(data, options), options))
+    except UserError as error:
+        return Outcome(None, str(error))
+
+
+def compile_kernels(options: DcmOptions) -> None:
+    """Compile and cache the kernels, so that workers do not each compile them."""
+    has_stable_rest(options.for_fit(), {}, 2 if options.design is None else len(options.design))

@@ -1,0 +1,65 @@
+"""The noise model: its correlation over time and over modes."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from alzmodels.dcm.timing import Sampling, noise_covariance
+
+_CORRELATION_GRID_MS = 2 ** np.arange(0, 8.01, 0.25)
+TYPICAL_CORRELATION_MS = 16.0
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The shape of the noise. Its size is estimated in the fit.
+
+    Attributes
+    ----------
+    correlation_ms
+        The time constant of its autocorrelation before the low-pass. `paper` does not use it.
+    mode_whitener : [mode, mode]
+        Multiplies the modes from the left, and has determinant 1.
+    """
+
+    correlation_ms: float
+    mode_whitener: np.ndarray
+
+
+@lru_cache(maxsize=512)
+def time_whitener(sampling: Sampling, correlation_ms: float, n_samples: int) -> tuple[np.ndarray, float]:
+    """Return the matrix that whitens the first ``n_samples`` kept samples, and its log-determinant.
+
+    The default whitens their differences, so the fit is blind to any constant, whichever baseline
+    was subtracted. The published noise is AR(1) with a coefficient of a half.
+    """
+    if sampling.lowpass_hz is None:
+        precision = 1.25 * np.eye(n_samples) - 0.5 * (np.eye(n_samples, k=1) + np.eye(n_samples, k=-1))
+        whitener = np.linalg.cholesky(precision).T
+        return whitener, float(np.log(whitener.diagonal()).sum())
+    differences = np.diff(np.eye(n_samples), axis=0)
+    covariance = noise_covariance(sampling, correlation_ms)[:n_samples, :n_samples]
+    factor = np.linalg.cholesky(differences @ covariance @ differences.T)
+    return solve_triangular(factor, differences, lower=True), -float(np.log(factor.diagonal()).sum())
+
+
+def estimate_noise(series: np.ndarray, sampling: Sampling) -> Noise:
+    """Estimate the noise from signal-free series, [condition, first kept samples, mode].
+
+    The time constant is that of greatest likelihood, each series having its own variance. The
+    modes' covariance is averaged with a multiple of the identity, as it rests on few samples.
+    """
+    whiteners, log_determinants = zip(
+        *(time_whitener(sampling, tau, series.shape[1]) for tau in _CORRELATION_GRID_MS), strict=True
+    )
+    whitened = np.array(whiteners)[:, None] @ series
+    log_variances = np.log((whitened**2).sum(axis=2)).mean(axis=(1, 2))
+    best = np.argmax(np.array(log_determinants) - whitened.shape[2] / 2 * log_variances)
+    samples = whitened[best] / np.linalg.norm(whitened[best], axis=(1, 2), keepdims=True)
+    covariance = np.einsum("cti,ctj->ij", samples, samples)
+    factor = np.linalg.cholesky(covariance + np.eye(len(covariance)) * covariance.diagonal().mean())
+    return Noise(
+        float(_CORRELATION_GRID_MS[best]), np.linalg.inv(factor) * np.exp(np.log(factor.diagonal()).mean())
+    )

@@ -1,0 +1,150 @@
+"""A fitted model: its posterior, its prediction and whether to trust it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from alzmodels.dcm.data import ModeData
+from alzmodels.dcm.gaussian import Gaussian
+from alzmodels.dcm.likelihood import Likelihood
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.dcm.simulate import FITTED_CONTRIBUTIONS, has_stable_rest
+from alzmodels.dcm.timing import SAMPLE_MS
+
+Z_95 = 1.959964
+WEAK_FIT = 0.5
+"""A fit that explains less of the variance than this is flagged."""
+_FAR_FROM_PRIOR_SD = 5.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One recording's fit. It holds all that a refit needs.
+
+    Attributes
+    ----------
+    prior, posterior
+        Over the free neural parameters, marginal over the dipoles.
+    observation_mean, observation_covariance
+        The posterior of the other parameters, in the optimiser's coordinates; see `dipoles`.
+    log_precision : [condition]
+        Of the whitened noise.
+    trace
+        The free energy, in nats, at each iteration from the best start.
+    """
+
+    data: ModeData
+    options: DcmOptions
+    prior: Gaussian
+    posterior: Gaussian
+    observation_mean: np.ndarray
+    observation_covariance: np.ndarray
+    log_precision: np.ndarray
+    trace: np.ndarray
+    converged: bool
+
+    @property
+    def free_energy(self) -> float:
+        """The approximate log evidence. It compares priors on one recording, with one set of modes."""
+        return float(self.trace[-1])
+
+    @property
+    def mode(self) -> np.ndarray:
+        """The whole parameter vector at the posterior's peak."""
+        return np.concatenate([self.posterior.mean, self.observation_mean])
+
+    @cached_property
+    def _simulation(self) -> tuple[np.ndarray, np.ndarray]:
+        return Likelihood(self.data, self.options).sources(self.mode)
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """The prediction of ``data.values``, [condition, time, mode], with each series' observed mean."""
+        predicted = self._simulation[0]
+        return predicted + (self.data.values - predicted).mean(axis=1, keepdims=True)
+
+    @property
+    def voltages(self) -> np.ndarray:
+        """Departures from the starting state in mV, [condition, time, source, population]."""
+        return self._simulation[1]
+
+    @property
+    def voltage_times_ms(self) -> np.ndarray:
+        return SAMPLE_MS * np.arange(self.voltages.shape[1])
+
+    @property
+    def variance_explained(self) -> float:
+        """From 0 to 1, in the fitted modes and window, with each series' mean removed."""
+        unexplained = (self.data.values - self.predicted).var(axis=1).sum() / self.data.values.var(
+            axis=1
+        ).sum()
+        return max(1 - float(unexplained), 0.0)
+
+    @property
+    def dipoles(self) -> Gaussian:
+        """Population weights, moments (lead-field units, such as A m, per mV) and displacements (mm)."""
+        likelihood, sources = Likelihood(self.data, self.options), self.options.graph.names
+        names = [
+            f"{kind}:{source}:{axis}"
+            for kind in ("moment", "displacement")
+            for source in sources
+            for axis in "xyz"
+        ]
+        moments, positions = np.vstack(likelihood.moment_basis), np.vstack(likelihood.position_basis)
+        basis = block_diag(np.eye(2), self.data.moment_unit * moments, positions)
+        n = basis.shape[1]
+        covariance = basis @ self.observation_covariance[:n, :n] @ basis.T
+        return Gaussian((*FITTED_CONTRIBUTIONS, *names), basis @ self.observation_mean[:n], covariance)
+
+    @cached_property
+    def rests(self) -> bool:
+        """Whether the fitted circuit is still before the stimulus. `paper` does not start at rest."""
+        parameters = dict(zip(self.posterior.names, self.posterior.mean, strict=True))
+        return self.options.method == "paper" or has_stable_rest(
+            self.options, parameters, len(self.data.conditions)
+        )
+
+    @property
+    def shifts(self) -> np.ndarray:
+        """How far each posterior mean lies from its prior mean, in prior SDs."""
+        return (self.posterior.mean - self.prior.mean) / self.prior.sd
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """The verdict: each reason to doubt this fit. Empty means sound."""
+        checks = {
+            "did not converge": not self.converged,
+            "has no stable resting state": not self.rests,
+            f"explains under {WEAK_FIT:.0%} of the variance": self.variance_explained < WEAK_FIT,
+            f"puts a parameter over {_FAR_FROM_PRIOR_SD:g} prior SDs from its prior": abs(self.shifts).max()
+            > _FAR_FROM_PRIOR_SD,
+        }
+        return tuple(concern for concern, found in checks.items() if found)
+
+    def summary(self) -> pd.DataFrame:
+        """Return each parameter's posterior, its 95% interval, and what the recording added to the prior.
+
+        ``shift`` is in prior SDs. ``contraction`` is the share of the prior variance that is gone.
+        """
+        mean, sd = self.posterior.mean, self.posterior.sd
+        columns = {
+            "mean": mean,
+            "sd": sd,
+            "lower": mean - Z_95 * sd,
+            "upper": mean + Z_95 * sd,
+            "prior_mean": self.prior.mean,
+            "prior_sd": self.prior.sd,
+            "shift": self.shifts,
+            "contraction": 1 - (sd / self.prior.sd) ** 2,
+        }
+        return pd.DataFrame(columns, pd.Index(self.posterior.names, name="parameter"))
+
+    def __repr__(self) -> str:
+        verdict = "; ".join(self.concerns) or "sound"
+        return (
+            f"<Fit of {len(self.options.graph.sources)} sources, method={self.options.method}: "
+            f"{self.variance_explained:.0%} of variance, free energy {self.free_energy:.1f}, {verdict}>"
+        )

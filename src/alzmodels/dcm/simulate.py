@@ -1,0 +1,120 @@
+"""The neural model of one network and design, ready to run."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from math import ceil
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from alzmodels.dcm import kernels
+from alzmodels.dcm.circuit import CONTRIBUTIONS, Circuit, build_circuits
+from alzmodels.dcm.kernels import SparseRows
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.dcm.parameters import parameter_table
+from alzmodels.dcm.timing import SAMPLE_MS
+from alzmodels.errors import InputError, UserError, suggest
+
+FIT_STEP_MS = 1.0
+INPUT_PEAK = {"default": 8.0, "paper": 32.0}
+FITTED_CONTRIBUTIONS = CONTRIBUTIONS[2:]
+_SETTLING_SAMPLES = 400
+
+
+class FitError(UserError):
+    """The model cannot be simulated or fitted; the message says why."""
+
+
+class Simulator:
+    """Runs parameter vectors whose entries are ``names``; other parameters keep their prior means.
+
+    Parameters
+    ----------
+    design : [condition, effect]
+    step_ms
+        The step of the delay equations. None chooses the published integrator.
+    """
+
+    def __init__(
+        self,
+        options: DcmOptions,
+        design: np.ndarray,
+        names: tuple[str, ...],
+        step_ms: float | None,
+        input_peak: float,
+    ) -> None:
+        table = parameter_table(options, design.shape[1])
+        fixed = dict(zip(table.names, table.mean, strict=True))
+        self.names = names
+        self.circuits = build_circuits(options.graph, design, input_peak, names, fixed)
+        self._n_conditions, self._n_sources = len(design), len(options.graph.sources)
+        self._n_substeps = 0 if step_ms is None else ceil(SAMPLE_MS / step_ms)
+
+    def run(
+        self, circuit: Circuit, sets: np.ndarray, by_sample: SparseRows, n_rows: int, n_kept: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return one circuit's ``signals`` and ``states``, as `alzmodels.dcm.kernels.run` describes them."""
+        signals = np.empty((self._n_conditions, len(sets), len(circuit.sources), n_rows))
+        states = np.empty((self._n_conditions, len(by_sample.first) - 1, 4 * len(circuit.sources), n_kept))
+        kernels.run(circuit.wiring, sets, SAMPLE_MS, self._n_substeps, by_sample, signals, states)
+        return signals, states
+
+    def states(self, parameters: np.ndarray, n_samples: int, n_kept: int = 1) -> np.ndarray:
+        """Return the departures from the starting state, [condition, sample, source, population, kept]."""
+        no_rows = SparseRows(np.zeros(n_samples + 1, np.int64), np.empty(0, np.int64), np.empty(0))
+        states = np.empty((self._n_conditions, n_samples, self._n_sources, 4, n_kept))
+        for circuit in self.circuits:
+            _, part = self.run(circuit, np.array([parameters], float), no_rows, 0, n_kept)
+            states[:, :, circuit.sources] = part.reshape(*part.shape[:2], -1, 4, n_kept)
+        return states
+
+
+def _simulator(options: DcmOptions, n_conditions: int, step_ms: float | None, input_peak: float) -> Simulator:
+    design = options.effects(n_conditions)
+    return Simulator(options, design, parameter_table(options, design.shape[1]).names, step_ms, input_peak)
+
+
+_cached_simulator = lru_cache(maxsize=16)(_simulator)
+
+
+def _vector(options: DcmOptions, parameters: Mapping[str, float], n_conditions: int) -> np.ndarray:
+    names, mean, _ = parameter_table(options, options.effects(n_conditions).shape[1])
+    for unknown in parameters.keys() - set(names):
+        raise InputError(f"The network has no parameter '{unknown}'. {suggest(unknown, names)}")
+    return np.array([parameters.get(name, default) for name, default in zip(names, mean, strict=True)])
+
+
+def has_stable_rest(options: DcmOptions, parameters: Mapping[str, float], n_conditions: int = 2) -> bool:
+    """Whether, in every condition, the response to a faint stimulus dies away."""
+    faint = _cached_simulator(options, n_conditions, FIT_STEP_MS, 1e-3)
+    early = _vector(options, {**parameters, "input_latency": -0.4, "input_width": -2.0}, n_conditions)
+    voltages = faint.states(early, _SETTLING_SAMPLES).reshape(n_conditions, 4, -1)
+    size = abs(voltages).max(axis=2)
+    return bool(((size[:, 3] < size[:, 2]) & (size[:, 3] < size[:, 0]) | (size[:, 3] < 1e-10)).all())
+
+
+def simulate_voltages(
+    options: DcmOptions,
+    parameters: Mapping[str, float],
+    times_ms: np.ndarray,
+    step_ms: float = 0.25,
+    n_conditions: int = 2,
+) -> np.ndarray:
+    """Solve the delay equations from rest, with the default method's input.
+
+    Parameters
+    ----------
+    parameters
+        By name; the others keep their prior means.
+
+    Returns
+    -------
+    [condition, time, source, population]
+        Each voltage's departure from rest, in mV. It is 0 until the stimulus.
+    """
+    simulator = _cached_simulator(options, n_conditions, step_ms, INPUT_PEAK["default"])
+    n_samples = max(ceil(np.max(times_ms) / SAMPLE_MS), 3) + 1
+    voltages = simulator.states(_vector(options, parameters, n_conditions), n_samples)[..., 0]
+    if not np.isfinite(voltages).all():
+        raise FitError("These parameters have no resting state.")
+    return CubicSpline(SAMPLE_MS * np.arange(n_samples), voltages, axis=1)(np.clip(times_ms, 0, None))

@@ -1,0 +1,86 @@
+"""Linear operators on time. Whatever is done to the data is done to the prediction."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+SAMPLE_MS = 2.0
+"""The spacing of simulated samples, which is also the published integrator's step."""
+BASELINE_MS = 100.0
+_SPACING_CYCLES = 0.48  # of the cut-off: every 12 ms at 40 Hz
+_FILTER_REACH_CYCLES = 1.5
+_TOLERANCE_MS = 1e-3
+
+
+def filter_reach_ms(lowpass_hz: float) -> float:
+    """Return how far the low-pass looks to each side."""
+    return 1000 * _FILTER_REACH_CYCLES / lowpass_hz
+
+
+def _lowpass(kept_ms: np.ndarray, recorded_ms: np.ndarray, lowpass_hz: float) -> np.ndarray:
+    """Return a Hann-windowed sinc filter, [kept, recorded], that passes a constant even at the edges."""
+    lag_ms = kept_ms[:, None] - recorded_ms
+    position = lag_ms / filter_reach_ms(lowpass_hz)
+    weights = np.sinc(2e-3 * lowpass_hz * lag_ms) * np.cos(np.pi / 2 * position) ** 2 * (abs(position) < 1)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _interpolation(wanted_ms: np.ndarray, known_ms: np.ndarray) -> np.ndarray:
+    """Return linear interpolation as a matrix, [wanted, known], holding the end values beyond them."""
+    clipped_ms = wanted_ms.clip(known_ms[0], known_ms[-1])
+    return (1 - abs(clipped_ms[:, None] - known_ms) / (known_ms[1] - known_ms[0])).clip(0)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The recorded samples that a fit uses. ``lowpass_hz`` is None under the published recipe."""
+
+    first_ms: float
+    last_ms: float
+    n_recorded: int
+    window_ms: float
+    lowpass_hz: float | None
+
+    @property
+    def recorded_ms(self) -> np.ndarray:
+        return np.linspace(self.first_ms, self.last_ms, self.n_recorded)
+
+
+@dataclass(frozen=True)
+class TimeOperators:
+    """Matrices from recorded or simulated samples to the samples that are fitted."""
+
+    kept_ms: np.ndarray
+    from_recorded: np.ndarray
+    from_simulated: np.ndarray
+
+
+@lru_cache(maxsize=16)
+def time_operators(sampling: Sampling) -> TimeOperators:
+    """Return the default's low-pass and decimation, or the published centring and taper of the data alone."""
+    recorded_ms = sampling.recorded_ms
+    end_ms = min(sampling.window_ms, sampling.last_ms) + _TOLERANCE_MS
+    if sampling.lowpass_hz is None:
+        kept_ms = np.arange(0, end_ms, SAMPLE_MS)
+        n = len(kept_ms)
+        centre, taper = np.eye(n) - 1 / n, np.hanning(n + 2)[1:-1]
+        return TimeOperators(
+            kept_ms, centre * taper @ centre @ _interpolation(kept_ms, recorded_ms), np.eye(n)
+        )
+    spacing_ms = 1000 * _SPACING_CYCLES / sampling.lowpass_hz
+    start_ms = max(sampling.first_ms, -BASELINE_MS) - _TOLERANCE_MS
+    kept_ms = spacing_ms * np.arange(np.ceil(start_ms / spacing_ms), end_ms / spacing_ms)
+    lowpass = _lowpass(kept_ms, recorded_ms, sampling.lowpass_hz)
+    simulated_ms = np.arange(0, sampling.last_ms + SAMPLE_MS - _TOLERANCE_MS, SAMPLE_MS)
+    return TimeOperators(kept_ms, lowpass, lowpass @ _interpolation(recorded_ms, simulated_ms))
+
+
+@lru_cache(maxsize=256)
+def noise_covariance(sampling: Sampling, correlation_ms: float) -> np.ndarray:
+    """Return the kept samples' covariance when the recorded noise decays as exp(-lag / correlation_ms)."""
+    assert sampling.lowpass_hz is not None
+    grid_ms = np.arange(sampling.first_ms, sampling.last_ms + _TOLERANCE_MS, SAMPLE_MS)
+    lowpass = _lowpass(time_operators(sampling).kept_ms, grid_ms, sampling.lowpass_hz)
+    covariance = lowpass @ np.exp(-abs(grid_ms[:, None] - grid_ms) / correlation_ms) @ lowpass.T
+    return covariance / covariance.diagonal().mean()
