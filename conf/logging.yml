@@ -16,7 +16,6 @@ handlers:
 loggers:
   alzmodels: {level: INFO}
   kedro: {level: WARNING}
-  distributed: {level: ERROR}
   # These two repeat an error that the command reports itself.
   kedro.pipeline.node: {level: CRITICAL}
   alzmodels.runtime.runner: {level: CRITICAL}

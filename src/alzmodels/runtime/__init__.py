@@ -21,3 +21,4 @@ os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"), DO_NOT_TRACK="1", MLFLOW_D
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # a task's error is raised in the run itself

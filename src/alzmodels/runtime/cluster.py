@@ -27,6 +27,7 @@ _BYTES_PER_WORKER = 2 * 10**9
 _CONNECT_SECONDS = 10
 _PROGRESS_SECONDS = 5
 _TASKS_AHEAD = 512  # bounds the results that wait in memory behind a slow task
+_LEAVE_CTRL_C_TO_THE_RUN = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 _LOCAL_CONFIG = {
     # A compiled kernel may hold the interpreter, and so the heartbeat, for minutes.
     "distributed.scheduler.worker-ttl": None,
@@ -109,9 +110,9 @@ class Cluster:
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             worker_dashboard_address="127.0.0.1:0",
+            preload=[_LEAVE_CTRL_C_TO_THE_RUN],
             scheduler_kwargs={"dashboard": False},
             memory_limit=None,  # else Dask spills participants' data to the system's temporary folder
-            silence_logs=logging.CRITICAL,
         )
         self._resources.enter_context(cluster)
         return self._resources.enter_context(Client(cluster))

@@ -7,6 +7,8 @@ from datetime import date, datetime, timedelta
 
 import pandas as pd
 
+_GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+
 
 class CellError(Exception):
     """A cell that cannot be read. It never quotes the cell, which is a participant's value."""
@@ -17,14 +19,14 @@ class CellError(Exception):
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} ']\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{_GROUPING}]\d{{3}})+)"
     return re.compile(
         rf"[-+\N{{MINUS SIGN}}]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?", re.ASCII
     )
 
 
-def _to_plain(decimal: str, thousands: str) -> dict[int, str | None]:
-    return str.maketrans({decimal: ".", "\N{MINUS SIGN}": "-", thousands: None, " ": None, "'": None})
+def _to_plain(decimal: str, thousands: str) -> dict[int, int | None]:
+    return str.maketrans(decimal + "\N{MINUS SIGN}", ".-", thousands + _GROUPING)
 
 
 _NUMBER = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}

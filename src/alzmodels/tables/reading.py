@@ -116,7 +116,10 @@ def _workbook_rows(path: Path, content: bytes, known: set[str], chosen: str | No
             if chosen not in names:
                 raise InputError(f"{path} has no sheet '{chosen}'. {suggest(chosen, names)}")
             names = [chosen]
-        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except CalamineError as error:
         raise InputError(f"{path} is truncated or is not a workbook ({error}). Save it again.") from error
     grids = {name: [[_cell_text(cell) for cell in row] for row in rows] for name, rows in sheets.items()}

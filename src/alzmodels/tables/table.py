@@ -15,13 +15,14 @@ from alzmodels.options import TableOptions
 from alzmodels.tables.cells import CellError, decimal_marks, parse_dates, parse_numbers
 
 _MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
+_INVISIBLE = "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 _NOT_A_NAME = re.compile(r"[\W_]+")
 _BOUNDS = {"<": -1, "\N{LESS-THAN OR EQUAL TO}": -1, ">": 1, "\N{GREATER-THAN OR EQUAL TO}": 1}
 
 
 def clean(cell: str) -> str:
     """Strip a cell and give equal-looking text one spelling."""
-    return unicodedata.normalize("NFKC", cell).strip()
+    return unicodedata.normalize("NFC", cell).strip().strip(_INVISIBLE)
 
 
 def name_key(name: str) -> str:

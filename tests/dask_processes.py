@@ -1,0 +1,40 @@
+"""A real `dask scheduler` and `dask worker` processes, on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+
+
+class ExternalCluster:
+    def __init__(self, folder, processes):
+        self._folder, self._processes = folder, processes
+        announcement = folder / "scheduler.json"
+        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", announcement)
+        while not (announcement.exists() and announcement.read_text().endswith("}")):
+            assert self.scheduler.poll() is None
+            time.sleep(0.05)
+        self.address = json.loads(announcement.read_text())["address"]
+
+    def add_worker(self, **environment):
+        return self._start("worker", self.address, "--nthreads", "1", "--no-nanny", **environment)
+
+    def _start(self, *arguments, **environment):
+        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
+        process = self._processes.enter_context(
+            subprocess.Popen(
+                command, cwd=self._folder, env=os.environ | environment, stderr=subprocess.DEVNULL
+            )
+        )
+        self._processes.callback(process.kill)
+        return process
+
+
+@contextmanager
+def external_cluster(folder):
+    with ExitStack() as processes:
+        yield ExternalCluster(folder, processes)
