@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import alzmodels.runtime  # noqa: F401  (tests run in a run's environment: one thread, no telemetry)
+
 # Property tests are seeded and quick, and never fail because the machine is busy.
 settings.register_profile("project", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("project")

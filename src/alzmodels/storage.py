@@ -23,6 +23,7 @@ from alzmodels.errors import InputError
 FORMAT_VERSION = 1
 
 _INDEX, _ARRAYS = "result.json", "arrays.nc"
+_MADE_FROM: dict[type, tuple[type, ...]] = {dict: (Mapping, BaseModel), list: (list, tuple), str: (str, Path)}
 Stored = TypeVar("Stored")
 
 
@@ -199,7 +200,7 @@ def _choose(hint: Any, node: Any) -> Any:
         kind = typing.get_origin(member) or member
         if dataclasses.is_dataclass(kind):
             return isinstance(node, dict) and set(node) <= {field.name for field in dataclasses.fields(kind)}
-        made_from = {dict: (Mapping, BaseModel), list: (list, tuple), str: (str, Path)}.get(type(node), ())
+        made_from = _MADE_FROM.get(type(node), ())
         return kind is Sequence or (isinstance(kind, type) and issubclass(kind, made_from))
 
     return next(filter(fits, members), members[0])

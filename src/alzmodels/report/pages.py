@@ -88,6 +88,7 @@ def _cell(value: Any) -> str:
         return ""
     if not isinstance(value, float | np.floating):
         return str(value)
-    if math.isnan(value):
+    size = abs(float(value))
+    if math.isnan(size):
         return ""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.{4 if abs(value) >= 1 else 3}g}"
+    return f"{value:,.0f}" if 1000 <= size < 1e9 else f"{value:.{4 if size >= 1 else 3}g}"

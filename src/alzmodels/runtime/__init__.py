@@ -17,6 +17,9 @@ _THREAD_COUNTS = (
 )
 os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"), DO_NOT_TRACK="1", MLFLOW_DISABLE_TELEMETRY="true")
 
+# Compiling MNE's kernels takes far longer than they save on a few dipoles.
+os.environ.setdefault("MNE_USE_NUMBA", "false")
+
 # MLflow's own limits would wait minutes for a server that is down.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")

@@ -30,7 +30,7 @@ class _Analysis:
         self.tracked: TrackedRun | None = None
         self.origin = ""
 
-    def paths(self, names: set[str], kind: type) -> dict[str, Path]:
+    def paths(self, names: set[str], kind: type[InputFile | Result | Page]) -> dict[str, Path]:
         datasets = {name: self.catalog[name] for name in sorted(names)}
         return {name: data.path for name, data in datasets.items() if isinstance(data, kind) and data.path}
 
