@@ -1,0 +1,1 @@
+"""Group inference over first-level posteriors: parametric empirical Bayes and model averaging."""

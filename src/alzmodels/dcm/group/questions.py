@@ -1,0 +1,121 @@
+"""What a group analysis asks, and the form of its answer, whichever method gives it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from alzmodels.errors import InputError, suggest
+
+NOWHERE, ALL = "nowhere", "all"
+DECISIVE_PROBABILITY = 0.95
+
+
+def kind_of(parameter: str) -> str:
+    """Return ``blockade`` for ``blockade:left_ipc``, and ``B`` for SPM's ``B{1}(2,1)``."""
+    return parameter.replace("(", ":").replace("{", ":").partition(":")[0]
+
+
+def select_parameters(keys: Iterable[str], parameters: Sequence[str]) -> tuple[str, ...]:
+    """Return the parameters that the keys name in full, by kind, or by a beginning such as ``B{1}``."""
+    chosen: list[str] = []
+    for key in keys:
+        beginnings = tuple(key + separator for separator in ":({")
+        matches = [name for name in parameters if name == key or name.startswith(beginnings)]
+        if not matches:
+            known = [*dict.fromkeys(map(kind_of, parameters)), *parameters]
+            raise InputError(f"The model has no free parameter '{key}'. {suggest(key, known)}")
+        chosen += matches
+    return tuple(dict.fromkeys(chosen))
+
+
+@dataclass(frozen=True)
+class Question:
+    """Which covariates are thought to move which parameters.
+
+    Attributes
+    ----------
+    design : [recording, covariate]
+        In the units in which effects are reported. The first column is ones.
+    people : int [recording]
+    tested
+        The columns whose effect the models switch on and off. The rest are adjusted for.
+    candidates
+        The parameters on which effects are reported.
+    models
+        For each model, the candidates on which the tested columns act. Empty: each kind, and all.
+    search
+        Whether to average by automatic search and not over ``models``.
+    """
+
+    design: pd.DataFrame
+    people: np.ndarray
+    tested: tuple[str, ...]
+    candidates: tuple[str, ...]
+    models: dict[str, tuple[str, ...]]
+    search: bool = False
+
+    @property
+    def n_people(self) -> int:
+        return np.unique(self.people).size
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """People, less the columns that only people can tell apart."""
+        varies_within = self.design.groupby(self.people).nunique().max() > 1
+        return min(self.n_people - int((~varies_within).sum()), len(self.design) - self.design.shape[1])
+
+    def model_space(self) -> dict[str, tuple[str, ...]]:
+        """Return the given models, or else one for each kind of candidate and one for all of them."""
+        kinds = {kind: select_parameters([kind], self.candidates) for kind in map(kind_of, self.candidates)}
+        return self.models or kinds | ({ALL: self.candidates} if len(kinds) > 1 else {})
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The result of one group analysis.
+
+    Attributes
+    ----------
+    effects
+        One row for each covariate and candidate: ``covariate, parameter, estimate, sd, prior_sd, lower, upper``
+        (95%) and ``probability`` (that the sign is right); then, averaged over models, ``averaged,
+        averaged_sd`` and ``presence`` (the probability that the effect is there at all).
+    models
+        ``model, log_evidence`` (nats, relative to the best) and ``probability``. May be empty.
+    spreads
+        ``kind, person_sd, session_sd``, in first-level prior SDs.
+    recordings : [recording, candidate]
+        Estimates under the group's priors. They lean towards the effects: never test them.
+    elsewhere
+        The probability that the tested columns also move parameters that are not candidates.
+    dispersion
+        How much people disagree about the effects, over what the model expects. Above 1 it
+        has been allowed for.
+    misfit
+        The median factor by which the fits understated their noise variance; also allowed for.
+    rounds, settled
+        How many times the recordings were refitted, and whether the estimates came to rest.
+    """
+
+    effects: pd.DataFrame
+    models: pd.DataFrame
+    spreads: pd.DataFrame
+    recordings: pd.DataFrame
+    elsewhere: float | None = None
+    dispersion: float | None = None
+    misfit: float | None = None
+    rounds: int = 0
+    settled: bool = True
+
+    @property
+    def winner(self) -> str | None:
+        """The most probable model, however narrowly."""
+        return None if self.models.empty else self.models["model"][self.models["probability"].idxmax()]
+
+    @property
+    def target(self) -> str | None:
+        """Where the effect acts, if one model is decisive and the estimates have settled."""
+        decisive = self.settled and (self.models["probability"] >= DECISIVE_PROBABILITY).any()
+        return self.winner if decisive and self.winner != NOWHERE else None
