@@ -85,8 +85,8 @@ def align_template(info: mne.Info) -> Alignment:
         return Alignment(template().to_head, "nothing", np.empty((0, 3)))
     if not _PLAUSIBLE_SCALE[0] < alignment.scale < _PLAUSIBLE_SCALE[1]:
         raise InputError(
-            f"its digitised points make a head {alignment.scale:.2g} times the usual size. "
-            "Check that they are in metres"
+            f"The digitised points make a head {alignment.scale:.2g} times the usual size. "
+            "Check that they are in metres."
         )
     return alignment
 

@@ -13,6 +13,12 @@ from alzmodels.evoked.options import SENSOR_KINDS, SensorChoice, SensorKind
 from alzmodels.evoked.quiet import quiet
 
 FEWEST_SENSORS = 8
+_PLAUSIBLE_SIZES = {
+    "grad": ("T/m", 1e-15, 1e-9),
+    "mag": ("tesla", 1e-17, 1e-11),
+    "eeg": ("volts", 1e-8, 2e-4),
+}
+_TIME_DECIMALS = 7  # FIF holds the first time in single precision
 _FLAT = 1e-6  # of the median channel's amplitude
 _BESIDE_REFERENCE = 0.65  # likewise
 
@@ -44,11 +50,11 @@ def choose_sensors(info: mne.Info, sensors: SensorChoice) -> SensorKind:
     types = info.get_channel_types()
     present = [kind for kind in SENSOR_KINDS if kind in types]
     if not present:
-        raise InputError("it has no MEG or EEG channels")
+        raise InputError("The recording has no MEG or EEG channels.")
     if sensors == "auto":
         return present[0]
     if sensors not in present:
-        raise InputError(f"it has no '{sensors}' channels. Set meg_dcm.sensors to {' or '.join(present)}")
+        raise InputError(f"The recording has no '{sensors}' channels. Set meg_dcm.sensors to {present[0]}.")
     return sensors
 
 
@@ -57,13 +63,13 @@ def average_from_evoked(evokeds: Sequence[mne.Evoked], sensors: SensorChoice = "
     """Gather conditions on the sensors that are usable in all of them. The arguments are left unchanged."""
     first = evokeds[0]
     if any(len(e.times) != len(first.times) or not np.allclose(e.times, first.times) for e in evokeds):
-        raise InputError("its conditions cover different times")
+        raise InputError("The recording's conditions cover different times.")
     kind = choose_sensors(first.info, sensors)
     names = [first.ch_names[index] for index in mne.channel_indices_by_type(first.info)[kind]]
     dropped = {name: "marked bad" for e in evokeds for name in e.info["bads"] if name in names}
     dropped |= {name: "missing from a condition" for e in evokeds for name in set(names) - set(e.ch_names)}
     names = [name for name in names if name not in dropped]
-    _require_enough(names, kind)
+    require_sensors(names, kind)
 
     info = mne.pick_info(first.info, mne.pick_channels(first.ch_names, names))
     data = np.array([e.data[mne.pick_channels(e.ch_names, names)] for e in evokeds])
@@ -73,10 +79,21 @@ def average_from_evoked(evokeds: Sequence[mne.Evoked], sensors: SensorChoice = "
         info = mne.pick_info(first.info, mne.pick_types(first.info, ref_meg=True, include=names, exclude=()))
     dropped |= _dead_channels(names, data, info, kind)
     good = [name not in dropped for name in names]
-    _require_enough([name for name in names if name not in dropped], kind)
+    require_sensors([name for name in names if name not in dropped], kind)
     info = mne.pick_info(info, [index for index, name in enumerate(info.ch_names) if name not in dropped])
     conditions = tuple(str(e.comment) for e in evokeds)
-    return Average(kind, info, conditions, first.times.copy(), project(info, data[:, good]), dropped)
+    return Average(
+        kind, info, conditions, first.times.round(_TIME_DECIMALS), project(info, data[:, good]), dropped
+    )
+
+
+def check_units(average: Average) -> None:
+    """Refuse averages whose size shows that they are not in the SI unit that their file claims."""
+    unit, least, most = _PLAUSIBLE_SIZES[average.kind]
+    if not least < np.median(average.data.std(axis=2)) < most:
+        raise InputError(
+            f"The recording's values are not those of a brain in {unit}. Save them in that unit."
+        )
 
 
 def sensor_names(info: mne.Info) -> list[str]:
@@ -85,7 +102,7 @@ def sensor_names(info: mne.Info) -> list[str]:
 
 
 def project(info: mne.Info, values: np.ndarray, *, average_reference: bool = False) -> np.ndarray:
-    """Apply a recording's projectors to ``[..., channel, column]``, so data and lead field share them."""
+    """Apply a recording's projectors to ``[..., channel, column]``: its data, or its lead field."""
     names = sensor_names(info)
     vectors = [np.ones(len(names))] if average_reference else []
     for projector in info["projs"]:
@@ -99,11 +116,12 @@ def project(info: mne.Info, values: np.ndarray, *, average_reference: bool = Fal
     return values - basis @ (basis.T @ values)
 
 
-def _require_enough(names: Sequence[str], kind: SensorKind) -> None:
+def require_sensors(names: Sequence[str], kind: SensorKind) -> None:
     if len(names) < FEWEST_SENSORS:
-        advice = " Electrodes need positions in the file, or 10-05 names such as Fz" if kind == "eeg" else ""
+        advice = " Electrodes need positions in the file, or 10-05 names such as Fz." if kind == "eeg" else ""
         raise InputError(
-            f"it has {len(names)} usable '{kind}' channels, and a fit needs {FEWEST_SENSORS}.{advice}"
+            f"The recording has {len(names)} usable '{kind}' channels, and a fit needs "
+            f"{FEWEST_SENSORS}.{advice}"
         )
 
 

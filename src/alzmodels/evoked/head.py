@@ -78,13 +78,13 @@ def check_head(info: mne.Info, head: Head) -> None:
     """Refuse a head model that cannot serve these sensors."""
     if isinstance(head, mne.Forward):
         if head["source_ori"] != FIFF.FIFFV_MNE_FREE_ORI:
-            raise InputError("its forward model has fixed orientations. Save one with free orientations")
+            raise InputError("The forward model has fixed orientations. Save one with free orientations.")
         if missing := set(sensor_names(info)) - set(head.ch_names):
-            raise InputError(f"its forward model lacks {len(missing)} of its good channels")
+            raise InputError(f"The forward model lacks {len(missing)} of the good channels.")
     elif not _is_eeg(info) and info["dev_head_t"] is None:
-        raise InputError("it does not say where the head was in the scanner (no device-to-head transform)")
+        raise InputError("The recording has no device-to-head transform to say where the head was.")
     elif head is not None and _is_eeg(info) and len(head.surfaces) < 3:
-        raise InputError("EEG needs a BEM of three layers. Give one, or leave 'bem' and 'trans' empty")
+        raise InputError("EEG needs a BEM of three layers. Give one, or leave 'bem' and 'trans' empty.")
 
 
 def _is_eeg(info: mne.Info) -> bool:
@@ -119,13 +119,13 @@ def _solve(info: mne.Info, points_m: np.ndarray, head: Conductor | None, alignme
         conductor = mne.make_bem_solution(head.surfaces if is_eeg else [_inner_skull(head)])
     normals = np.tile([0.0, 0.0, 1.0], (len(points_m), 1))
     space = mne.setup_volume_source_space(pos={"rr": apply_trans(head_to_mri, points_m), "nn": normals})
-    outside = "a source lies outside the brain of its head model. Check the network's MNI positions"
+    outside = "A source lies outside the brain of the head model. Check the network's MNI positions"
     try:
         forward = mne.make_forward_solution(info, mne.Transform("head", "mri", head_to_mri), space, conductor)
     except RuntimeError as error:  # no source is inside, or sensors are
-        raise InputError(f"{outside} and the head's transforms ({error})") from None
+        raise InputError(f"{outside} and the head's transforms ({error}).") from None
     if forward["nsource"] < len(points_m):
-        raise InputError(outside)
+        raise InputError(f"{outside}.")
     return forward["sol"]["data"][mne.pick_channels(forward.ch_names, sensor_names(info))]
 
 
@@ -162,7 +162,7 @@ def _interpolate(forward: mne.Forward, channels: list[str], probes_m: np.ndarray
         nearest, near = distance.argmin(), distance < _NEIGHBOURHOOD_M
         if not near.any():
             raise InputError(
-                f"its forward model has no point within {1e3 * _NEIGHBOURHOOD_M:.0f} mm of a source"
+                f"The forward model has no point within {1e3 * _NEIGHBOURHOOD_M:.0f} mm of a source."
             )
         weights = (probes - grid[nearest]) @ np.linalg.pinv(grid[near] - grid[nearest], rcond=0.1)
         fields.append(table[:, [nearest]] + weights @ (table[:, near] - table[:, [nearest]]))

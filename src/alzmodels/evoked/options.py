@@ -98,6 +98,10 @@ class MismatchOptions(Options):
             raise ValueError("window_ms must be a start and a later end in milliseconds, as in [140, 160]")
         return self
 
+    @property
+    def window_s(self) -> tuple[float, float]:
+        return self.window_ms[0] / 1e3, self.window_ms[1] / 1e3
+
 
 class RecordingOptions(Options):
     """The settings of everything between the files and the model."""

@@ -1,0 +1,139 @@
+"""Cleans continuous data: bad stretches and channels are found, then blinks and heartbeats removed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from alzmodels.errors import InputError
+from alzmodels.evoked.average import FEWEST_SENSORS
+from alzmodels.evoked.continuous import Continuous
+from alzmodels.evoked.ica import Decomposition, decompose
+from alzmodels.evoked.options import RawOptions, SensorKind
+from alzmodels.evoked.outliers import find_outliers, measure_segments
+from alzmodels.options import Method
+
+_FEWEST_SECONDS = 5
+_ICA_RATE_HZ = 100.0
+_MOST_ICA_SAMPLES = 30_000
+_ICA_STOPPING = {"default": (50, 1e-4), "paper": (800, 1e-5)}
+_CHUNK_SAMPLES = 10_000
+
+
+@dataclass(frozen=True)
+class RemovedComponent:
+    kind: SensorKind
+    follows: str
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Artefacts:
+    """What was found in the continuous data.
+
+    Attributes
+    ----------
+    stretches
+        For each kind of sensor, ``[time]``: inside an outlying second.
+    channels
+        Outlying channels that ICA left out, and so did not correct.
+    """
+
+    stretches: dict[SensorKind, np.ndarray]
+    channels: list[str]
+    components: list[RemovedComponent]
+
+
+def remove_artefacts(recording: Continuous, options: RawOptions, method: Method, seed: int) -> Artefacts:
+    """Find bad stretches, and remove from ``recording.data`` the components that follow the EOG or ECG.
+
+    Under ``paper`` ICA sees the data as they are, and the data are rebuilt from its kept components.
+    Under ``default`` it sees good channels and stretches without their drift, and only the removed
+    components are subtracted.
+    """
+    published = method == "paper"
+    seconds = _seconds(recording)
+    if len(seconds) < _FEWEST_SECONDS:
+        raise InputError(
+            f"The recording has under {_FEWEST_SECONDS} seconds of data that are not marked bad."
+        )
+    stretches, left_out, fits = {}, [], {}
+    for kind in recording.rows:
+        rows = recording.good_rows(kind)
+        if len(rows) < FEWEST_SENSORS:  # such as an EEG cap that nobody wore
+            continue
+        pieces = (recording.data[:, second] for second in seconds)
+        scored = (piece[rows] for piece in pieces) if published else _unexplained(pieces, rows, recording)
+        bad_seconds, bad_rows = find_outliers(measure_segments(scored), method)
+        stretches[kind] = np.zeros_like(recording.marked)
+        for index in np.flatnonzero(bad_seconds):
+            stretches[kind][seconds[index]] = True
+        if not options.ica_components or not len(recording.artefact_rows):
+            continue
+        seen = seconds
+        if not published:
+            left_out += recording.names(rows[bad_rows])
+            rows, seen = rows[~bad_rows], [seconds[index] for index in np.flatnonzero(~bad_seconds)]
+        fits[kind] = rows, _fit_ica(recording, rows, seen, options.ica_components, method, seed)
+
+    removed = {
+        kind: np.abs(fit.correlations).max(axis=1) > options.ica_correlation
+        for kind, (_, fit) in fits.items()
+    }
+    if published and "mag" in removed and not removed["mag"].any():
+        return Artefacts(stretches, left_out, [])
+    components = []
+    for kind, (rows, fit) in fits.items():
+        _transform(recording.data, rows, fit.cleaner(removed[kind], keep_residual=not published))
+        for strengths in np.abs(fit.correlations[removed[kind]]):
+            follows = recording.names(recording.artefact_rows)[strengths.argmax()]
+            components.append(RemovedComponent(kind, follows, float(strengths.max())))
+    return Artefacts(stretches, left_out, components)
+
+
+def _seconds(recording: Continuous) -> list[slice]:
+    length = round(recording.info["sfreq"])
+    starts = (
+        first
+        for start, stop in pairwise(recording.run_edges)
+        for first in range(start, stop - length + 1, length)
+    )
+    return [
+        slice(first, first + length) for first in starts if not recording.marked[first : first + length].any()
+    ]
+
+
+def _unexplained(
+    pieces: Iterable[np.ndarray], rows: np.ndarray, recording: Continuous
+) -> Iterator[np.ndarray]:
+    """Regress out the EOG and ECG. A blink is ICA's to mend, and must not hide a second from it."""
+    for piece in pieces:
+        basis, _ = np.linalg.qr(
+            np.vstack([np.ones(piece.shape[1], np.float32), piece[recording.artefact_rows]]).T
+        )
+        values = piece[rows]
+        yield values - values @ basis @ basis.T
+
+
+def _fit_ica(
+    recording: Continuous, rows: np.ndarray, seconds: list[slice], components: int, method: Method, seed: int
+) -> Decomposition:
+    samples = sum(second.stop - second.start for second in seconds)
+    stride = max(1, int(recording.info["sfreq"] / _ICA_RATE_HZ), -(-samples // _MOST_ICA_SAMPLES))
+    wanted = np.concatenate([rows, recording.artefact_rows])
+    pieces = [recording.data[wanted, second.start : second.stop : stride] for second in seconds]
+    if method == "default":
+        for piece in pieces:
+            piece -= piece.mean(axis=1, keepdims=True)  # a high-pass near 1 Hz
+    sensors, artefacts = np.split(np.hstack(pieces), [len(rows)])
+    del pieces
+    iterations, tolerance = _ICA_STOPPING[method]
+    return decompose(sensors, artefacts, components, iterations=iterations, tolerance=tolerance, seed=seed)
+
+
+def _transform(data: np.ndarray, rows: np.ndarray, matrix: np.ndarray) -> None:
+    single = matrix.astype(np.float32)
+    for start in range(0, data.shape[1], _CHUNK_SAMPLES):
+        chunk = slice(start, start + _CHUNK_SAMPLES)
+        data[rows, chunk] = single @ data[rows, chunk]

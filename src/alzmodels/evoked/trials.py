@@ -1,0 +1,107 @@
+"""Trials are windows on the continuous data: they are tested and averaged without a copy of them all."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+
+import mne
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from alzmodels.evoked.average import FEWEST_SENSORS
+from alzmodels.evoked.continuous import Continuous
+from alzmodels.evoked.filtering import Bands, filter_rows
+from alzmodels.evoked.options import RawOptions, SensorKind
+from alzmodels.evoked.outliers import find_outliers, measure_segments, spread
+from alzmodels.evoked.robust import robust_mean
+from alzmodels.options import Method
+
+_BLOCK_VALUES = 2**19
+
+
+def locate_trials(
+    recording: Continuous,
+    tones: Sequence[tuple[np.ndarray, np.ndarray]],
+    trigger_rate_hz: float,
+    wanted: Collection[str],
+    options: RawOptions,
+) -> pd.DataFrame:
+    """Return the ``label``, ``time_s``, first sample (``start``) and ``outcome`` of each wanted tone.
+
+    ``tones`` holds each run's trigger samples and labels. Time zero is when the sound arrives.
+    """
+    sfreq_hz = recording.info["sfreq"]
+    before, length = _window(recording, options)
+    marked_so_far = np.concatenate([[0], np.cumsum(recording.marked)])
+    frames = []
+    for (samples, labels), (first, end) in zip(tones, pairwise(recording.run_edges), strict=True):
+        sounds_s = samples / trigger_rate_hz + options.sound_delay_ms / 1e3
+        starts = first + np.rint(sounds_s * sfreq_hz).astype(int) - before
+        incomplete = (starts < first) | (starts + length > end)
+        marked = marked_so_far.take(starts + length, mode="clip") > marked_so_far.take(starts, mode="clip")
+        outcomes = np.select([incomplete, marked], ["incomplete", "marked bad"], "kept")
+        columns = {
+            "label": labels,
+            "time_s": first / sfreq_hz + sounds_s,
+            "start": starts,
+            "outcome": outcomes,
+        }
+        frames.append(pd.DataFrame(columns)[np.isin(labels, list(wanted))])
+    return pd.concat(frames, ignore_index=True)
+
+
+def reject_outliers(
+    recording: Continuous,
+    trials: pd.DataFrame,
+    bad: Collection[str],
+    analysed: SensorKind,
+    options: RawOptions,
+    method: Method,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return the trials with outliers marked and their ``spread`` added, and the outlying channels."""
+    before, length = _window(recording, options)
+    tested = trials.index[trials["outcome"] == "kept"]
+    starts = trials.loc[tested, "start"]
+    moments = measure_segments(
+        _baselined(recording.data[:, start : start + length], before) for start in starts
+    )
+    trials, channels = trials.copy(), []
+    for kind in recording.rows:
+        rows = recording.good_rows(kind, bad)
+        if len(rows) >= FEWEST_SENSORS or kind == analysed:
+            bad_trials, bad_rows = find_outliers(moments[:, rows], method)
+            trials.loc[tested[bad_trials], "outcome"] = "outlier"
+            channels += recording.names(rows[bad_rows])
+            if kind == analysed:
+                trials.loc[tested, "spread"] = spread(moments[:, rows[~bad_rows]], axis=1)
+    return trials, channels
+
+
+def average_trials(
+    recording: Continuous, starts: np.ndarray, stretches: Mapping[SensorKind, np.ndarray], options: RawOptions
+) -> mne.Evoked:
+    """Average trials robustly, leaving out their samples in bad stretches, and smooth the result."""
+    before, length = _window(recording, options)
+    windows = sliding_window_view(recording.data, length, axis=1)
+    average = np.zeros((len(recording.data), length))
+    for kind, bad in stretches.items():
+        missing = sliding_window_view(bad, length)[starts]
+        missing &= ~missing.all(axis=0)
+        rows = recording.rows[kind]
+        for block in np.array_split(rows, min(len(rows), 1 + len(rows) * missing.size // _BLOCK_VALUES)):
+            trials = _baselined(windows[np.ix_(block, starts)], before)
+            trials[:, missing] = np.nan
+            average[block] = robust_mean(trials.swapaxes(0, 1))
+    sfreq_hz = recording.info["sfreq"]
+    filter_rows(average, sfreq_hz, Bands(0.0, options.smoothing_hz), average)
+    return mne.EvokedArray(average, recording.info, -before / sfreq_hz, nave=len(starts))
+
+
+def _window(recording: Continuous, options: RawOptions) -> tuple[int, int]:
+    """Return a trial's samples before time zero, and in all."""
+    first, last = (round(ms / 1e3 * recording.info["sfreq"]) for ms in options.epoch_ms)
+    return -first, last - first + 1
+
+
+def _baselined(trials: np.ndarray, before: int) -> np.ndarray:
+    return trials - trials[..., : before + 1].mean(axis=-1, keepdims=True)

@@ -1,0 +1,112 @@
+"""Joins the parts of ``meg_dcm``'s report, and of its participants' page."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Report, Section
+from alzmodels.report.meg_dcm import fits, quality, sensors
+from alzmodels.report.meg_dcm.group import group_part, group_people
+from alzmodels.report.meg_dcm.sensor_figures import draw_amplitudes
+from alzmodels.studies.meg_dcm.planner import PowerCurve
+from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+from alzmodels.studies.meg_dcm.study import Study
+
+_TITLE = "NMDA-receptor blockade from evoked responses"
+
+
+def build_report(
+    settings: MegDcmSettings,
+    study: Study,
+    power: PowerCurve | None,
+    group_pictures: Sequence[Picture],
+    sensor_pictures: list[Picture],
+    model_pictures: Sequence[Picture],
+) -> Report:
+    group = group_part(study.groups, power, group_pictures, settings)
+    verdicts, sections, metrics = [*group.verdicts], [*group.sections], group.metrics
+    exclusions: list[Block] = []
+    methods: list[str] = []
+    if not study.saved:
+        verdicts += [
+            *fits.fit_verdicts(study.fits),
+            *quality.quality_verdicts(study.records, study.modes),
+            *sensors.sensor_verdicts(study.sensors),
+        ]
+        sections += sensors.sensor_sections(study.sensors, sensor_pictures, settings)
+        sections.append(fits.fit_section(study.fits, model_pictures))
+        metrics = metrics | fits.fit_metrics(study.fits)
+        exclusions = [*quality.quality_exclusions(study.records, study.modes), *_sensor_exclusions(study)]
+        kinds = {record.kind for record in study.records if record.kind}
+        methods = [
+            *quality.recording_methods(study.records, study.modes, settings),
+            *sensors.sensor_methods(study.sensors, kinds, settings),
+            fits.fit_methods(settings),
+        ]
+    findings = [*group.findings, *sensors.sensor_findings(study.sensors)]
+    if not study.groups.analyses:
+        findings.append("Each recording's own fit is in participants.html and recordings.csv.")
+    sections += [
+        Section("Exclusions", exclusions + group.exclusions),
+        Section("Methods", methods + group.methods),
+    ]
+    estimates = [frame for frame in (group.estimates, sensors.sensor_estimates(study.sensors)) if len(frame)]
+    entries = study.manifest.entries
+    return Report(
+        title=_TITLE,
+        settings=settings,
+        findings=findings,
+        verdicts=verdicts,
+        sections=[section for section in sections if section.blocks],
+        estimates=pd.concat(estimates, ignore_index=True) if estimates else group.estimates,
+        inputs={
+            "data": [study.manifest.path],
+            "recordings": sorted(
+                {path for entry in entries for path in entry.runs}.union(
+                    *(one.files for one in study.records)
+                )
+            ),
+            "head models": sorted({path for entry in entries for path in entry.head_files}),
+        },
+        metrics=metrics,
+        tables=group.tables,
+    )
+
+
+def build_participant_pages(study: Study, settings: MegDcmSettings) -> ParticipantPages:
+    who, labels = study.manifest.recordings[["participant", "session"]], study.manifest.labels
+    sections, tables = group_people(study.groups, study.manifest.recordings, settings)
+    if study.saved:
+        recordings = who.join(study.saved[0].recordings())
+        sections.append(Section("SPM's fits", [Listing("Each recording's own fit", recordings)]))
+    else:
+        measured = study.sensors.recordings
+        columns = (
+            fits.recording_columns(study.fits, settings),
+            quality.quality_table(study.records, study.modes),
+        )
+        recordings = who.join([*columns, measured.add_prefix("mismatch_")])
+        sections += _sensor_people(study, settings)
+        sections += quality.quality_sections(study.records, study.modes, labels, settings)
+        sections += fits.recording_sections(study.fits, labels, settings)
+    recordings = recordings.assign(study=study.manifest.recordings["study"])
+    return ParticipantPages(_TITLE, settings, sections, {"recordings": recordings, **tables})
+
+
+def _sensor_exclusions(study: Study) -> list[Block]:
+    if not study.sensors.tests:
+        return []
+    measured = study.sensors.recordings
+    outliers = study.manifest.recordings.loc[measured["outlier"], "participant"].nunique()
+    return [
+        f"Left out of the sensor statistics alone: {outliers} outlying people. "
+        f"Recordings without an amplitude: {measured['amplitude'].isna().sum()}."
+    ]
+
+
+def _sensor_people(study: Study, settings: MegDcmSettings) -> list[Section]:
+    measured = study.manifest.recordings[["participant", "session"]].join(study.sensors.recordings)
+    blocks: list[Block] = [draw_amplitudes(study.sensors, settings)] if study.sensors.tests else []
+    if len(left_out := measured[measured["outlier"] | measured["amplitude"].isna()]):
+        blocks.append(Listing("Left out of the sensor statistics", left_out))
+    return [Section("Mismatch amplitudes", blocks)] if blocks else []

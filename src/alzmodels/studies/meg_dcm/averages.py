@@ -1,0 +1,193 @@
+"""Reads a manifest's averages, and checks its raw recordings and head models, before any long work.
+
+A damaged file or a wrong setting stops the study. A recording that is whole but unusable, say for want
+of a condition, keeps its place and its reason.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import mne
+import numpy as np
+
+from alzmodels.dcm.data import check_times
+from alzmodels.errors import InputError
+from alzmodels.evoked.average import Average, average_from_evoked, check_units, choose_sensors
+from alzmodels.evoked.conditions import DEVIANT, STANDARD, find_conditions
+from alzmodels.evoked.head import Head, check_head
+from alzmodels.evoked.mismatch import sensor_responses, window_amplitude
+from alzmodels.evoked.options import Conditions, MismatchOptions, SensorKind
+from alzmodels.evoked.raw import Quality, check_runs, label_conditions
+from alzmodels.evoked.reading import files_of, read_conductor, read_forward, read_recording
+from alzmodels.evoked.triggers import find_tones
+from alzmodels.studies.meg_dcm.manifest import Entry, Manifest
+from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+
+
+@dataclass(frozen=True)
+class Record:
+    """The account of one recording's averages.
+
+    Attributes
+    ----------
+    problem
+        Why it has none. Empty when it has.
+    responses
+        Each condition's waveform at the sensors, over ``times_s``; else ``response_problem`` says why not.
+    quality
+        For a raw recording, what its cleaning removed.
+    """
+
+    files: list[Path]
+    problem: str = ""
+    kind: SensorKind | None = None
+    sensors: int = 0
+    dropped: dict[str, str] = field(default_factory=dict)
+    times_s: np.ndarray = field(default_factory=lambda: np.empty(0))
+    responses: dict[str, np.ndarray] = field(default_factory=dict)
+    response_problem: str = ""
+    quality: Quality | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A recording in memory: its deviant and standard, unless it is unusable or still to be cleaned."""
+
+    record: Record
+    average: Average | None = None
+    is_raw: bool = False
+
+
+def read_recordings(manifest: Manifest, settings: MegDcmSettings) -> list[Reading]:
+    """Read every average, and check every raw recording and head model as far as is quick."""
+    _refuse_repeats(manifest)
+    for name in ("calibration", "cross_talk"):
+        if (path := getattr(settings.raw.maxwell, name)) and not path.is_file():
+            raise InputError(f"meg_dcm.raw.maxwell.{name}: {path} does not exist.")
+    readings = []
+    triggers_found: set[str] = set()
+    for entry, study in zip(manifest.entries, manifest.recordings["study"], strict=True):
+        try:
+            reading = _read(entry, settings, scan_triggers=study not in triggers_found)
+        except InputError as error:
+            raise manifest.error(entry, error) from None
+        if reading.is_raw:
+            triggers_found.add(study)
+        readings.append(reading)
+    _check_heads(manifest, readings)
+    require_some(manifest, [reading.record.problem for reading in readings])
+    _check_mismatch_settings(manifest, readings, settings)
+    return readings
+
+
+def read_head(entry: Entry) -> Head:
+    if entry.forward:
+        return read_forward(entry.forward)
+    return read_conductor(entry.bem, entry.trans) if entry.bem and entry.trans else None
+
+
+def require_some(manifest: Manifest, problems: Sequence[str]) -> None:
+    """Stop when no recording of a study is usable: the fault is then in the settings or the files' kind."""
+    for rows in manifest.recordings.groupby("study", sort=False).indices.values():
+        if problems and all(problems[row] for row in rows):
+            others = " No other recording of its study is usable either." if len(rows) > 1 else ""
+            raise manifest.error(manifest.entries[rows[0]], problems[rows[0]] + others)
+
+
+def conditions_of(entry: Entry, settings: MegDcmSettings) -> Conditions:
+    """Return the settings' conditions, with those that the manifest's row names in their place."""
+    named = {role: name for role, name in ((DEVIANT, entry.deviant), (STANDARD, entry.standard)) if name}
+    return settings.conditions.model_copy(update=named)
+
+
+def from_averages(
+    record: Record, evokeds: Sequence[mne.Evoked], conditions: Conditions, settings: MegDcmSettings
+) -> Reading:
+    """Choose the conditions and the sensors, and measure each condition's response at the sensors."""
+    try:
+        found = find_conditions([str(one.comment) for one in evokeds], conditions)
+        average = average_from_evoked([evokeds[index] for index in found.values()], settings.sensors)
+        check_times(1e3 * average.times_s, settings)
+    except InputError as error:
+        return Reading(replace(record, problem=str(error)))
+    record = replace(
+        record,
+        kind=average.kind,
+        sensors=average.data.shape[1],
+        dropped=average.dropped,
+        times_s=average.times_s,
+    )
+    try:
+        responses = sensor_responses(average, settings.mismatch)
+        window_amplitude(responses[0], average.times_s, settings.mismatch.window_s)
+        record = replace(record, responses=dict(zip(found, responses, strict=True)))
+    except InputError as error:
+        record = replace(record, response_problem=str(error))
+    return Reading(record, replace(average, conditions=(DEVIANT, STANDARD), data=average.data[:2].copy()))
+
+
+def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Reading:
+    runs = [read_recording(path) for path in entry.runs]
+    record = Record(
+        [file for path, run in zip(entry.runs, runs, strict=True) for file in files_of(path, run)]
+    )
+    conditions = conditions_of(entry, settings)
+    if all(isinstance(run, mne.io.BaseRaw) for run in runs):
+        check_runs(runs, settings)
+        check_times(np.arange(*settings.raw.epoch_ms), settings)
+        if scan_triggers:  # this reads the whole file, so one that passes vouches for the settings
+            try:
+                choose_sensors(runs[0].info, settings.sensors)  # type: ignore[union-attr]
+                label_conditions([find_tones(run, settings.raw) for run in runs], conditions)
+            except InputError as error:
+                return Reading(replace(record, problem=str(error)))
+        return Reading(record, is_raw=True)
+    if len(runs) > 1:
+        raise InputError(
+            "A later row is a duplicate of this participant and session. Only raw recordings have runs: "
+            "delete a row, or name the sessions apart."
+        )
+    reading = from_averages(record, runs[0], conditions, settings)
+    if reading.average:
+        check_units(reading.average)
+    return reading
+
+
+def _refuse_repeats(manifest: Manifest) -> None:
+    first_rows: dict[tuple[Path, str | None, str], int | None] = {}
+    for entry, study in zip(manifest.entries, manifest.recordings["study"], strict=True):
+        for path in entry.runs:
+            key = (path.resolve(), entry.deviant, study)
+            if key in first_rows:
+                other = (
+                    "Another row of this session"
+                    if first_rows[key] == entry.row
+                    else f"Row {first_rows[key]}"
+                )
+                raise manifest.error(entry, f"{other} names the same file. Delete or correct the duplicate.")
+            first_rows[key] = entry.row
+
+
+def _check_heads(manifest: Manifest, readings: Sequence[Reading]) -> None:
+    for entry, reading in zip(manifest.entries, readings, strict=True):
+        if entry.head_files:
+            try:
+                head = read_head(entry)
+                if reading.average:
+                    check_head(reading.average.info, head)
+            except InputError as error:
+                raise manifest.error(entry, error, "forward" if entry.forward else "bem") from None
+
+
+def _check_mismatch_settings(
+    manifest: Manifest, readings: Sequence[Reading], settings: MegDcmSettings
+) -> None:
+    """Electrodes or a window that the user chose, and that no recording has, are a mistake."""
+    records = [reading.record for reading in readings]
+    chosen = settings.mismatch != MismatchOptions()
+    if chosen and not any(reading.is_raw or reading.record.responses for reading in readings):
+        entry, record = next(
+            pair for pair in zip(manifest.entries, records, strict=True) if not pair[1].problem
+        )
+        raise manifest.error(entry, record.response_problem)

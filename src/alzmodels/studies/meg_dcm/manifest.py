@@ -1,0 +1,182 @@
+"""The table that lists a study's recordings."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from alzmodels.errors import InputError
+from alzmodels.options import TableOptions
+from alzmodels.tables import Table, name_key, read_table
+
+MAX_RECORDINGS = 5000
+
+_TABLE_SUFFIXES = {"", ".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_REQUIRED = {
+    "participant": ("participant", "participant_id", "subject"),
+    "session": ("session", "session_id", "visit"),
+    "file": ("file", "filename", "path"),
+}
+_HEAD_COLUMNS = ("forward", "bem", "trans")
+_TEXT_COLUMNS = ("study", "deviant", "standard", *_HEAD_COLUMNS)
+_NUMBER_COLUMNS = ("mmse", "years", "age", "gcm_row")
+_KNOWN = {name_key(name): name for name in (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, "drug", "patient")}
+_IDENTITY = ["study", "participant", "session"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One recording's files. ``deviant`` and ``standard``, where set, override ``meg_dcm.conditions``."""
+
+    row: int | None
+    runs: tuple[Path, ...]
+    forward: Path | None = None
+    bem: Path | None = None
+    trans: Path | None = None
+    deviant: str | None = None
+    standard: str | None = None
+
+    @property
+    def head_files(self) -> list[Path]:
+        return [path for path in (self.forward, self.bem, self.trans) if path]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A study's recordings, in the file's order, with the runs of a session joined.
+
+    Attributes
+    ----------
+    recordings
+        ``participant``, ``session``, ``study``, ``row`` (in the file), then covariates in lower case.
+    entries
+        The files of each row of ``recordings``.
+    """
+
+    path: Path
+    recordings: pd.DataFrame
+    entries: tuple[Entry, ...]
+
+    def error(self, entry: Entry, problem: object, column: str = "file") -> InputError:
+        """Return an error that points at the manifest's cell, since the file's name may be a person's."""
+        place = "meg_dcm.data" if entry.row is None else f"{self.path}, column '{column}', row {entry.row}"
+        return InputError(f"{place}: {problem}")
+
+    @property
+    def labels(self) -> list[str]:
+        """One name for each recording, for the participants' pages alone."""
+        return [f"{row.participant} {row.session}" for row in self.recordings.itertuples()]
+
+
+def read_manifest(path: Path | str, options: TableOptions | None = None) -> Manifest:
+    """Read and check a manifest. Any file that is not a table is taken as a study of one recording."""
+    path = Path(path)
+    if path.is_dir() and not path.suffix:
+        raise InputError(
+            "meg_dcm.data is a folder. Name its manifest: a table of participant, session and file."
+        )
+    if Path(path.name.lower().removesuffix(".gz")).suffix not in _TABLE_SUFFIXES:
+        only = pd.DataFrame({"participant": ["1"], "session": "1", "study": "", "row": 1})
+        return Manifest(path, only, (Entry(None, (path.absolute(),)),))
+
+    table = read_table(path, [alias for aliases in _REQUIRED.values() for alias in aliases], options)
+    cells = _cells(table)
+    for name in cells.columns.intersection(["study", *_REQUIRED]):
+        if cells[name].isna().any():
+            raise table.error(
+                "the cell is empty. Fill it in, or delete the row.", name, _first(cells[name].isna())
+            )
+    cells["study"] = cells.get("study", "")
+    for name in ("study", "participant"):
+        _refuse_near_twins(table, cells[name])
+    sessions = cells.groupby([cells[name].str.casefold() for name in _IDENTITY], sort=False)
+    if sessions.ngroups > MAX_RECORDINGS:
+        raise table.error(f"it lists more than {MAX_RECORDINGS:,} recordings, which is the limit.")
+    repeated = sessions.transform("size") > 1
+    for _, runs in cells[repeated].groupby(sessions.ngroup()[repeated]):
+        _refuse_disagreement(table, runs)
+
+    files = pd.Series([_files(table, cell, "file", row) for row, cell in cells["file"].items()], cells.index)
+    firsts = cells[sessions.cumcount() == 0]
+    runs_of = files.groupby(sessions.ngroup()).sum()
+    entries = [
+        _entry(table, row, own, runs) for (row, own), runs in zip(firsts.iterrows(), runs_of, strict=True)
+    ]
+    covariates = firsts.drop(columns=[*_REQUIRED, *_TEXT_COLUMNS], errors="ignore")
+    recordings = firsts[["participant", "session", "study"]].assign(row=firsts.index).join(covariates)
+    return Manifest(path, recordings.reset_index(drop=True), tuple(entries))
+
+
+def _cells(table: Table) -> pd.DataFrame:
+    """Return every column under its plain name, as numbers where it holds nothing else."""
+    fix = "A manifest has the columns participant, session and file."
+    columns = {name: table.require(*aliases, fix=fix) for name, aliases in _REQUIRED.items()}
+    taken = {name_key(table.header[label]) for label in columns.values()} | {"row", "run"}
+    for label in table.columns:
+        header = table.header[label]
+        if name_key(header) not in taken:
+            name = _KNOWN.get(name_key(header), re.sub(r"\W+", "_", header.lower()).strip("_"))
+            columns[name] = table.require(header)
+    return pd.DataFrame({name: _column(table, name, label) for name, label in columns.items()})
+
+
+def _column(table: Table, name: str, label: str) -> pd.Series:
+    if name in _REQUIRED or name in _TEXT_COLUMNS:
+        return table.text(label)
+    try:
+        return table.numbers(label)
+    except InputError:
+        if name in _NUMBER_COLUMNS:
+            raise
+        return table.text(label)
+
+
+def _first(wrong: pd.Series) -> int:
+    return int(wrong.idxmax())
+
+
+def _refuse_near_twins(table: Table, names: pd.Series) -> None:
+    """A spreadsheet turns 007 into 7 in some rows, and that would part a person's sessions."""
+    keys = names.str.casefold().str.lstrip("0")
+    differs = names != names.groupby(keys).transform("first")
+    if differs.any():
+        row = _first(differs)
+        problem = f"it differs from row {_first(keys == keys[row])} only in letter case or leading zeros."
+        raise table.error(f"{problem} Spell them alike, or tell them apart.", str(names.name), row)
+
+
+def _refuse_disagreement(table: Table, runs: pd.DataFrame) -> None:
+    for name in runs.columns.drop([*_IDENTITY, "file"]):
+        if runs[name].nunique(dropna=False) > 1:
+            raise table.error(
+                f"a duplicate of row {runs.index[0]}'s participant and session, with another '{name}'. "
+                "Name the sessions apart, or if these are runs of one session, make the rows agree.",
+                "session",
+                runs.index[1],
+            )
+
+
+def _files(table: Table, cell: str, column: str, row: int) -> tuple[Path, ...]:
+    folder = table.path.absolute().parent
+    paths = tuple(
+        folder / Path(name.strip().replace("\\", "/")).expanduser() for name in cell.split(";") if name
+    )
+    if not paths or not all(os.path.exists(path) for path in paths):  # noqa: PTH110 (Path's raises on long names)
+        raise table.error(
+            "no such file. Paths start at the manifest's folder; check the letter case.", column, row
+        )
+    return paths
+
+
+def _entry(table: Table, row: int, cells: pd.Series, runs: tuple[Path, ...]) -> Entry:
+    filled = cells.dropna()
+    head = {name: _files(table, filled[name], name, row)[0] for name in _HEAD_COLUMNS if name in filled}
+    if "forward" in head:  # it has the other two in it
+        head = {"forward": head["forward"]}
+    elif len(head) == 1:
+        raise table.error(
+            "a head model needs both 'bem' and 'trans'. Give both, or neither.", next(iter(head)), row
+        )
+    return Entry(row, runs, **head, deviant=filled.get("deviant"), standard=filled.get("standard"))

@@ -1,0 +1,10 @@
+"""Every setting of ``meg_dcm``."""
+
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.evoked.options import RecordingOptions
+from alzmodels.options import StudyOptions
+from alzmodels.studies.meg_dcm.group_options import GroupOptions
+
+
+class MegDcmSettings(GroupOptions, DcmOptions, RecordingOptions, StudyOptions):
+    """``data`` is a manifest of recordings, or a single recording."""
