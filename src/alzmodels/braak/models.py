@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from alzmodels.braak.confounding import explained_by
+from alzmodels.braak.harmonise import Harmoniser
 from alzmodels.braak.network import Networks
 from alzmodels.braak.options import LearningOptions
 from alzmodels.braak.ridge import Line, fit_ridge
-from alzmodels.braak.sample import split_people
+from alzmodels.braak.sample import Sample, split_people
 from alzmodels.braak.svr import FULL_GRID, PRUNED_GRID, SupportVectors, fit_svr
 from alzmodels.braak.training import ENSEMBLE_SIZE, RECIPE_RATE, search_rate, train_by_recipe
 
@@ -18,34 +20,42 @@ BASELINE = "mean"
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """Standardised features and a raw target, with the inner folds that every model tunes on.
+    """What the models learn from, with the inner folds that they all tune on.
 
-    ``inputs`` is the width of the network's input layer: that of the study's widest set.
+    Attributes
+    ----------
+    features
+        Harmonised and standardised.
+    target
+        As recorded, which is what the published models learn.
+    standard_target
+        Less what the covariates explain, over ``sd``, which is what the default models learn. Given
+        the raw target, a nonlinear model finds the site in the features' spread and is rewarded for it.
+    inputs
+        The width of the network's input layer: that of the study's widest set.
     """
 
     features: np.ndarray
     target: np.ndarray
+    standard_target: np.ndarray
+    sd: float
     held_out: np.ndarray
     inputs: int
 
     @classmethod
-    def split(
-        cls, features: np.ndarray, columns: np.ndarray, target: np.ndarray, person: np.ndarray, seed: int
-    ) -> "TrainingRows":
-        held_out = split_people(person, INNER_FOLDS, np.random.default_rng(seed))
-        return cls(features[:, columns], target, held_out, features.shape[1])
+    def of(cls, sample: Sample, harmoniser: Harmoniser, features: str, seed: int) -> "TrainingRows":
+        """Prepare the set named ``features`` from a sample of training rows."""
+        standard = harmoniser.standardise(sample.features, sample.covariates)
+        residual = sample.target - explained_by(sample.covariates, sample.target)
+        sd = float(residual.std()) or 1.0
+        held_out = split_people(sample.person, INNER_FOLDS, np.random.default_rng(seed))
+        return cls(
+            standard[:, sample.sets[features]], sample.target, residual / sd, sd, held_out, standard.shape[1]
+        )
 
     @property
     def mean(self) -> float:
         return float(self.target.mean())
-
-    @property
-    def sd(self) -> float:
-        return float(self.target.std()) or 1.0
-
-    @property
-    def standard_target(self) -> np.ndarray:
-        return (self.target - self.mean) / self.sd
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from alzmodels.braak.harmonise import Coding
+from alzmodels.braak.confounding import flexible_design
 
 RESAMPLES = 1000
 DEPENDENCE = np.sqrt(2)
@@ -85,14 +85,3 @@ class Bootstrap:
         return Estimate(
             value, value - margin, value + margin, stats.t.sf(value / error, freedom) if error else 1.0
         )
-
-
-def flexible_design(covariates: pd.DataFrame) -> np.ndarray:
-    """Return an intercept and the covariates, with curves in the numeric ones as the rows allow."""
-    curves = {
-        f"{name} rank^{power}": (column.rank(pct=True) - 0.5) ** power
-        for name, column in covariates.select_dtypes("number").items()
-        for power in range(1, min(len(covariates) // 30, 4) + 1)
-    }
-    terms = covariates.assign(**curves)
-    return np.column_stack([np.ones(len(terms)), Coding.learn(terms, min_level_rows=2).matrix(terms)])

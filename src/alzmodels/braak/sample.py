@@ -20,6 +20,8 @@ class Sample:
         What is removed from the features. Numeric columns are slopes, and the others are levels.
     sets
         The columns of ``features`` that each named set holds.
+    group
+        Each scan's diagnostic group, where the tables have one.
     """
 
     features: np.ndarray
@@ -28,6 +30,7 @@ class Sample:
     covariates: pd.DataFrame
     names: tuple[str, ...]
     sets: dict[str, np.ndarray]
+    group: np.ndarray | None = None
 
     def __getitem__(self, rows: np.ndarray) -> "Sample":
         return replace(
@@ -36,11 +39,19 @@ class Sample:
             target=self.target[rows],
             person=self.person[rows],
             covariates=self.covariates.iloc[rows],
+            group=None if self.group is None else self.group[rows],
         )
 
     @property
     def people(self) -> int:
         return len(np.unique(self.person))
+
+    @property
+    def confounders(self) -> pd.DataFrame:
+        """What must not pass for prediction: the covariates, and diagnosis where groups are pooled."""
+        if self.group is None or len(set(self.group)) == 1:
+            return self.covariates
+        return self.covariates.assign(diagnosis=self.group)
 
 
 def split_people(person: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:

@@ -7,9 +7,10 @@ import pandas as pd
 from scipy.stats import spearmanr
 from statsmodels.stats.multitest import multipletests
 
+from alzmodels.braak.confounding import explained_by
 from alzmodels.braak.models import BASELINE, MODELS
 from alzmodels.braak.options import LearningOptions
-from alzmodels.braak.resampling import Bootstrap, Estimate, flexible_design
+from alzmodels.braak.resampling import Bootstrap, Estimate
 from alzmodels.braak.sample import Sample
 from alzmodels.braak.validation import PAPER_MODELS, Validation, cross_validate_targets, rank_correlation
 from alzmodels.parallel import Mapper, task_seed
@@ -65,7 +66,7 @@ def _score(sample: Sample, validation: Validation, model: str, bootstrap: Bootst
     if model == BASELINE:  # its pooled rho is negative by construction, and says nothing
         return row
     rho = bootstrap.spearman(predicted, sample.target)
-    partial = bootstrap.partial_spearman(predicted, sample.target, sample.covariates)
+    partial = bootstrap.partial_spearman(predicted, sample.target, sample.confounders)
     row |= interval_columns("rho", rho) | interval_columns("partial_rho", partial)
     for rival in (BASELINE, "ridge"):
         if rival != model:
@@ -80,8 +81,7 @@ def shuffled_targets(sample: Sample, count: int, seed: int) -> Iterator[np.ndarr
 
     Residuals are swapped (Freedman and Lane, 1983), and only between people with as many scans.
     """
-    design = flexible_design(sample.covariates)
-    expected = design @ np.linalg.lstsq(design, sample.target)[0]
+    expected = explained_by(sample.confounders, sample.target)
     by_person = np.argsort(sample.person, kind="stable")
     scans = np.bincount(sample.person)[sample.person[by_person]]
     blocks = [by_person[scans == size].reshape(-1, size) for size in np.unique(scans)]

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 
 from alzmodels.braak.harmonise import fit_harmoniser
@@ -37,13 +36,14 @@ class Fold:
     ) -> tuple[TrainingRows, np.ndarray, np.ndarray]:
         """Return the training rows, every row's features as the training rows scale them, and who is held out."""
         test = outer_folds(sample, options, self.repeat)[self.number]
-        train, columns = sample[~test], sample.sets[self.features]
+        train = sample[~test]
         harmoniser = fit_harmoniser(train.features, train.covariates, options.harmonisation)
-        features = harmoniser.standardise(sample.features, sample.covariates)
-        rows = TrainingRows.split(
-            features[~test], columns, train.target, train.person, self.seed(options, "inner")
+        rows = TrainingRows.of(train, harmoniser, self.features, self.seed(options, "inner"))
+        return (
+            rows,
+            harmoniser.standardise(sample.features, sample.covariates)[:, sample.sets[self.features]],
+            test,
         )
-        return rows, features[:, columns], test
 
 
 @dataclass(frozen=True)

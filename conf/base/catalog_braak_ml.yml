@@ -1,0 +1,114 @@
+braak_ml.regional_table:
+  type: alzmodels.runtime.datasets.InputFile
+  filepath: ${setting:braak_ml.data}
+  metadata: {kedro-viz: {layer: raw}}
+
+braak_ml.clinical_table:
+  type: alzmodels.runtime.datasets.InputFile
+  filepath: ${setting:braak_ml.clinical}
+  metadata: {kedro-viz: {layer: raw}}
+
+braak_ml.diagnoses_table:
+  type: alzmodels.runtime.datasets.InputFile
+  filepath: ${setting:braak_ml.diagnoses}
+  metadata: {kedro-viz: {layer: raw}}
+
+braak_ml.demographics_table:
+  type: alzmodels.runtime.datasets.InputFile
+  filepath: ${setting:braak_ml.demographics}
+  metadata: {kedro-viz: {layer: raw}}
+
+braak_ml.saved_model:
+  type: alzmodels.runtime.datasets.InputFile
+  filepath: ${setting:braak_ml.model}
+  metadata: {kedro-viz: {layer: raw}}
+
+braak_ml.synthetic_folder:
+  type: alzmodels.runtime.datasets.Folder
+  path: ${setting:output_dir}/01_raw/synthetic/braak_ml
+  metadata: {kedro-viz: {layer: raw}}
+
+braak_ml.tables:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/02_intermediate/braak_ml/tables
+  result_type: alzmodels.studies.braak_ml.study.Inputs
+  metadata: {kedro-viz: {layer: intermediate}}
+
+braak_ml.scans:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/02_intermediate/braak_ml/scans
+  result_type: alzmodels.braak.reading.scans.Scans
+  metadata: {kedro-viz: {layer: intermediate}}
+
+braak_ml.cohort:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/03_primary/braak_ml/cohort
+  result_type: list[alzmodels.braak.cohort.Cohort]
+  metadata: {kedro-viz: {layer: primary}}
+
+braak_ml.held_out_predictions:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/braak_ml/held_out_predictions
+  result_type: dict[str, alzmodels.braak.validation.Validation]
+  metadata: {kedro-viz: {layer: models}}
+
+braak_ml.scores:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/braak_ml/scores
+  result_type: list[pandas.DataFrame]
+  metadata: {kedro-viz: {layer: models}}
+
+braak_ml.model:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/braak_ml/model
+  result_type: alzmodels.braak.final_model.FinalModel
+  metadata: {kedro-viz: {layer: models}}
+
+braak_ml.group_statistics:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/braak_ml/group_statistics
+  result_type: list[alzmodels.braak.describe.Description]
+  metadata: {kedro-viz: {layer: model_output}}
+
+braak_ml.importance:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/braak_ml/importance
+  result_type: list[alzmodels.braak.importance.Importance]
+  metadata: {kedro-viz: {layer: model_output}}
+
+braak_ml.new_predictions:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/braak_ml/new_predictions
+  result_type: list[alzmodels.braak.final_model.Application]
+  metadata: {kedro-viz: {layer: model_output}}
+
+braak_ml.study:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/braak_ml/study
+  result_type: list[alzmodels.studies.braak_ml.study.Study]
+  metadata: {kedro-viz: {layer: model_output}}
+
+braak_ml.cohort_figures:
+  type: alzmodels.runtime.datasets.Figures
+  path: ${setting:output_dir}/07_model_output/braak_ml/cohort_figures
+  metadata: {kedro-viz: {layer: reporting}}
+
+braak_ml.prediction_figures:
+  type: alzmodels.runtime.datasets.Figures
+  path: ${setting:output_dir}/07_model_output/braak_ml/prediction_figures
+  metadata: {kedro-viz: {layer: reporting}}
+
+braak_ml.importance_figures:
+  type: alzmodels.runtime.datasets.Figures
+  path: ${setting:output_dir}/07_model_output/braak_ml/importance_figures
+  metadata: {kedro-viz: {layer: reporting}}
+
+braak_ml.participant_pages:
+  type: alzmodels.runtime.datasets.Participants
+  path: ${setting:output_dir}/08_reporting/braak_ml
+  metadata: {kedro-viz: {layer: reporting}}
+
+braak_ml.report:
+  type: alzmodels.runtime.datasets.GroupReport
+  path: ${setting:output_dir}/08_reporting/braak_ml
+  metadata: {kedro-viz: {layer: reporting}}

@@ -1,0 +1,1 @@
+"""From the tables that cohorts publish to one row per scan."""

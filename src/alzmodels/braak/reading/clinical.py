@@ -1,0 +1,128 @@
+"""The outcome and the covariates of each scan."""
+
+import pandas as pd
+
+from alzmodels.braak.harmonise import SITE
+from alzmodels.braak.options import CohortOptions
+from alzmodels.braak.reading.visits import Source, Tables
+from alzmodels.errors import InputError
+from alzmodels.tables import name_key
+
+MMSE = ("MMSE", "MMSCORE", "mmse_score", "mmse_total")
+SITES = (SITE, "SITEID", "site_name", "centre", "center", "scanner")
+AGES = ("age", "age_at_scan", "age_years", "age_yrs", "age at visit")
+SEXES = ("sex", "gender", "PTGENDER", "M/F", "male", "female")
+EDUCATION = ("education", "EDUC", "PTEDUCAT", "education_years")
+
+_ROLES = {SITE: SITES, "age": AGES, "sex": SEXES, "education": EDUCATION}
+_USUAL_COVARIATES = (SITE, "age", "sex")
+_MMSE_CODES = (-9, -4, -1, 88, 95, 96, 97, 98, 99)
+_SEX_WORDS = {"m": "male", "man": "male", "f": "female", "woman": "female"}
+_DAYS_PER_YEAR = 365.25
+
+
+def target_names(options: CohortOptions) -> tuple[str, ...]:
+    if options.target is None:
+        return MMSE
+    return (options.target, *MMSE) if is_mmse(options.target) else (options.target,)
+
+
+def is_mmse(name: str) -> bool:
+    return name_key(name) in map(name_key, MMSE)
+
+
+def read_target(tables: Tables, source: Source) -> pd.Series:
+    values = source.records.numbers(source.column)
+    if is_mmse(source.column):
+        values = source.records.without_codes(values, values.isin(_MMSE_CODES))
+        if (wrong := (values < 0) | (values > 30)).any():
+            raise source.records.table.error(
+                "expected an MMSE score from 0 to 30. Correct the cell; if the column is on another "
+                "scale, give it another name and set `target` to that.",
+                source.column,
+                wrong.idxmax(),
+            )
+    return tables.for_scans(source, values)
+
+
+def read_person_details(tables: Tables, options: CohortOptions) -> pd.DataFrame:
+    """Return those of site, age, sex and education that the tables have."""
+    site = tables.find(*SITES)
+    if options.columns.site:
+        site = tables.require(options.columns.site, fix="Correct `columns.site`.")
+    details = {
+        SITE: site and _read(tables, site, site.records.labels(site.column)),
+        "age": _read_age(tables),
+        "sex": _read_sex(tables),
+        "education": (school := tables.find(*EDUCATION)) and _read_any(tables, school),
+    }
+    found = {name: values for name, values in details.items() if values is not None and values.notna().any()}
+    return pd.DataFrame(found, index=tables.scans.table.rows)
+
+
+def choose_covariates(tables: Tables, details: pd.DataFrame, options: CohortOptions) -> pd.DataFrame:
+    """Return the columns that ``adjust_for`` names, under their standard names."""
+    outcome = _role(target_names(options)[0], options)
+    names = options.adjust_for
+    if names is None:
+        names = tuple(name for name in _USUAL_COVARIATES if name in details and name != outcome)
+    covariates = {}
+    for name in names:
+        role = _role(name, options)
+        if name_key(role) == name_key(outcome):
+            raise InputError(
+                f"`adjust_for` holds the target, '{name}'. Remove it: that would leak the outcome."
+            )
+        if role in details:
+            covariates[role] = details[role]
+        else:
+            covariates[role] = _read_any(tables, tables.require(name, fix="Add it, or correct `adjust_for`."))
+    return pd.DataFrame(covariates, index=details.index)
+
+
+def _role(name: str, options: CohortOptions) -> str:
+    roles = {
+        name_key(alias): role for role, aliases in (_ROLES | {"MMSE": MMSE}).items() for alias in aliases
+    }
+    if options.columns.site:  # the other names for a site are then columns in their own right
+        roles = {key: role for key, role in roles.items() if role != SITE} | {
+            name_key(options.columns.site): SITE
+        }
+    return roles.get(name_key(name), name)
+
+
+def _read(tables: Tables, source: Source, values: pd.Series) -> pd.Series:
+    return tables.for_scans(source, values, lasting=source.records is tables.further.get("demographics"))
+
+
+def _read_any(tables: Tables, source: Source) -> pd.Series:
+    numbers = source.records.numbers_unless_text(source.column)
+    return _read(tables, source, source.records.labels(source.column) if numbers is None else numbers)
+
+
+def _read_age(tables: Tables) -> pd.Series | None:
+    """Return the age at the scan: as recorded beside it, or else from entry or birth, or else at the visit."""
+    scans, recorded = tables.scans, tables.find(*AGES)
+    entry, birth = tables.find("AgeatEntry"), tables.find("PTDOBYY", "birth_year")
+    if (recorded is None or recorded.records is not scans) and scans.day is not None:
+        if entry and not scans.dated:
+            at_entry = tables.for_scans(entry, entry.records.numbers(entry.column), lasting=True)
+            return at_entry + scans.day / _DAYS_PER_YEAR
+        if birth and scans.dated:
+            years = birth.records.table.text(birth.column).str.extract(r"(\d{4})", expand=False).astype(float)
+            return 1970 + scans.day / _DAYS_PER_YEAR - (tables.for_scans(birth, years, lasting=True) + 0.5)
+    if not (source := recorded or entry):
+        return None
+    ages = _read_any(tables, source)
+    return ages.mask(ages < 0) if source.records.is_oasis else ages
+
+
+def _read_sex(tables: Tables) -> pd.Series | None:
+    if not (source := tables.find(*SEXES)):
+        return None
+    codes = {"male": {"1": "male", "0": "female"}, "female": {"1": "female", "0": "male"}}
+    meanings = _SEX_WORDS | codes.get(name_key(source.column), {})
+    if source.records.is_adni or source.records.is_oasis:
+        labels = set(source.records.labels(source.column).dropna())
+        meanings |= {} if "0" in labels else {"1": "male", "2": "female"}
+    return tables.for_scans(source, source.records.labels(source.column).replace(meanings), lasting=True)

@@ -1,0 +1,148 @@
+"""One table's rows as records of people: whose each is, when it was made, and its coded values."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from alzmodels.braak.options import CohortOptions
+from alzmodels.errors import InputError
+from alzmodels.tables import name_key, read_table
+
+PERSON_IDS = (
+    *("OASISID", "RID", "PTID", "participant_id", "subject_id", "sub_id", "subj_id", "patient_id"),
+    *("person_id", "participant", "subject", "subj", "patient_number", "person"),
+)
+SESSION_LABELS = (
+    "PUP_PUPTIMECOURSEDATA ID",
+    "OASIS_session_label",
+    "oasis_session_id",
+    "ADRC_ADRCCLINICALDATA ID",
+)
+ROW_IDS = (*SESSION_LABELS, "MRID", "id", "pid")
+DAYS = ("days_to_visit", "days_to_scan", "days_from_entry")
+DATES = ("SCANDATE", "pet_date", "VISDATE", "visit_date", "EXAMDATE", "date")
+VISITS = ("VISCODE2", "VISCODE", "visit", "session", "session_id", "timepoint", "wave")
+TRACERS = {"pib": "PIB", "av45": "AV45", "florbetapir": "AV45", "fbb": "FBB", "florbetaben": "FBB"}
+TRACERS |= {"av1451": "AV1451", "ftp": "AV1451", "flortaucipir": "AV1451"}
+
+_HEADER_NAMES = (*PERSON_IDS, *ROW_IDS, *DAYS, *DATES, "MMSE", "age", "sex", "site", "tracer")
+_ID_LIKE = re.compile(
+    r"(sub|subj|subject|participant|patient|person|case|donor|study)(id|no|nr|num|number|code)"
+)
+_OASIS_ID, _ADNI_ID = r"(oas3\d{4})", r"^\d{3}_s_(\d{4,5})"
+_NUMBER_LIKE = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
+_ADNI_CODES, _WILD_CODES = (-1, -4), (-9999, -999, -99, 999, 9999)
+
+
+def tracer_name(name: str) -> str:
+    # FBP is kept out of `TRACERS` because in a column's name it is PUP's binding potential.
+    return (TRACERS | {"fbp": "AV45"}).get(name_key(name), name.upper())
+
+
+class Records:
+    """A table, with the person and the time of each row.
+
+    Attributes
+    ----------
+    person
+        A key that is the same in all of a cohort's tables. Without an identifier, each row is a person.
+    coded
+        The columns in which a code for "missing" was found, with how many cells.
+    """
+
+    def __init__(self, path: Path, options: CohortOptions) -> None:
+        named = (options.target, options.columns.id, options.columns.site, options.columns.group)
+        self.table = table = read_table(path, [*_HEADER_NAMES, *filter(None, named)], options.tables)
+        self.coded: dict[str, int] = {}
+        if options.columns.id and path == options.data:
+            table.require(options.columns.id, fix="Correct `columns.id`.")
+        self.id_column = table.find(*filter(None, [options.columns.id]), *PERSON_IDS) or self._guess_id()
+        self.identifier = (
+            table.text(self.id_column) if self.id_column else table.rows.to_series().astype("str")
+        )
+        text = self.identifier.str.casefold()
+        oasis = text.str.extract(_OASIS_ID, expand=False)
+        rid = text if name_key(self.id_column or "") == "rid" else text.str.extract(_ADNI_ID, expand=False)
+        self.is_oasis, self.is_adni = bool(oasis.notna().any()), bool(rid.notna().any())
+        self.person = oasis.fillna(rid.str.lstrip("0")).fillna(text)
+
+    def _guess_id(self) -> str | None:
+        """Look past the usual names, because an unnoticed repeat of a person would leak across folds."""
+        table = self.table
+        if named := [column for column in table.columns if _ID_LIKE.fullmatch(name_key(column))]:
+            return max(named, key=lambda column: table.text(column).nunique())
+        listed = table.find(*ROW_IDS)
+        if listed and (table.find(*SESSION_LABELS) or table.text(listed).duplicated().any()):
+            return listed
+        counts = {
+            column: cells.nunique()
+            for column in table.columns
+            if not re.search("date|time|stamp|birth|dob", column, re.IGNORECASE)
+            and (cells := table.text(column)).str.contains(r"[^\W\d_]").all()
+            and not self._looks_numeric(column)
+            and cells.nunique() >= max(len(table) / 8, min(len(table), 15))
+        }
+        repeating = {column: count for column, count in counts.items() if count < len(table)}
+        return max(repeating, key=repeating.__getitem__, default=listed or next(iter(counts), None))
+
+    @cached_property
+    def session_label(self) -> pd.Series | None:
+        """OASIS's label of a session, such as ``OAS30001_PIB_PUPTIMECOURSE_d0423``."""
+        column = self.table.find(*SESSION_LABELS) or self.id_column
+        return self.table.text(column) if self.is_oasis and column else None
+
+    @cached_property
+    def day(self) -> pd.Series | None:
+        """Days from entry, or where `dated`, from 1970."""
+        if column := self.table.find(*DAYS):
+            days = self.table.numbers(column)
+            return days.mask(self.is_oasis & (days < 0))  # known slips: nothing precedes entry
+        if self.session_label is not None:
+            days = self.session_label.str.extract(r"_[dD](\d+)$", expand=False).astype(float)
+            if days.notna().any():
+                return days
+        if column := self.table.find(*DATES):
+            dates = self.table.dates(column, missing=map(str, _ADNI_CODES))
+            return ((dates - pd.Timestamp(0)).dt.days).astype(float)
+        return None
+
+    @property
+    def dated(self) -> bool:
+        return self.day is not None and self.day.name in map(self.table.find, DATES)
+
+    def numbers(self, column: str) -> pd.Series:
+        """Return a column as floats, with the codes for "missing" made NaN."""
+        values = self.table.numbers(column)
+        plain = values[~values.isin(_WILD_CODES)]
+        low, high = plain.min(), plain.max()
+        # A 999 is a code only where it stands far from everything else in its column.
+        coded = (
+            values.isin(_WILD_CODES) & ~values.between(low - (high - low), high + (high - low)) & (high > low)
+        )
+        if self.is_adni and values[values < 0].isin(_ADNI_CODES + _WILD_CODES).all():
+            coded |= values < 0
+        return self.without_codes(values, coded)
+
+    def without_codes(self, values: pd.Series, coded: pd.Series) -> pd.Series:
+        if coded.any():
+            self.coded[str(values.name)] = int(coded.sum())
+        return values.mask(coded)
+
+    def numbers_unless_text(self, column: str) -> pd.Series | None:
+        """Return `numbers`, or None for a column of words. A stray word among numbers is an error."""
+        try:
+            return self.numbers(column)
+        except InputError:
+            if self._looks_numeric(column):
+                raise
+            return None
+
+    def labels(self, column: str) -> pd.Series:
+        """Return a column as lower-case levels, so that ``Site A`` is ``site a`` and ``1.0`` is ``1``."""
+        labels = self.table.text(column).str.casefold().str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+        return labels.mask(self.is_adni & labels.isin([str(code) for code in _ADNI_CODES]))
+
+    def _looks_numeric(self, column: str) -> bool:
+        return self.table.text(column).dropna().str.fullmatch(_NUMBER_LIKE).mean() > 0.5

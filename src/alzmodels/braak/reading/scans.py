@@ -1,0 +1,163 @@
+"""Reads a cohort's tables into one row per scan, with the reason for any scan's exclusion."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from alzmodels.braak.options import CohortOptions
+from alzmodels.braak.reading import clinical
+from alzmodels.braak.reading.curves import Frames, find_frames
+from alzmodels.braak.reading.diagnosis import read_groups, read_other_causes
+from alzmodels.braak.reading.features import Features, read_features
+from alzmodels.braak.reading.quality import read_tracers, unusable_scans
+from alzmodels.braak.reading.records import VISITS, Records
+from alzmodels.braak.reading.visits import FURTHER_TABLES, Source, Tables
+
+MAX_SCANS = 10_000
+TABLE_ROLES = ("data", *FURTHER_TABLES)
+
+
+@dataclass(frozen=True)
+class Scans:
+    """Every scan in the regional table. All the frames are indexed by its row numbers.
+
+    Attributes
+    ----------
+    records
+        ``participant`` as written, the ``person`` that it means, ``day``, ``group``, ``other_cause``,
+        ``target``, and ``excluded``: the reason, or an empty string.
+    details
+        Those of site, age, sex and education that are recorded, adjusted for or not.
+    grouped_by
+        How the groups were formed. None where there are none.
+    options
+        The settings, with what was found filled in, so that they read another table the same way.
+    """
+
+    records: pd.DataFrame
+    features: Features
+    details: pd.DataFrame
+    covariates: pd.DataFrame
+    target: str
+    id_column: str | None
+    grouped_by: str | None
+    from_curves: bool
+    notes: list[str]
+    options: CohortOptions
+
+    @property
+    def inputs(self) -> dict[str, list[Path]]:
+        return {role: [path] for role in TABLE_ROLES if (path := getattr(self.options, role))}
+
+
+def exclude(excluded: pd.Series, reasons: dict[str, pd.Series]) -> pd.Series:
+    """Give each row that has no reason for exclusion yet the first of ``reasons`` that applies."""
+    for reason, rows in reasons.items():
+        excluded = excluded.mask(excluded.eq("") & rows.reindex(excluded.index, fill_value=False), reason)
+    return excluded
+
+
+def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
+    """Read the regional table, and match each scan to its outcome, group and covariates."""
+    tables = Tables(options)
+    scans, names = tables.scans, clinical.target_names(options)
+    fix = "Name the outcome with `target`, or its table with `clinical`."
+    target = tables.require(*names, fix=fix) if need_target else tables.find(*names)
+    tracers = read_tracers(scans)
+    details = clinical.read_person_details(tables, options)
+    covariates = clinical.choose_covariates(tables, details, options)
+    resolved: dict[str, object] = {"adjust_for": tuple(name for name in covariates)}
+    if tracers is not None:
+        resolved["tracer"] = options.tracer or tuple(tracers.dropna().unique())
+        if len(options.tracer or ()) > 1:
+            covariates["tracer"] = tracers
+    groups, grouped_by = read_groups(tables, options, target) or (None, None)
+    other_causes = read_other_causes(tables)
+    records = pd.DataFrame(
+        {
+            "participant": scans.identifier,
+            "person": scans.person,
+            "day": float("nan") if scans.day is None else scans.day,
+            "group": "" if groups is None else groups.fillna(""),
+            "other_cause": False if other_causes is None else other_causes,
+            "target": clinical.read_target(tables, target) if target else float("nan"),
+            "excluded": exclude(pd.Series("", scans.table.rows), unusable_scans(scans, tracers, options)),
+        }
+    )
+    frames = find_frames(scans.table, options.logan)
+    features = read_features(scans, _taken(scans, target, frames, options), options)
+    scan = _number_scans(scans, tracers)
+    if frames:
+        features = replace(features, values=frames.dvrs(features.values, scan))
+    rows = features.values.index
+    if len(rows) > MAX_SCANS:
+        raise scans.table.error(f"more than {MAX_SCANS:,} scans, the limit. Analyse a part of them.")
+    records = _mark_duplicates(scans, records.loc[rows], scan, features.values)
+    return Scans(
+        records,
+        features,
+        details.loc[rows],
+        covariates.loc[rows],
+        "MMSE" if clinical.is_mmse(names[0]) else target.column if target else names[0],
+        scans.id_column,
+        grouped_by,
+        frames is not None,
+        _notes(
+            tables, options, frames, knows_tracer=tracers is not None, knows_cause=other_causes is not None
+        ),
+        options.model_copy(update=resolved | {"measure": features.measure or None}),
+    )
+
+
+def _taken(scans: Records, target: Source | None, frames: Frames | None, options: CohortOptions) -> set[str]:
+    """Return the regional table's columns that have a role, and so cannot be features."""
+    names = [options.columns.site, options.columns.group, target and target.column]
+    usual = (*clinical.SITES, *clinical.AGES, *clinical.SEXES)
+    names += usual if options.adjust_for is None else options.adjust_for
+    found = {scans.table.header[column] for name in names if name and (column := scans.table.find(name))}
+    taken = {column for column, name in scans.table.header.items() if name in found}  # a repeated name too
+    return {*taken, *filter(None, [scans.id_column]), *(frames.columns if frames else ())}
+
+
+def _number_scans(scans: Records, tracers: pd.Series | None) -> pd.Series:
+    """Give rows of the same person, time and tracer the same number."""
+    visit = scans.table.find(*VISITS)
+    keys = pd.DataFrame({"person": scans.person, "day": scans.day, "tracer": tracers})
+    return keys.assign(visit=visit and scans.labels(visit)).groupby([*keys, "visit"], dropna=False).ngroup()
+
+
+def _mark_duplicates(
+    scans: Records, records: pd.DataFrame, scan: pd.Series, values: pd.DataFrame
+) -> pd.DataFrame:
+    """Refuse two scans at one time. In a table without times, only an exact copy is a duplicate."""
+    usable = records[records["excluded"].eq("")]
+    timed = usable["day"].notna()
+    if visit := scans.table.find(*VISITS):
+        timed |= scans.labels(visit)[usable.index].notna()
+    if scans.id_column and (twice := timed & scan[usable.index].duplicated()).any():
+        first = scan[usable.index].eq(scan[twice.idxmax()]).idxmax()
+        problem = f"a duplicate scan: row {first} has the same person and time. Delete one of the two."
+        raise scans.table.error(problem, scans.id_column, twice.idxmax())
+    whole = pd.concat([scan, records["target"], values], axis=1, ignore_index=True).loc[usable.index]
+    return records.assign(
+        excluded=exclude(records["excluded"], {"a copy of an earlier row": whole.duplicated()})
+    )
+
+
+def _notes(
+    tables: Tables, options: CohortOptions, frames: Frames | None, *, knows_tracer: bool, knows_cause: bool
+) -> list[str]:
+    notes = []
+    if coded := [f"{column} ({count})" for table in tables.all for column, count in table.coded.items()]:
+        notes.append(f"Codes and impossible values read as missing: {', '.join(coded)}.")
+    if frames:
+        notes.append(
+            f"DVRs are reference Logan slopes from {options.logan.start_minutes:g} minutes on, against "
+            f"{', '.join(frames.reference_columns)}."
+        )
+    if options.tracer and not knows_tracer:
+        notes.append("No column says which tracer each scan used, so `tracer` excluded no scan.")
+    if not knows_cause:
+        notes.append("The tables record no cause of impairment, so nobody was excluded for having another.")
+    return notes

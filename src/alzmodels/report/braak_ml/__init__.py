@@ -1,0 +1,1 @@
+"""The figures and pages of ``braak_ml``."""

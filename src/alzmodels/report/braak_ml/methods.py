@@ -1,0 +1,76 @@
+"""Methods text that a researcher can paste, written from what was really run."""
+
+from collections.abc import Iterator
+
+from alzmodels.braak.importance import EXPLAINED_PER_FOLD
+from alzmodels.braak.local_surrogates import NEIGHBOURS
+from alzmodels.braak.models import INNER_FOLDS
+from alzmodels.braak.options import ALL
+from alzmodels.braak.resampling import RESAMPLES
+from alzmodels.braak.training import (
+    ENSEMBLE_SIZE,
+    PAPER_MAX_EPOCHS,
+    PAPER_PATIENCE,
+    RECIPE_BATCH,
+    RECIPE_RATE,
+)
+from alzmodels.report.braak_ml.wording import group_label, listed
+from alzmodels.studies.braak_ml.study import Study
+
+
+def methods(study: Study) -> Iterator[str]:
+    settings, cohort, sample = study.settings, study.cohort, study.cohort.sample
+    scans, covariates = cohort.scans, list(sample.covariates)
+    matched = f"Each scan took the nearest visit within {settings.window_days} days. "
+    tracers = scans.options.tracer
+    yield (
+        f"Following Bhattarai et al. (Brain Informatics 2023, 10:33), {scans.target} was predicted from "
+        f"{len(sample.names)} features in {len(sample.target)} scans of {sample.people} people "
+        f"({group_label(cohort.group)}). "
+        + (f"The tracer was {listed(list(tracers))}. " if tracers else "")
+        + (matched if scans.options.clinical or scans.options.diagnoses else "")
+        + (f"Groups came from {scans.grouped_by}. " if scans.grouped_by else "")
+        + "Group differences (Mann-Whitney) and correlations (Spearman) used each person's first scan, were "
+        "two-sided, and were corrected over the sets of features by the Benjamini-Hochberg method."
+    )
+    how = (
+        "ComBat for site and regression for the rest" if settings.harmonisation == "combat" else "regression"
+    )
+    adjusted = (
+        f"adjusted for {listed(covariates)} by {how}, without sight of the outcome, and "
+        if covariates
+        else ""
+    )
+    grid = "the full" if settings.svr_grid == "full" else "a pruned part of the"
+    rate = (
+        "a learning rate chosen among 50 by inner folds"
+        if settings.rate_search
+        else f"a rate of {RECIPE_RATE}"
+    )
+    yield (
+        f"Models were tested by {settings.folds}-fold cross-validation over people. Within each fold, features "
+        f"were {adjusted}standardised on the training rows. The models learnt the standardised outcome"
+        f"{', less its training fit on those covariates' if covariates else ''}. {INNER_FOLDS} inner folds chose "
+        f"the ridge penalty, and C, gamma and epsilon of a radial-kernel SVR from {grid} published grid. The "
+        "network had layers of 40, 30, 20 and 10 ReLU units with batch normalisation and dropout of 0.5, and was "
+        f"trained by Adam on absolute error, in batches of {RECIPE_BATCH}, with {rate} and a fixed number of "
+        f"steps; {ENSEMBLE_SIZE} networks were averaged."
+    )
+    permuted = (
+        f" A test on {settings.permutations} permutations of the whole procedure also had to give p <= 0.05."
+    )
+    yield (
+        f"Intervals came from {RESAMPLES:,} resamples of people, with standard errors multiplied by the square "
+        "root of two because folds share training data. A model was said to predict if rho's interval lay above "
+        "zero, and the larger of the one-sided p-values of rho and of partial rho survived Benjamini-Hochberg "
+        f"correction at 0.05 over all models and sets.{permuted if settings.permutations else ''} LIME "
+        f"(quartiles, {NEIGHBOURS:,} neighbours, ridge surrogate) explained the network for up to "
+        f"{EXPLAINED_PER_FOLD} held-out scans in each fold of {settings.lime_repeats} repeats."
+    )
+    if (paper_rate := study.validations[ALL].paper_rate) is not None:
+        yield (
+            "The paper's recipe ran on the same folds and features, with the raw outcome: SVR on the full grid; "
+            f"one network in batches of 6, for at most {PAPER_MAX_EPOCHS} epochs, stopped after {PAPER_PATIENCE} "
+            "without improvement on the last 5% of training rows (the paper states neither number); the learning "
+            f"rate with the best held-out rho ({paper_rate:g} for all features); and LIME with a tuned Lasso."
+        )

@@ -1,0 +1,1 @@
+"""Does regional amyloid predict cognition, and which regions matter? Start with `study.run_study`."""

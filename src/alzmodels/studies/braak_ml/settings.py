@@ -1,0 +1,21 @@
+"""The settings of ``braak_ml``."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from alzmodels.braak.options import CohortOptions, LearningOptions
+
+
+class BraakMlSettings(LearningOptions, CohortOptions):
+    model: Path | None = None
+    """An earlier run's `06_models/braak_ml/model` folder. Nothing is trained: it predicts the people in `data`."""
+
+    @model_validator(mode="after")
+    def _a_model_needs_people(self) -> Self:
+        if self.model and self.data is None:
+            raise ValueError("`data` must name the new people's table when `model` is set")
+        if self.model and self.method == "paper":
+            raise ValueError("a saved model is always the default's, so leave `method` unset with `model`")
+        return self
