@@ -113,13 +113,13 @@ def _wire(
     for source, population in product(sources, range(4)):
         name = network.names[source]
         coefficients += _population_coefficients(name, population, input_peak * (name in network.inputs))
-    first_synapse, origins, delays = [0], [], []
-    for source, population, receptor in product(sources, range(4), RECEPTORS):
+    targets, origins, delays = [], [], []
+    for target, (source, population, receptor) in enumerate(product(sources, range(4), RECEPTORS)):
         for sender, origin, weight in _synapses(network, design, source, population, receptor):
             coefficients.append(weight)
+            targets.append(target)
             origins.append(4 * sources.index(sender) + origin)
             delays.append(2 if sender != source else int(origin != population))
-        first_synapse.append(len(origins))
 
     constant = np.zeros((len(design), len(coefficients)))
     rows, columns, weights = [], [], []
@@ -133,12 +133,13 @@ def _wire(
             else:
                 constant[:, row] += by_condition * fixed.get(name, 0.0)
     return Wiring(
-        first_synapse=np.array(first_synapse, np.int64),
-        origin=np.array(origins, np.int64),
-        delayed_origin=np.array(origins, np.int64) + 4 * len(sources) * np.array(delays),
+        n_populations=4 * len(sources),
+        target=np.array(targets, np.uint32),
+        origin=np.array(origins, np.uint32),
+        delayed_origin=(origins + 4 * len(sources) * np.array(delays)).astype(np.uint32),
         constant=constant,
-        term_row=np.array(rows, np.int64),
-        term_parameter=np.array(columns, np.int64),
+        term_row=np.array(rows, np.uint32),
+        term_parameter=np.array(columns, np.uint32),
         term_weight=np.array(weights, float).reshape(-1, len(design)).T.copy(),
     )
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alzmodels.dcm.circuit import LATENCY_UNIT_MS, ONSET_MS
 from alzmodels.dcm.data import ModeData, SensorData, prepare
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.laplace import NoisePrior, Objective, Point
@@ -12,8 +11,9 @@ from alzmodels.dcm.likelihood import Likelihood, neural_model
 from alzmodels.dcm.noise import estimate_noise
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.result import Fit
-from alzmodels.dcm.search import Ascent, climb, scout
-from alzmodels.dcm.simulate import FitError, has_stable_rest
+from alzmodels.dcm.climb import Ascent, climb
+from alzmodels.dcm.simulate import FIT_STEP_MS, SCOUTING_STEP_MS, FitError, has_stable_rest
+from alzmodels.dcm.search import scout
 from alzmodels.errors import UserError
 
 __all__ = ["Fit", "FitError", "Outcome", "compile_kernels", "fit", "refit", "try_fit"]
@@ -22,6 +22,7 @@ _NOISE_PRIORS = {
     "default": NoisePrior(0.0, 1 / 64, shared=False),
     "paper": NoisePrior(6.0, 128.0, shared=True),
 }
+_SCOUTING_ITERATIONS = {"default": 500, "paper": 150}
 _COVARIANCE_FLOORS = {"default": 0.0, "paper": np.exp(-16)}
 
 
@@ -33,9 +34,11 @@ class Outcome:
     failure: str = ""
 
 
-def build_objective(data: ModeData, options: DcmOptions, prior: Gaussian | None = None) -> Objective:
+def build_objective(
+    data: ModeData, options: DcmOptions, prior: Gaussian | None = None, step_ms: float = FIT_STEP_MS
+) -> Objective:
     """Join a recording's likelihood to its priors. ``prior`` replaces that of all the neural parameters."""
-    likelihood = Likelihood(data, options)
+    likelihood = Likelihood(data, options, step_ms)
     prior = prior or likelihood.neural.prior
     precision = np.diag(np.concatenate([np.zeros(likelihood.n_neural), 1 / likelihood.observation_variance]))
     precision[: likelihood.n_neural, : likelihood.n_neural] = np.linalg.inv(prior.covariance)
@@ -43,18 +46,6 @@ def build_objective(data: ModeData, options: DcmOptions, prior: Gaussian | None 
     return Objective(
         likelihood, mean, precision, _NOISE_PRIORS[options.method], _COVARIANCE_FLOORS[options.method]
     )
-
-
-def _starts(objective: Objective, options: DcmOptions) -> np.ndarray:
-    """Vary the input's latency, which decides which wave of the model meets which wave of the data."""
-    prior = objective.likelihood.neural.prior
-    if "input_latency" not in prior.names:
-        return objective.prior_mean[None]
-    chained = options.graph.connected.sum() > options.graph.connected.trace()
-    latencies_ms = np.linspace(28, 169, 12) if chained else np.array([60.0, 102.0, 18.0, 143.0])
-    starts = np.tile(objective.prior_mean, (len(latencies_ms), 1))
-    starts[:, prior.names.index("input_latency")] += (latencies_ms - ONSET_MS) / LATENCY_UNIT_MS
-    return starts
 
 
 def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
@@ -73,17 +64,17 @@ def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
 
 
 def _best_fit(data: ModeData, options: DcmOptions) -> Fit:
-    objective = build_objective(data, options)
+    """Scout with a coarse integrator, then finish the highest peak whose circuit has a stable rest."""
+    coarse, fine = build_objective(data, options, step_ms=SCOUTING_STEP_MS), build_objective(data, options)
     fits = []
-    for rough in scout(objective, _starts(objective, options)):
-        fine = climb(rough.point)
-        fits.append(
-            _result(
-                replace(fine, trace=rough.trace + fine.trace[1:]), options, objective.likelihood.neural.prior
-            )
-        )
-        if fits[-1].rests:
-            return fits[-1]
+    for rough in scout(coarse, _SCOUTING_ITERATIONS[options.method]):
+        point = Point(fine, rough.point.parameters, rough.point.log_precision)
+        if point.is_finite:
+            ascent = climb(point)
+            whole = replace(ascent, trace=rough.trace[:-1] + ascent.trace)
+            fits.append(_result(whole, options, fine.likelihood.neural.prior))
+            if fits[-1].rests:
+                return fits[-1]
     if not fits:
         raise FitError("The simulation diverged from every start.")
     return fits[0]

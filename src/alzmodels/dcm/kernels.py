@@ -15,6 +15,8 @@ from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import exprel
 
 # Vector lanes ---------------------------------------------------------------------------------------
 
@@ -24,6 +26,8 @@ Lanes: TypeAlias = Any
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), N_LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), N_LANES)
+# The constant term is exactly 1, because the firing function takes the root of 1 - exp(x) near x = 0.
+_EXP_SERIES = [1.0, *Chebyshev.interpolate(exprel, 6, [-0.35, 0.35]).convert(kind=Polynomial).coef.tolist()]
 
 
 class _LanesType(types.Type):
@@ -78,7 +82,7 @@ def _emit_any_above(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _emit_exp(builder: Any, x: Any) -> Any:
-    """exp(x) = 2**k exp(r) with |r| < 0.35, to 3e-13, and without a call that would leave the registers."""
+    """exp(x) = 2**k exp(r) with |r| < 0.35, to 1e-10, and without a call that would leave the registers."""
     add, multiply = _instruction("fadd"), _instruction("fmul")
 
     def scaled_sum(a: Any, b: Any, c: Any) -> Any:
@@ -91,7 +95,7 @@ def _emit_exp(builder: Any, x: Any) -> Any:
     rounder = 1.5 * 2**52 + 1023  # adding it leaves k, biased as an exponent, in the lowest bits
     shifted = scaled_sum(x, constant(1 / math.log(2)), constant(rounder))
     r = scaled_sum(add(builder, shifted, constant(-rounder)), constant(-math.log(2)), x)
-    terms, power = [constant(1 / math.factorial(order)) for order in range(11)], r
+    terms, power = [constant(term) for term in _EXP_SERIES], r
     while len(terms) > 1:  # Estrin's scheme: a tree of sums keeps more units busy than a chain
         pairs = [scaled_sum(odd, power, even) for even, odd in zip(terms[::2], terms[1::2], strict=False)]
         terms, power = pairs + terms[2 * len(pairs) :], multiply(builder, power, power)
@@ -135,6 +139,11 @@ _compiled = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=
 _inlined = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
+@_inlined
+def _at(index: int) -> Any:
+    return np.uint64(index)
+
+
 @_compiled
 def _zeros(size: int) -> np.ndarray:
     """Return an array of lanes, aligned as vector loads require."""
@@ -158,13 +167,14 @@ DIFFERENCE = math.exp(-8)
 class Wiring(NamedTuple):
     """One connected set of sources, as the kernels read it.
 
-    Conductance ``3 * population + receptor`` owns the synapses from its ``first_synapse`` to the
-    next one's. Coefficient ``term_row`` gains ``term_weight`` times parameter ``term_parameter``.
+    Coefficient ``term_row`` is its ``constant`` plus ``term_weight`` times parameter ``term_parameter``.
+    Indices are unsigned, which spares numba's check for negative ones in the inner loops.
     """
 
-    first_synapse: np.ndarray
+    n_populations: int
+    target: np.ndarray  # [synapse]: 3 * population + receptor
     origin: np.ndarray  # [synapse]: the presynaptic population
-    delayed_origin: np.ndarray  # the same, plus 0, 1 or 2 times the populations: no, short or long delay
+    delayed_origin: np.ndarray  # the same, plus 0, 1 or 2 times n_populations: no, short or long delay
     constant: np.ndarray  # [condition, coefficient]
     term_row: np.ndarray
     term_parameter: np.ndarray
@@ -206,30 +216,34 @@ def _stimulus(coefficients: np.ndarray, time_ms: float) -> Lanes:
 
 
 @_inlined
-def _drives(
-    first_synapse: np.ndarray,
+def _drive(
+    wiring: Wiring,
     origin: np.ndarray,
     coefficients: np.ndarray,
     rates: np.ndarray,
     stimulus: Lanes,
-    population: int,
-) -> tuple[Lanes, Lanes, Lanes]:
-    """What a population's AMPA, GABA and NMDA conductances relax towards."""
-    weights, at = len(coefficients) - len(origin), 3 * population
-    ampa = nmda = coefficients[BACKGROUND] + coefficients[_row(population, INPUT_GAIN)] * stimulus
-    gaba = _zero()
-    for synapse in range(first_synapse[at], first_synapse[at + 1]):
-        ampa += coefficients[weights + synapse] * rates[origin[synapse]]
-    for synapse in range(first_synapse[at + 1], first_synapse[at + 2]):
-        gaba += coefficients[weights + synapse] * rates[origin[synapse]]
-    for synapse in range(first_synapse[at + 2], first_synapse[at + 3]):
-        nmda += coefficients[weights + synapse] * rates[origin[synapse]]
-    return ampa, gaba, nmda
+    drives: np.ndarray,
+) -> None:
+    """Write what each population's AMPA, GABA and NMDA conductances relax towards."""
+    for population in range(wiring.n_populations):
+        excitation = coefficients[BACKGROUND] + coefficients[_row(population, INPUT_GAIN)] * stimulus
+        drives[3 * population], drives[3 * population + 1], drives[3 * population + 2] = (
+            excitation,
+            _zero(),
+            excitation,
+        )
+    for synapse in range(len(origin)):
+        drives[wiring.target[synapse]] += coefficients[_weight_row(wiring, synapse)] * rates[origin[synapse]]
+
+
+@_inlined
+def _weight_row(wiring: Wiring, synapse: int) -> int:
+    return _row(wiring.n_populations, synapse)
 
 
 @_inlined
 def _row(population: int, offset: int) -> int:
-    return POPULATION + ROWS_PER_POPULATION * population + offset
+    return _at(POPULATION + ROWS_PER_POPULATION * population + offset)
 
 
 @_inlined
@@ -239,23 +253,22 @@ def _flow(
     state: np.ndarray,
     stimulus: Lanes,
     rates: np.ndarray,
+    drives: np.ndarray,
     change: np.ndarray,
 ) -> None:
-    """Write dx/dt, without delays, to ``change``. ``rates`` is working space."""
-    for population in range(len(rates)):
+    """Write dx/dt, without delays, to ``change``. ``rates`` and ``drives`` are working space."""
+    for population in range(wiring.n_populations):
         rates[population] = _firing(state[4 * population], coefficients[SHARPNESS])
-    for population in range(len(rates)):
+    for population in range(wiring.n_populations):
         at = 4 * population
         gate = magnesium_switch(state[at], coefficients[_row(population, BLOCKADE)])
         current = _current(state[at], state[at + 1], state[at + 2], state[at + 3] * gate)
         change[at] = current * coefficients[_row(population, ELASTANCE)]
-    for population in range(len(rates)):
-        drives = _drives(wiring.first_synapse, wiring.origin, coefficients, rates, stimulus, population)
+    _drive(wiring, wiring.origin, coefficients, rates, stimulus, drives)
+    for population in range(wiring.n_populations):
         for receptor in range(3):
-            at = 4 * population + 1 + receptor
-            change[at] = (drives[receptor] - state[at]) * coefficients[
-                _row(population, DECAY_RATE + receptor)
-            ]
+            at, rate = 4 * population + 1 + receptor, coefficients[_row(population, DECAY_RATE + receptor)]
+            change[at] = (drives[3 * population + receptor] - state[at]) * rate
 
 
 # The default integrator: delay equations, from rest -------------------------------------------------
@@ -280,9 +293,9 @@ def _solve(matrix: np.ndarray, vector: np.ndarray) -> None:
 @_compiled
 def _find_rest(wiring: Wiring, coefficients: np.ndarray, state: np.ndarray) -> None:
     """Write the fixed point without input, found by Newton steps of limited length."""
-    n = len(state) // 4
+    n = wiring.n_populations
     rates, slopes, steps, matrix = _zeros(n), _zeros(n), _zeros(n), _zeros(n * n)
-    weights, nudge_mv, zero = len(coefficients) - len(wiring.origin), 1e-5, _zero()
+    drives, forces, nudge_mv, zero = _zeros(3 * n), _zeros(3 * n), 1e-5, _zero()
     for population in range(n):
         state[4 * population] = zero - 41.0
     for iteration in range(200):
@@ -290,32 +303,29 @@ def _find_rest(wiring: Wiring, coefficients: np.ndarray, state: np.ndarray) -> N
             rates[population] = _firing(state[4 * population], coefficients[SHARPNESS])
             nudged = _firing(state[4 * population] + nudge_mv, coefficients[SHARPNESS])
             slopes[population] = (nudged - rates[population]) * (1 / nudge_mv)
+        _drive(wiring, wiring.origin, coefficients, rates, zero, drives)
         for population in range(n):
-            at = 4 * population
+            at, first = 4 * population, 3 * population
             voltage, blockade = state[at], coefficients[_row(population, BLOCKADE)]
-            ampa, gaba, nmda = _drives(
-                wiring.first_synapse, wiring.origin, coefficients, rates, zero, population
-            )
+            ampa, gaba, nmda = drives[first], drives[first + 1], drives[first + 2]
             state[at + 1], state[at + 2], state[at + 3] = ampa, gaba, nmda
-            gate = magnesium_switch(voltage, blockade)
-            current = steps[population] = _current(voltage, ampa, gaba, nmda * gate)
-            nudged = _current(
-                voltage + nudge_mv, ampa, gaba, nmda * magnesium_switch(voltage + nudge_mv, blockade)
+            gate, nudged_gate = (
+                magnesium_switch(voltage, blockade),
+                magnesium_switch(voltage + nudge_mv, blockade),
             )
+            current = steps[population] = _current(voltage, ampa, gaba, nmda * gate)
             for origin in range(n):
                 matrix[population * n + origin] = zero
+            nudged = _current(voltage + nudge_mv, ampa, gaba, nmda * nudged_gate)
             matrix[population * n + population] = (current - nudged) * (1 / nudge_mv)
-            per_conductance = (
-                _current(voltage, ampa + 1.0, gaba, nmda * gate) - current,
-                _current(voltage, ampa, gaba + 1.0, nmda * gate) - current,
-                _current(voltage, ampa, gaba, (nmda + 1.0) * gate) - current,
+            forces[first] = _current(voltage, ampa + 1.0, gaba, nmda * gate) - current
+            forces[first + 1] = _current(voltage, ampa, gaba + 1.0, nmda * gate) - current
+            forces[first + 2] = _current(voltage, ampa, gaba, (nmda + 1.0) * gate) - current
+        for synapse in range(len(wiring.origin)):
+            target, origin = wiring.target[synapse], np.int64(wiring.origin[synapse])
+            matrix[target // 3 * n + origin] -= (
+                coefficients[_weight_row(wiring, synapse)] * slopes[origin] * forces[target]
             )
-            for receptor in range(3):
-                target = 3 * population + receptor
-                for synapse in range(wiring.first_synapse[target], wiring.first_synapse[target + 1]):
-                    origin = wiring.origin[synapse]
-                    gain = coefficients[weights + synapse] * slopes[origin]
-                    matrix[population * n + origin] -= gain * per_conductance[receptor]
         if iteration >= 10:
             # Newton's method can cycle. A leak turns its steps into those of a relaxation.
             for population in range(n):
@@ -344,7 +354,7 @@ def _delay_taps(lag: Lanes) -> tuple[int, np.ndarray]:
     weights = _zeros(last + 1 - first)
     for tap in range(first - 1, last + 1):
         near, far = max(1.0 - abs(lag - tap), 0.0), max(2.0 - abs(lag - tap), 0.0)
-        weight = 0.5 * far * far * (far - 1.0) + near * near * (1.0 - 2.0 * near)
+        weight = (far * far * far - 4.0 * near * near * near) * (1 / 6)
         if tap >= first:
             weights[tap - first] += weight
         elif tap < 0:  # the step to come is extrapolated
@@ -354,24 +364,27 @@ def _delay_taps(lag: Lanes) -> tuple[int, np.ndarray]:
 
 
 @_inlined
-def _read_history(history: np.ndarray, newest: int, taps: np.ndarray, rates: np.ndarray, at: int) -> None:
+def _read_history(
+    history: np.ndarray, ring_mask: int, newest: int, taps: np.ndarray, rates: np.ndarray, at: int
+) -> None:
     """Write each population's delayed rate to ``rates[at:]``. The history is a ring of 2**k steps."""
     n = len(rates) // 3
-    ring = len(history) // n - 1
-    for source in range(0, n, 4):
+    for source in range(n // 4):
         a = b = c = d = _zero()
         for tap in range(len(taps)):
-            past = ((newest - tap) & ring) * n + source
-            a += taps[tap] * history[past]
-            b += taps[tap] * history[past + 1]
-            c += taps[tap] * history[past + 2]
-            d += taps[tap] * history[past + 3]
-        rates[at + source], rates[at + source + 1], rates[at + source + 2], rates[at + source + 3] = (
-            a,
-            b,
-            c,
-            d,
-        )
+            past = ((newest - tap) & ring_mask) * n + 4 * source
+            a += taps[tap] * history[_at(past)]
+            b += taps[tap] * history[_at(past + 1)]
+            c += taps[tap] * history[_at(past + 2)]
+            d += taps[tap] * history[_at(past + 3)]
+        to = at + 4 * source
+        rates[_at(to)], rates[_at(to + 1)], rates[_at(to + 2)], rates[_at(to + 3)] = a, b, c, d
+
+
+@_inlined
+def _trapezoid(decay: Lanes) -> Lanes:
+    """The trapezoidal rule's factor on an Euler step, held back from overshooting the target."""
+    return 1.0 / max(1.0 + 0.5 * decay, decay)
 
 
 @_compiled
@@ -388,7 +401,7 @@ def _integrate_delayed(
     Given the other, each obeys a linear equation and moves part of the way to its target, so the
     scheme is bounded at any step. Sample 0 is the rest at time 0.
     """
-    n = len(wiring.first_synapse) // 3
+    n = wiring.n_populations
     n_samples = len(samples) // (n * n_kept)
     rest, state, previous, rates, gates = _zeros(4 * n), _zeros(4 * n), _zeros(n), _zeros(3 * n), _zeros(n)
     _find_rest(wiring, coefficients, rest)
@@ -400,11 +413,11 @@ def _integrate_delayed(
     ring = 1
     while ring < max(short_first + len(short_taps), long_first + len(long_taps)):
         ring *= 2
-    history, relaxation = _zeros(ring * n), _zeros(3 * n)
+    history, relaxation, drives, earlier = _zeros(ring * n), _zeros(3 * n), _zeros(3 * n), _zeros(n)
     for at in range(4 * n):
         state[at] = rest[at]
     for population in range(n):
-        previous[population] = rest[4 * population]
+        previous[population] = earlier[population] = rest[4 * population]
         for past in range(ring):
             history[past * n + population] = _firing(rest[4 * population], coefficients[SHARPNESS])
     step = 0
@@ -416,37 +429,42 @@ def _integrate_delayed(
                         decay = coefficients[_row(population, DECAY_RATE + receptor)] * (
                             0.5 * (step + 1) * step_ms
                         )
-                        relaxation[3 * population + receptor] = 1.0 - math.exp(0.0 - decay)
-            stimulus = _stimulus(coefficients, step * step_ms)
+                        relaxation[3 * population + receptor] = decay * _trapezoid(decay)
+            stimulus = _stimulus(coefficients, max(step, 1 / 3) * step_ms)
             for population in range(n):
-                rates[population] = _firing(state[4 * population], coefficients[SHARPNESS])
-                history[(step & (ring - 1)) * n + population] = rates[population]
+                rate = rates[population] = _firing(state[4 * population], coefficients[SHARPNESS])
+                history[_at((step & (ring - 1)) * n + population)] = rate
             for population in range(n):
-                midway = 1.5 * state[4 * population] - 0.5 * previous[population]
-                gates[population] = magnesium_switch(midway, coefficients[_row(population, BLOCKADE)])
-            _read_history(history, step - short_first, short_taps, rates, n)
-            if n > 4:
-                _read_history(history, step - long_first, long_taps, rates, 2 * n)
-            for population in range(n):
-                drives = _drives(
-                    wiring.first_synapse, wiring.delayed_origin, coefficients, rates, stimulus, population
+                midway = (
+                    1.875 * state[4 * population] - 1.25 * previous[population] + 0.375 * earlier[population]
                 )
-                for receptor in range(3):
-                    at = 4 * population + 1 + receptor
-                    state[at] += (drives[receptor] - state[at]) * relaxation[3 * population + receptor]
+                earlier[population], previous[population] = previous[population], state[4 * population]
+                gates[population] = magnesium_switch(midway, coefficients[_row(population, BLOCKADE)])
+            _read_history(history, ring - 1, step - short_first, short_taps, rates, n)
+            if n > 4:
+                _read_history(history, ring - 1, step - long_first, long_taps, rates, 2 * n)
+            _drive(wiring, wiring.delayed_origin, coefficients, rates, stimulus, drives)
             for population in range(n):
-                at = 4 * population
-                ampa, gaba, open_nmda = state[at + 1], state[at + 2], state[at + 3] * gates[population]
-                reach = coefficients[_row(population, ELASTANCE)] * step_ms
-                x = reach * (1.0 + ampa + gaba + open_nmda)
-                series = 1.0 + x * (0.5 + x * (1 / 6))  # (1 - exp(-x)) / x is series / (1 + x series)
-                previous[population] = state[at]
-                state[at] += reach * _current(state[at], ampa, gaba, open_nmda) * series / (1.0 + x * series)
+                at, first = 4 * population, 3 * population
+                voltage, ampa, gaba, nmda = state[at], state[at + 1], state[at + 2], state[at + 3]
+                ampa += (drives[first] - ampa) * relaxation[first]
+                gaba += (drives[first + 1] - gaba) * relaxation[first + 1]
+                nmda += (drives[first + 2] - nmda) * relaxation[first + 2]
+                open_nmda, reach = (
+                    nmda * gates[population],
+                    coefficients[_row(population, ELASTANCE)] * step_ms,
+                )
+                voltage += (
+                    reach
+                    * _current(voltage, ampa, gaba, open_nmda)
+                    * _trapezoid(reach * (1.0 + ampa + gaba + open_nmda))
+                )
+                state[at], state[at + 1], state[at + 2], state[at + 3] = voltage, ampa, gaba, nmda
             step += 1
         for population in range(n):
             for kind in range(n_kept):
-                at = 4 * population + kind
-                samples[(sample * n + population) * n_kept + kind] = state[at] - rest[at]
+                at = _at(4 * population + kind)
+                samples[_at((sample * n + population) * n_kept + kind)] = state[at] - rest[at]
 
 
 # The published integrator: one linearisation, from -50 mV -------------------------------------------
@@ -456,18 +474,18 @@ def _integrate_delayed(
 def _linearise(wiring: Wiring, coefficients: np.ndarray, state: np.ndarray) -> tuple[SparseRows, SparseRows]:
     """Return the Jacobian J, and N: each entry of J times the delay between its two states."""
     n = len(state)
-    rates, base, nudged, dense = _zeros(n // 4), _zeros(n), _zeros(n), _zeros(n * n)
+    rates, drives, base, nudged, dense = _zeros(n // 4), _zeros(n), _zeros(n), _zeros(n), _zeros(n * n)
     for column in range(-1, n):
         held = state[column]
         if column >= 0:
             state[column] += DIFFERENCE
-        _flow(wiring, coefficients, state, _zero(), rates, nudged if column >= 0 else base)
+        _flow(wiring, coefficients, state, _zero(), rates, drives, nudged if column >= 0 else base)
         state[column] = held
         for row in range(n if column >= 0 else 0):
             dense[row * n + column] = (nudged[row] - base[row]) * (1 / DIFFERENCE)
     size = 2 * n + len(wiring.origin)
-    jacobian = SparseRows(np.zeros(n + 1, np.int64), np.zeros(size, np.int64), _zeros(size))
-    lagged = SparseRows(np.zeros(n + 1, np.int64), np.zeros(size, np.int64), _zeros(size))
+    jacobian = SparseRows(np.zeros(n + 1, np.uint32), np.zeros(size, np.uint32), _zeros(size))
+    lagged = SparseRows(np.zeros(n + 1, np.uint32), np.zeros(size, np.uint32), _zeros(size))
     n_entries = n_lagged = 0
     for row in range(n):
         dense[row * n + row] -= 1e-3 * math.exp(-16)  # SPM12's ridge, which is per second
@@ -515,7 +533,7 @@ def _step_operator(jacobian: SparseRows, lagged: SparseRows, step_ms: float) -> 
                 delayed = _row_times(lagged, row, product)
                 for k in range(4):
                     entry = term[4 * row + k] = (product[4 * row + k] - delayed[k]) * (step_ms / order)
-                    matrix[row * n + first_column + k] += entry
+                    matrix[_at(row // 4 * 4 * n + 4 * (first_column + k) + row % 4)] += entry
                     largest = max(largest, abs(entry))
             if not _any_above(largest, 1e-8):
                 break
@@ -533,26 +551,37 @@ def _integrate_linearised(
     wiring: Wiring, coefficients: np.ndarray, step_ms: float, n_kept: int, samples: np.ndarray
 ) -> None:
     """Record the departure from the starting state under SPM12's scheme. Sample 0 is one step in."""
-    n = 4 * (len(wiring.first_synapse) // 3)
-    state, change, rates = _zeros(n), _zeros(n), _zeros(n // 4)
+    n = 4 * wiring.n_populations
+    state, change, drives, rates = _zeros(n), _zeros(n), _zeros(n), _zeros(n // 4)
     for at in range(n):
         state[at] += START_CONDUCTANCE if at % 4 else START_MV
     jacobian, lagged = _linearise(wiring, coefficients, state)
     matrix = _step_operator(jacobian, lagged, step_ms)
     for sample in range(len(samples) // (n // 4 * n_kept)):
-        _flow(wiring, coefficients, state, _stimulus(coefficients, (sample + 1) * step_ms), rates, change)
-        for row in range(0, n, 4):
+        _flow(
+            wiring,
+            coefficients,
+            state,
+            _stimulus(coefficients, (sample + 1) * step_ms),
+            rates,
+            drives,
+            change,
+        )
+        for population in range(wiring.n_populations):
+            row = 4 * population
             a, b, c, d = state[row], state[row + 1], state[row + 2], state[row + 3]
             for column in range(n):
-                at = row * n + column
-                a += matrix[at] * change[column]
-                b += matrix[at + n] * change[column]
-                c += matrix[at + 2 * n] * change[column]
-                d += matrix[at + 3 * n] * change[column]
+                at = row * n + 4 * column
+                a += matrix[_at(at)] * change[column]
+                b += matrix[_at(at + 1)] * change[column]
+                c += matrix[_at(at + 2)] * change[column]
+                d += matrix[_at(at + 3)] * change[column]
             state[row], state[row + 1], state[row + 2], state[row + 3] = a, b, c, d
             for kind in range(n_kept):
                 start = START_CONDUCTANCE if kind else START_MV
-                samples[(sample * n + row) // 4 * n_kept + kind] = state[row + kind] - start
+                samples[_at((sample * wiring.n_populations + population) * n_kept + kind)] = (
+                    state[row + kind] - start
+                )
 
 
 # Entry points ---------------------------------------------------------------------------------------
@@ -593,7 +622,7 @@ def _observe(
                 at = ((sample * n_sources + source) * 4 + population) * n_kept
                 signal += coefficients[READOUT + population] * samples[at]
             for entry in range(by_sample.first[sample], by_sample.first[sample + 1]):
-                output[source * n_rows + by_sample.column[entry]] += by_sample.value[entry] * signal
+                output[_at(source * n_rows + by_sample.column[entry])] += by_sample.value[entry] * signal
 
 
 @njit(cache=True, error_model="numpy", nogil=True)
@@ -656,5 +685,5 @@ def flow(
     _load_coefficients(wiring, parameters, condition, coefficients)
     for at in range(n):
         lanes[at] += state[at]
-    _flow(wiring, coefficients, lanes, _zero() + stimulus, _zeros(n // 4), change)
+    _flow(wiring, coefficients, lanes, _zero() + stimulus, _zeros(n // 4), _zeros(n), change)
     return change.view(np.float64)[::N_LANES]

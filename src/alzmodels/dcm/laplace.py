@@ -18,9 +18,22 @@ class NoisePrior(NamedTuple):
     shared: bool
 
 
+def _cholesky(matrix: np.ndarray) -> np.ndarray:
+    """Return the lower factor, or NaN where there is none. LAPACK is called bare: these matrices are small."""
+    factor, failed = lapack.dpotrf(matrix.T, lower=True)
+    return np.full_like(matrix, np.nan) if failed else factor
+
+
+def _half_log_determinant(factor: np.ndarray) -> float:
+    return np.log(factor.diagonal()).sum()
+
+
 @dataclass(frozen=True)
 class Objective:
-    """A likelihood and its priors. ``covariance_floor`` is added to each posterior variance."""
+    """A likelihood and its priors.
+
+    ``covariance_floor`` is what SPM12 adds to each posterior variance in its free energy.
+    """
 
     likelihood: Likelihood
     prior_mean: np.ndarray
@@ -28,95 +41,101 @@ class Objective:
     noise_prior: NoisePrior
     covariance_floor: float
 
+    @cached_property
+    def log_normaliser(self) -> float:
+        """The terms of the free energy that no parameter changes."""
+        likelihood, (_, precision, shared) = self.likelihood, self.noise_prior
+        n_levels = 1 if shared else len(likelihood.data.conditions)
+        noise = likelihood.n_values * np.log(2 * np.pi) + n_levels * np.log1p(
+            likelihood.n_values / n_levels / 2 / precision
+        )
+        return likelihood.log_determinant + _half_log_determinant(_cholesky(self.prior_precision)) - noise / 2
+
     def log_joint(self, sets: np.ndarray, errors: np.ndarray, log_precision: np.ndarray) -> np.ndarray:
         """Return the part of each set's log joint density that depends on the parameters."""
         departures = sets - self.prior_mean
-        return -0.5 * (
-            np.vecdot(errors, errors) @ np.exp(log_precision)
-            + np.vecdot(departures @ self.prior_precision, departures)
-        )
-
-
-def _log_determinant(matrix: np.ndarray) -> float:
-    factor, failed = lapack.dpotrf(matrix, clean=False)
-    return np.nan if failed else 2 * np.log(factor.diagonal()).sum()
+        misfit = np.vecdot(errors, errors) @ np.exp(log_precision)
+        return -0.5 * (misfit + np.vecdot(departures @ self.prior_precision, departures))
 
 
 class Point:
-    """The objective's quadratic approximation at one parameter vector and noise level."""
+    """The objective's quadratic approximation at one parameter vector and noise level.
+
+    Attributes
+    ----------
+    log_precision : [condition]
+    curvature : [parameter, parameter]
+        The posterior precision, by Gauss and Newton's approximation.
+    """
 
     def __init__(self, objective: Objective, parameters: np.ndarray, log_precision: np.ndarray) -> None:
         self.objective, self.parameters = objective, parameters
-        self.errors, self.derivatives = objective.likelihood.linearise(parameters)
-        self._grams = self.derivatives @ self.derivatives.mT
+        self.errors, derivatives = objective.likelihood.linearise(parameters)
+        self._pulls = (derivatives @ self.errors[..., None])[..., 0]
+        self._grams = (derivatives @ derivatives.mT).reshape(len(derivatives), -1)
         self._set_noise(log_precision)
 
     def _set_noise(self, log_precision: np.ndarray) -> None:
+        objective, precision = self.objective, np.exp(log_precision)
         self.log_precision = log_precision
-        weighted = np.exp(log_precision) @ self._grams.reshape(len(self._grams), -1)
-        self.curvature = self.objective.prior_precision + weighted.reshape(self._grams.shape[1:])
-        self.__dict__.pop("covariance", None)
-
-    @cached_property
-    def covariance(self) -> np.ndarray:
-        factor, failed = lapack.dpotrf(self.curvature)
-        if failed:
-            return np.full_like(self.curvature, np.nan)
-        root = lapack.dtrtri(factor, overwrite_c=True)[0]
-        return root @ root.T
+        self.log_joint = float(objective.log_joint(self.parameters, self.errors, log_precision))
+        self.gradient = precision @ self._pulls - objective.prior_precision @ (
+            self.parameters - objective.prior_mean
+        )
+        self.curvature = objective.prior_precision + (precision @ self._grams).reshape(
+            len(self.parameters), -1
+        )
+        self._factor = _cholesky(self.curvature)
 
     @property
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self.covariance[0, 0] + self.errors.sum()))
+        return bool(np.isfinite(self._factor[-1, -1] + self.log_joint))
 
     @property
-    def log_joint(self) -> float:
-        return float(self.objective.log_joint(self.parameters, self.errors, self.log_precision))
+    def covariance(self) -> np.ndarray:
+        root = lapack.dtrtri(self._factor, lower=True)[0]
+        return root.T @ root
 
     @property
-    def gradient(self) -> np.ndarray:
-        pulls = np.exp(self.log_precision) @ (self.derivatives @ self.errors[..., None])[..., 0]
-        return pulls - self.objective.prior_precision @ (self.parameters - self.objective.prior_mean)
+    def promised_gain(self) -> float:
+        """What an undamped step would add to the log joint, were it quadratic."""
+        return float(self.gradient @ lapack.dpotrs(self._factor, self.gradient, lower=True)[0]) / 2
+
+    def damped_step(self, damping: float) -> np.ndarray:
+        """Return Levenberg and Marquardt's step, with lengths measured by the prior."""
+        factor = _cholesky(self.curvature + damping * self.objective.prior_precision)
+        return lapack.dpotrs(factor, self.gradient, lower=True)[0]
 
     def drop_to(self, parameters: np.ndarray) -> float:
-        """Return how far the log joint falls from this peak to other parameters, if it is quadratic."""
+        """Return how far the log joint falls from this peak to other parameters, were it quadratic."""
         offset = parameters - self.parameters
-        return float(offset @ self.curvature @ offset / 2)
+        return float(offset @ self.curvature @ offset) / 2
 
     def update_noise(self) -> float:
-        """Move the log precisions to their best values given the present covariance; return the gain."""
+        """Move the log precisions towards their best values, by MacKay's rule; return the rough gain."""
         mean, prior_precision, shared = self.objective.noise_prior
-        squares = (
-            np.vecdot(self.errors, self.errors)
-            + self._grams.reshape(len(self._grams), -1) @ self.covariance.ravel()
+        n_determined = np.exp(self.log_precision) * (self._grams @ self.covariance.ravel())
+        half_counts, half_squares = (
+            (self.errors.shape[1] - n_determined) / 2,
+            np.vecdot(self.errors, self.errors) / 2,
         )
-        half_count = self.errors.shape[1] / 2
         if shared:
-            squares, prior_precision = np.full_like(squares, squares.mean()), prior_precision / len(squares)
-        log_precision = np.log(2 * half_count / squares)
+            half_counts, half_squares = half_counts.sum(keepdims=True), half_squares.sum(keepdims=True)
+        levels = np.log(half_counts / half_squares)
         for _ in range(4):
-            misfit = np.exp(log_precision) * squares / 2
-            log_precision += (half_count - misfit - prior_precision * (log_precision - mean)) / (
-                misfit + prior_precision
-            )
-        gain = half_count / 2 * ((log_precision - self.log_precision) ** 2).sum()
-        self._set_noise(log_precision)
-        return gain
+            misfit = np.exp(levels) * half_squares
+            levels += (half_counts - misfit - prior_precision * (levels - mean)) / (misfit + prior_precision)
+        change = levels - self.log_precision
+        self._set_noise(self.log_precision + change)
+        return float(self.errors.shape[1] / 4 * change @ change)
 
     @property
     def free_energy(self) -> float:
-        """Accuracy less complexity, with every normalising constant, so that models can be compared."""
+        """Accuracy less complexity, in nats, with every normalising constant."""
         objective, (mean, precision, shared) = self.objective, self.objective.noise_prior
-        levels = self.log_precision[:1] if shared else self.log_precision
-        count = self.errors.size / len(levels)
-        noise = (
-            count * (levels - np.log(2 * np.pi))
-            - precision * (levels - mean) ** 2
-            - np.log1p(count / 2 / precision)
-        )
-        volume = _log_determinant(objective.prior_precision) - _log_determinant(self.curvature)
-        if objective.covariance_floor:
-            volume += _log_determinant(
-                np.eye(len(self.parameters)) + objective.covariance_floor * self.curvature
-            )
-        return float(self.log_joint + objective.likelihood.log_determinant + (noise.sum() + volume) / 2)
+        levels = self.log_precision[: 1 if shared else None]
+        noise = self.errors.shape[1] * self.log_precision.sum() - precision * ((levels - mean) ** 2).sum()
+        volume = -_half_log_determinant(self._factor)
+        if floor := objective.covariance_floor:
+            volume += _half_log_determinant(_cholesky(np.eye(len(self.parameters)) + floor * self.curvature))
+        return float(self.log_joint + noise / 2 + volume + objective.log_normaliser)

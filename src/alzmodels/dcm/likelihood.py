@@ -27,12 +27,12 @@ _RESPONSE_MS = 300
 class _NeuralModel:
     """What all recordings with the same options and number of conditions share."""
 
-    def __init__(self, options: DcmOptions, n_conditions: int) -> None:
+    def __init__(self, options: DcmOptions, n_conditions: int, step_ms: float = FIT_STEP_MS) -> None:
         design, published = options.effects(n_conditions), options.method == "paper"
         self.prior = neural_prior(options, design.shape[1])
         names = self.prior.names + FITTED_CONTRIBUTIONS
         self.simulator = Simulator(
-            options, design, names, None if published else FIT_STEP_MS, INPUT_PEAK[options.method]
+            options, design, names, None if published else step_ms, INPUT_PEAK[options.method]
         )
         self.difference = DIFFERENCE if published else _FINE_DIFFERENCE
         # Each circuit is rerun only for the parameters that act on it.
@@ -57,15 +57,15 @@ def _whitened_operator(sampling: Sampling, correlation_ms: float) -> tuple[np.nd
     operators = time_operators(sampling)
     dense = time_whitener(sampling, correlation_ms, len(operators.kept_ms))[0] @ operators.from_simulated
     sparse = csr_array(dense.T)
-    return dense, SparseRows(sparse.indptr.astype(np.int64), sparse.indices.astype(np.int64), sparse.data)
+    return dense, SparseRows(sparse.indptr.astype(np.uint32), sparse.indices.astype(np.uint32), sparse.data)
 
 
 class Likelihood:
     """Errors are [condition, mode * row], and have one variance in each condition."""
 
-    def __init__(self, data: ModeData, options: DcmOptions) -> None:
+    def __init__(self, data: ModeData, options: DcmOptions, step_ms: float = FIT_STEP_MS) -> None:
         n_conditions, n_times, n_modes = data.values.shape
-        self.data, self.neural = data, neural_model(options, n_conditions)
+        self.data, self.neural = data, neural_model(options, n_conditions, step_ms)
         self._operator, self._by_sample = _whitened_operator(data.sampling, data.noise.correlation_ms)
         whitener, log_determinant = time_whitener(data.sampling, data.noise.correlation_ms, n_times)
         self.log_determinant = log_determinant * n_conditions * n_modes
@@ -95,17 +95,44 @@ class Likelihood:
         self.n_neural = len(self.neural.prior.names)
         ends = np.cumsum([self.n_neural, *map(len, variances)]).tolist()
         self.contributions, self.moments, self.positions, self.constants = map(slice, ends, ends[1:])
-        self.size = ends[-1]
+        self.size, self.n_values = ends[-1], self._observed.size
+        self._has_constants, self._moment_variance = n_constants > 0, moments.variance
 
-    def errors(self, sets: np.ndarray) -> np.ndarray:
-        """Return the errors of each parameter vector, [set, condition, mode * row]."""
+    def _signals(self, sets: np.ndarray) -> np.ndarray:
+        """Return the whitened source signals, [set, condition, source, row]."""
         n_conditions, _, n_rows = self._observed.shape
         signals = np.empty((n_conditions, len(sets), len(self._by_moment), n_rows))
         for circuit in self.neural.simulator.circuits:
             signals[:, :, circuit.sources] = self.neural.simulator.run(
                 circuit, sets, self._by_sample, n_rows
             )[0]
-        return self._errors(sets, signals.swapaxes(0, 1), self._topographies(sets))
+        return signals.swapaxes(0, 1)
+
+    def errors(self, sets: np.ndarray) -> np.ndarray:
+        """Return the errors of each parameter vector, [set, condition, mode * row]."""
+        return self._errors(sets, self._signals(sets), self._topographies(sets))
+
+    def regress_moments(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sets with unmoved dipoles whose moments are found by ridge regression, and their errors."""
+        signals, sets = self._signals(sets), sets.copy()
+        sets[:, self.positions] = 0
+        to_constant = (
+            self._constant / (self._constant @ self._constant) if self._has_constants else 0 * self._constant
+        )
+        centred = signals - (signals @ to_constant)[..., None] * self._constant
+        overlaps = np.einsum("smi,tmj->stij", self._by_moment, self._by_moment)
+        grams = np.tensordot((centred @ centred.mT).sum(axis=1), overlaps, 2)
+        pulls = np.tensordot((centred @ self._observed.mT).sum(axis=1), self._by_moment, 2)
+        ridge = np.diag(self._observed.var() / 4 / self._moment_variance)
+        # Each diverged set has a singular system; its errors are still not finite.
+        usable = np.isfinite(grams).all(axis=(1, 2)) & (abs(grams).max(axis=(1, 2)) < 1e12 * ridge.max())
+        sets[:, self.moments] = np.nan
+        sets[usable, self.moments] = np.linalg.solve(grams[usable] + ridge, pulls[usable, :, None])[..., 0]
+        if self._has_constants:
+            sets[:, self.constants] = (
+                (self._observed - self._topographies(sets)[:, None] @ signals) @ to_constant
+            ).reshape(len(sets), -1)
+        return sets, self._errors(sets, signals, self._topographies(sets))
 
     def linearise(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the errors, and the prediction's derivatives as [condition, parameter, mode * row]."""
@@ -141,7 +168,7 @@ class Likelihood:
 
     def _errors(self, sets: np.ndarray, signals: np.ndarray, topographies: np.ndarray) -> np.ndarray:
         errors = self._observed - topographies[:, None] @ signals
-        if self.constants.start < self.size:
+        if self._has_constants:
             errors -= sets[:, self.constants].reshape(*errors.shape[:3], 1) * self._constant
         return errors.reshape(*errors.shape[:2], -1)
 

@@ -15,7 +15,8 @@ from alzmodels.dcm.parameters import parameter_table
 from alzmodels.dcm.timing import SAMPLE_MS
 from alzmodels.errors import InputError, UserError, suggest
 
-FIT_STEP_MS = 1.0
+FIT_STEP_MS = 2 / 3
+SCOUTING_STEP_MS = 2.0
 INPUT_PEAK = {"default": 8.0, "paper": 32.0}
 FITTED_CONTRIBUTIONS = CONTRIBUTIONS[2:]
 _SETTLING_SAMPLES = 400
@@ -48,7 +49,7 @@ class Simulator:
         self.names = names
         self.circuits = build_circuits(options.graph, design, input_peak, names, fixed)
         self._n_conditions, self._n_sources = len(design), len(options.graph.sources)
-        self._n_substeps = 0 if step_ms is None else ceil(SAMPLE_MS / step_ms)
+        self._n_substeps = 0 if step_ms is None else ceil(round(SAMPLE_MS / step_ms, 6))
 
     def run(
         self, circuit: Circuit, sets: np.ndarray, by_sample: SparseRows, n_rows: int, n_kept: int = 1
@@ -61,7 +62,7 @@ class Simulator:
 
     def states(self, parameters: np.ndarray, n_samples: int, n_kept: int = 1) -> np.ndarray:
         """Return the departures from the starting state, [condition, sample, source, population, kept]."""
-        no_rows = SparseRows(np.zeros(n_samples + 1, np.int64), np.empty(0, np.int64), np.empty(0))
+        no_rows = SparseRows(np.zeros(n_samples + 1, np.uint32), np.empty(0, np.uint32), np.empty(0))
         states = np.empty((self._n_conditions, n_samples, self._n_sources, 4, n_kept))
         for circuit in self.circuits:
             _, part = self.run(circuit, np.array([parameters], float), no_rows, 0, n_kept)
@@ -86,7 +87,7 @@ def _vector(options: DcmOptions, parameters: Mapping[str, float], n_conditions: 
 
 def has_stable_rest(options: DcmOptions, parameters: Mapping[str, float], n_conditions: int = 2) -> bool:
     """Whether, in every condition, the response to a faint stimulus dies away."""
-    faint = _cached_simulator(options, n_conditions, FIT_STEP_MS, 1e-3)
+    faint = _cached_simulator(options, n_conditions, 1.0, 1e-3)
     early = _vector(options, {**parameters, "input_latency": -0.4, "input_width": -2.0}, n_conditions)
     voltages = faint.states(early, _SETTLING_SAMPLES).reshape(n_conditions, 4, -1)
     size = abs(voltages).max(axis=2)
