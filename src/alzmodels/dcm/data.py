@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alzmodels.dcm.noise import TYPICAL_CORRELATION_MS, Noise, estimate_noise
 from alzmodels.dcm.options import DcmOptions
-from alzmodels.dcm.timing import BASELINE_MS, Sampling, filter_reach_ms, time_operators
+from alzmodels.dcm.timing import BASELINE_MS, Sampling, filter_reach_ms, time_operators, usable_lowpass_hz
 from alzmodels.errors import InputError
 
 MAX_CONDITIONS = 16
@@ -14,7 +13,6 @@ _MAX_MODES = 8
 _WEAKEST_MODE = 0.02  # of the lead field's largest singular value
 _SHORTEST_WINDOW_MS = 100.0
 _LATEST_START_MS = 20.0
-_MIN_BASELINE_SAMPLES = 6
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,6 @@ class ModeData:
         As in `SensorData`, with modes for channels, and scaled.
     moment_unit
         The moment, in the lead field's units, that a moment of 1 stands for.
-    noise_from_baseline
-        False when the baseline is too short, so the default estimates the noise from residuals.
     """
 
     values: np.ndarray
@@ -62,8 +58,6 @@ class ModeData:
     gain: np.ndarray
     gain_gradient: np.ndarray
     moment_unit: float
-    noise: Noise
-    noise_from_baseline: bool
 
     @property
     def times_ms(self) -> np.ndarray:
@@ -115,15 +109,23 @@ def _spatial_modes(gain: np.ndarray, options: DcmOptions) -> np.ndarray:
     return patterns[:, :n_modes] / np.sqrt((strengths[:n_modes] ** 2).mean())
 
 
-def prepare(data: SensorData, options: DcmOptions) -> ModeData:
-    """Project the averages on the lead field's modes, filter and scale them, and describe their noise."""
-    _check(data, options)
-    lowpass_hz = options.lowpass_hz if options.method == "default" else None
-    margin_ms = filter_reach_ms(lowpass_hz) if lowpass_hz else data.times_ms[1] - data.times_ms[0]
+def _span(times_ms: np.ndarray, window_ms: float, lowpass_hz: float | None) -> slice:
+    """Return the recorded samples that reach the fit."""
+    margin_ms = filter_reach_ms(lowpass_hz) if lowpass_hz else times_ms[1] - times_ms[0]
     start_ms = -margin_ms - (BASELINE_MS if lowpass_hz else 0)
-    used = (data.times_ms >= start_ms) & (data.times_ms <= options.window_ms + margin_ms)
-    first_ms, last_ms = data.times_ms[used][[0, -1]].round(3).tolist()
-    sampling = Sampling(first_ms, last_ms, int(used.sum()), options.window_ms, lowpass_hz)
+    return slice(times_ms.searchsorted(start_ms), times_ms.searchsorted(window_ms + margin_ms, "right"))
+
+
+def prepare(data: SensorData, options: DcmOptions) -> ModeData:
+    """Project the averages on the lead field's modes, then filter and scale them."""
+    _check(data, options)
+    lowpass_hz = None
+    if options.method == "default":
+        used = _span(data.times_ms, options.window_ms, options.lowpass_hz)
+        lowpass_hz = usable_lowpass_hz(data.values[:, used], data.times_ms[used], options.lowpass_hz)
+    used = _span(data.times_ms, options.window_ms, lowpass_hz)
+    times_ms = data.times_ms[used].round(3).tolist()
+    sampling = Sampling(times_ms[0], times_ms[-1], len(times_ms), options.window_ms, lowpass_hz)
     operators = time_operators(sampling)
 
     gain_scale = 10 ** -np.round(np.log10(abs(data.gain).max() / 8))
@@ -139,8 +141,6 @@ def prepare(data: SensorData, options: DcmOptions) -> ModeData:
     if lowpass_hz and baseline.size:
         values = values - baseline.mean(axis=1, keepdims=True)
     scale = (values - values.mean(axis=1, keepdims=True)).std(ddof=1)
-    # A baseline padded with zeros, or free of noise, says nothing about the noise that follows it.
-    from_baseline = baseline.shape[1] >= _MIN_BASELINE_SAMPLES and baseline.std(axis=1).min() > 1e-4 * scale
     gradient = np.zeros((*data.gain.shape, 3)) if data.gain_gradient is None else data.gain_gradient
     return ModeData(
         values=values / scale,
@@ -149,8 +149,4 @@ def prepare(data: SensorData, options: DcmOptions) -> ModeData:
         gain=gain_scale * np.tensordot(modes.T, data.gain, 1),
         gain_gradient=gain_scale * np.tensordot(modes.T, gradient, 1),
         moment_unit=float(scale * gain_scale),
-        noise=estimate_noise(baseline, sampling)
-        if from_baseline
-        else Noise(TYPICAL_CORRELATION_MS, np.eye(modes.shape[1])),
-        noise_from_baseline=bool(from_baseline),
     )

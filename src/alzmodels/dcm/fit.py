@@ -8,7 +8,7 @@ from alzmodels.dcm.data import ModeData, SensorData, prepare
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.laplace import NoisePrior, Objective, Point
 from alzmodels.dcm.likelihood import Likelihood, neural_model
-from alzmodels.dcm.noise import estimate_noise
+from alzmodels.dcm.noise import Noise, estimate_noise
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.result import Fit
 from alzmodels.dcm.climb import Ascent, climb
@@ -35,10 +35,14 @@ class Outcome:
 
 
 def build_objective(
-    data: ModeData, options: DcmOptions, prior: Gaussian | None = None, step_ms: float = FIT_STEP_MS
+    data: ModeData,
+    noise: Noise,
+    options: DcmOptions,
+    prior: Gaussian | None = None,
+    step_ms: float = FIT_STEP_MS,
 ) -> Objective:
     """Join a recording's likelihood to its priors. ``prior`` replaces that of all the neural parameters."""
-    likelihood = Likelihood(data, options, step_ms)
+    likelihood = Likelihood(data, noise, options, step_ms)
     prior = prior or likelihood.neural.prior
     precision = np.diag(np.concatenate([np.zeros(likelihood.n_neural), 1 / likelihood.observation_variance]))
     precision[: likelihood.n_neural, : likelihood.n_neural] = np.linalg.inv(prior.covariance)
@@ -52,6 +56,7 @@ def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
     point, n = ascent.point, len(prior.names)
     return Fit(
         data=point.objective.likelihood.data,
+        noise=point.objective.likelihood.noise,
         options=options,
         prior=prior,
         posterior=Gaussian(prior.names, point.parameters[:n], point.covariance[:n, :n].copy()),
@@ -63,35 +68,37 @@ def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
     )
 
 
-def _best_fit(data: ModeData, options: DcmOptions) -> Fit:
-    """Scout with a coarse integrator, then finish the highest peak whose circuit has a stable rest."""
-    coarse, fine = build_objective(data, options, step_ms=SCOUTING_STEP_MS), build_objective(data, options)
-    fits = []
-    for rough in scout(coarse, _SCOUTING_ITERATIONS[options.method]):
-        point = Point(fine, rough.point.parameters, rough.point.log_precision)
-        if point.is_finite:
-            ascent = climb(point)
-            whole = replace(ascent, trace=rough.trace[:-1] + ascent.trace)
-            fits.append(_result(whole, options, fine.likelihood.neural.prior))
-            if fits[-1].rests:
-                return fits[-1]
-    if not fits:
-        raise FitError("The simulation diverged from every start.")
-    return fits[0]
+def _finish(rough: Ascent, options: DcmOptions) -> Fit | None:
+    """Measure the noise at a scouted peak, then climb to its top with the accurate integrator."""
+    scouted = rough.point.objective.likelihood
+    data, noise = scouted.data, scouted.noise
+    if options.method == "default":
+        noise = estimate_noise(data.values - scouted.sources(rough.point.parameters)[0], data.sampling)
+    point = Point(build_objective(data, noise, options), rough.point.parameters, rough.point.log_precision)
+    if not point.is_finite:
+        return None
+    ascent = climb(point)
+    return _result(replace(ascent, trace=rough.trace[:-1] + ascent.trace), options, scouted.neural.prior)
 
 
 @np.errstate(all="ignore")  # a trial step that diverges is simply not taken
 def fit(data: ModeData, options: DcmOptions) -> Fit:
-    """Fit the model by variational Laplace from several starts, and keep the highest free energy.
+    """Fit the model by variational Laplace from several starts.
 
-    Nothing is drawn at random. Raises `FitError` when no start can be simulated.
+    The result is the peak of highest free energy among those whose circuit has a stable rest. The
+    same data always give the same fit. Raises `FitError` when no start can be simulated.
     """
     options = options.for_fit()
-    best = _best_fit(data, options)
-    if options.method == "default" and not data.noise_from_baseline:
-        noise = estimate_noise(data.values - best.predicted, data.sampling)
-        best = _best_fit(replace(data, noise=noise), options)
-    return best
+    coarse = build_objective(data, Noise.typical(len(data.gain)), options, step_ms=SCOUTING_STEP_MS)
+    restless = []
+    for rough in scout(coarse, _SCOUTING_ITERATIONS[options.method]):
+        if finished := _finish(rough, options):
+            if finished.rests:
+                return finished
+            restless.append(finished)
+    if not restless:
+        raise FitError("The simulation diverged from every start.")
+    return restless[0]
 
 
 @np.errstate(all="ignore")
@@ -110,7 +117,7 @@ def refit(previous: Fit, prior: Gaussian, start: np.ndarray | None = None) -> Fi
     mean, covariance = whole.mean.copy(), whole.covariance.copy()
     mean[index], covariance[np.ix_(index, index)] = prior.mean, prior.covariance
     whole = Gaussian(whole.names, mean, covariance)
-    objective = build_objective(previous.data, previous.options, whole)
+    objective = build_objective(previous.data, previous.noise, previous.options, whole)
     starts = [previous.mode]
     if start is not None:
         starts.insert(0, previous.mode)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.dipoles import moment_coordinates, position_coordinates
 from alzmodels.dcm.kernels import DIFFERENCE, SparseRows
-from alzmodels.dcm.noise import time_whitener
+from alzmodels.dcm.noise import Noise, time_whitener
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import neural_prior
 from alzmodels.dcm.simulate import FIT_STEP_MS, FITTED_CONTRIBUTIONS, INPUT_PEAK, Simulator
@@ -55,7 +55,7 @@ neural_model = lru_cache(maxsize=16)(_NeuralModel)
 def _whitened_operator(sampling: Sampling, correlation_ms: float) -> tuple[np.ndarray, SparseRows]:
     """Return the map from simulated samples to whitened ones, dense and as the kernel takes it."""
     operators = time_operators(sampling)
-    dense = time_whitener(sampling, correlation_ms, len(operators.kept_ms))[0] @ operators.from_simulated
+    dense = time_whitener(sampling, correlation_ms)[0] @ operators.from_simulated
     sparse = csr_array(dense.T)
     return dense, SparseRows(sparse.indptr.astype(np.uint32), sparse.indices.astype(np.uint32), sparse.data)
 
@@ -63,13 +63,15 @@ def _whitened_operator(sampling: Sampling, correlation_ms: float) -> tuple[np.nd
 class Likelihood:
     """Errors are [condition, mode * row], and have one variance in each condition."""
 
-    def __init__(self, data: ModeData, options: DcmOptions, step_ms: float = FIT_STEP_MS) -> None:
+    def __init__(
+        self, data: ModeData, noise: Noise, options: DcmOptions, step_ms: float = FIT_STEP_MS
+    ) -> None:
         n_conditions, n_times, n_modes = data.values.shape
-        self.data, self.neural = data, neural_model(options, n_conditions, step_ms)
-        self._operator, self._by_sample = _whitened_operator(data.sampling, data.noise.correlation_ms)
-        whitener, log_determinant = time_whitener(data.sampling, data.noise.correlation_ms, n_times)
+        self.data, self.noise, self.neural = data, noise, neural_model(options, n_conditions, step_ms)
+        self._operator, self._by_sample = _whitened_operator(data.sampling, noise.correlation_ms)
+        whitener, log_determinant = time_whitener(data.sampling, noise.correlation_ms)
         self.log_determinant = log_determinant * n_conditions * n_modes
-        self._observed = data.noise.mode_whitener @ (whitener @ data.values).mT
+        self._observed = noise.mode_whitener @ (whitener @ data.values).mT
         self._constant = whitener.sum(axis=1) / np.sqrt(n_times)
 
         moments, positions = (
@@ -77,8 +79,8 @@ class Likelihood:
             position_coordinates(options),
         )
         self.moment_basis, self.position_basis = moments.basis, positions.basis
-        gain = np.einsum("wm,msa->swa", data.noise.mode_whitener, data.gain)
-        gradient = np.einsum("wm,msad->swda", data.noise.mode_whitener, data.gain_gradient)
+        gain = np.einsum("wm,msa->swa", noise.mode_whitener, data.gain)
+        gradient = np.einsum("wm,msad->swda", noise.mode_whitener, data.gain_gradient)
         self._by_moment = gain @ moments.basis  # [source, mode, moment]
         self._by_both = (
             positions.basis.mT[:, None] @ gradient @ moments.basis[:, None]

@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from alzmodels.dcm.timing import Sampling, noise_covariance
+from alzmodels.dcm.timing import Sampling, noise_covariance, time_operators
 
 _CORRELATION_GRID_MS = 2 ** np.arange(0, 8.01, 0.25)
-TYPICAL_CORRELATION_MS = 16.0
+_TYPICAL_CORRELATION_MS = 16.0
 
 
 @dataclass(frozen=True)
@@ -27,34 +27,40 @@ class Noise:
     correlation_ms: float
     mode_whitener: np.ndarray
 
+    @classmethod
+    def typical(cls, n_modes: int) -> "Noise":
+        """Return the shape assumed until there are residuals to measure it from."""
+        return cls(_TYPICAL_CORRELATION_MS, np.eye(n_modes))
+
 
 @lru_cache(maxsize=512)
-def time_whitener(sampling: Sampling, correlation_ms: float, n_samples: int) -> tuple[np.ndarray, float]:
-    """Return the matrix that whitens the first ``n_samples`` kept samples, and its log-determinant.
+def time_whitener(sampling: Sampling, correlation_ms: float) -> tuple[np.ndarray, float]:
+    """Return the matrix that whitens the kept samples, and its log-determinant.
 
     The default whitens their differences, so the fit is blind to any constant, whichever baseline
     was subtracted. The published noise is AR(1) with a coefficient of a half.
     """
+    n_samples = len(time_operators(sampling).kept_ms)
     if sampling.lowpass_hz is None:
         precision = 1.25 * np.eye(n_samples) - 0.5 * (np.eye(n_samples, k=1) + np.eye(n_samples, k=-1))
         whitener = np.linalg.cholesky(precision).T
         return whitener, float(np.log(whitener.diagonal()).sum())
     differences = np.diff(np.eye(n_samples), axis=0)
-    covariance = noise_covariance(sampling, correlation_ms)[:n_samples, :n_samples]
+    covariance = noise_covariance(sampling, correlation_ms)
     factor = np.linalg.cholesky(differences @ covariance @ differences.T)
     return solve_triangular(factor, differences, lower=True), -float(np.log(factor.diagonal()).sum())
 
 
-def estimate_noise(series: np.ndarray, sampling: Sampling) -> Noise:
-    """Estimate the noise from signal-free series, [condition, first kept samples, mode].
+def estimate_noise(residuals: np.ndarray, sampling: Sampling) -> Noise:
+    """Estimate the noise from [condition, time, mode] residuals, so that misfit widens the intervals too.
 
     The time constant is that of greatest likelihood, each series having its own variance. The
-    modes' covariance is averaged with a multiple of the identity, as it rests on few samples.
+    modes' covariance is averaged with a multiple of the identity, lest it absorb the signal.
     """
     whiteners, log_determinants = zip(
-        *(time_whitener(sampling, tau, series.shape[1]) for tau in _CORRELATION_GRID_MS), strict=True
+        *(time_whitener(sampling, tau) for tau in _CORRELATION_GRID_MS), strict=True
     )
-    whitened = np.array(whiteners)[:, None] @ series
+    whitened = np.array(whiteners)[:, None] @ residuals
     log_variances = np.log((whitened**2).sum(axis=2)).mean(axis=(1, 2))
     best = np.argmax(np.array(log_determinants) - whitened.shape[2] / 2 * log_variances)
     samples = whitened[best] / np.linalg.norm(whitened[best], axis=(1, 2), keepdims=True)

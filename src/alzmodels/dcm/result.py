@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.likelihood import Likelihood
+from alzmodels.dcm.noise import Noise
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.simulate import FITTED_CONTRIBUTIONS, has_stable_rest
 from alzmodels.dcm.timing import SAMPLE_MS
@@ -37,6 +38,7 @@ class Fit:
     """
 
     data: ModeData
+    noise: Noise
     options: DcmOptions
     prior: Gaussian
     posterior: Gaussian
@@ -58,7 +60,7 @@ class Fit:
 
     @cached_property
     def _simulation(self) -> tuple[np.ndarray, np.ndarray]:
-        return Likelihood(self.data, self.options).sources(self.mode)
+        return Likelihood(self.data, self.noise, self.options).sources(self.mode)
 
     @property
     def predicted(self) -> np.ndarray:
@@ -86,7 +88,7 @@ class Fit:
     @property
     def dipoles(self) -> Gaussian:
         """Population weights, moments (lead-field units, such as A m, per mV) and displacements (mm)."""
-        likelihood, sources = Likelihood(self.data, self.options), self.options.graph.names
+        likelihood, sources = Likelihood(self.data, self.noise, self.options), self.options.graph.names
         names = [
             f"{kind}:{source}:{axis}"
             for kind in ("moment", "displacement")

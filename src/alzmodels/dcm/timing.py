@@ -10,12 +10,27 @@ SAMPLE_MS = 2.0
 BASELINE_MS = 100.0
 _SPACING_CYCLES = 0.48  # of the cut-off: every 12 ms at 40 Hz
 _FILTER_REACH_CYCLES = 1.5
+_CLIFF_DEPTH, _CLIFF_MARGIN_HZ = 0.01, 7.5
 _TOLERANCE_MS = 1e-3
 
 
 def filter_reach_ms(lowpass_hz: float) -> float:
     """Return how far the low-pass looks to each side."""
     return 1000 * _FILTER_REACH_CYCLES / lowpass_hz
+
+
+def usable_lowpass_hz(values: np.ndarray, times_ms: np.ndarray, lowpass_hz: float) -> float:
+    """Return ``lowpass_hz``, or less if [condition, time, channel] data were already filtered below it.
+
+    Fitting a band that an earlier filter has emptied would bias the fit, and headers often omit
+    such filters. The spectrum of an average's slope is roughly flat, so a filter shows as a cliff.
+    """
+    frequencies_hz = np.arange(5.0, 0.8 * lowpass_hz + _CLIFF_MARGIN_HZ + 1e-6, 2.5)
+    phases = 2e-3 * np.pi * frequencies_hz[:, None] * times_ms[1:]
+    slopes = np.diff(values, axis=1) * np.hanning(len(times_ms) - 1)[:, None]
+    power = np.median(((np.cos(phases) @ slopes) ** 2 + (np.sin(phases) @ slopes) ** 2).mean(axis=0), axis=1)
+    emptied = (power < _CLIFF_DEPTH * np.median(power[frequencies_hz <= 15])) & (frequencies_hz > 15)
+    return float(frequencies_hz[emptied][0] - _CLIFF_MARGIN_HZ) if emptied.any() else lowpass_hz
 
 
 def _lowpass(kept_ms: np.ndarray, recorded_ms: np.ndarray, lowpass_hz: float) -> np.ndarray:
