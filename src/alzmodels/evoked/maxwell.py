@@ -10,7 +10,7 @@ from alzmodels.errors import InputError
 from alzmodels.evoked.options import MaxwellOptions
 
 _CHUNK_S = 30.0
-_SURVEY_S = 30.0
+_SURVEY_S, _SURVEY_STRIKES = 30.0, 2  # of six parts: rebuilding a good sensor costs little
 _ORIGINS_M = {"head": (0.0, 0.0, 0.04), "meg": (0.0, 0.013, -0.006)}  # MaxFilter's defaults
 _FEWEST_SENSORS = 100  # the expansion has 95 terms
 
@@ -35,7 +35,9 @@ def find_bad_sensors(raw: mne.io.BaseRaw, options: MaxwellOptions) -> list[str]:
     """Return the noisy and flat sensors in the middle of a run. Unmarked, they would spread to all."""
     start_s = max(0.0, (raw.times[-1] - _SURVEY_S) / 2)
     middle = raw.copy().crop(start_s, min(start_s + _SURVEY_S, raw.times[-1])).pick(["meg", "ref_meg"])
-    noisy, flat = mne.preprocessing.find_bad_channels_maxwell(middle, **_geometry(raw.info, options))
+    noisy, flat = mne.preprocessing.find_bad_channels_maxwell(
+        middle, min_count=_SURVEY_STRIKES, **_geometry(raw.info, options)
+    )
     return [*noisy, *flat]
 
 

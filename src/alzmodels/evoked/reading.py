@@ -1,5 +1,8 @@
 """Opens recordings and head models of any format, and refuses damaged ones without naming them."""
 
+import gzip
+import io
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -73,6 +76,9 @@ def read_conductor(bem: Path, trans: Path) -> Conductor:
 
 @contextmanager
 def _reading(expected: str) -> Iterator[None]:
+    """MNE warns only at its warning level, where it may also log; so its log is shut meanwhile."""
+    log = logging.getLogger("mne")
+    log.addFilter(shut := logging.Filter("nothing"))
     try:
         with mne.use_log_level("warning"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -86,10 +92,15 @@ def _reading(expected: str) -> Iterator[None]:
         raise InputError(
             f"The file is truncated, lacks a companion file, or is not {expected}. Copy it again."
         ) from None
+    finally:
+        log.removeFilter(shut)
 
 
 def _read_fif(path: Path) -> Recording | mne.BaseEpochs:
     """Go by what the file holds, as names do not always follow MNE's conventions."""
+    if path.suffix.lower() == ".gz":
+        with gzip.open(path) as file:
+            file.seek(0, io.SEEK_END)  # the checksum is at the end
     with suppress(ValueError):
         if evokeds := mne.read_evokeds(path, proj=False):
             return [evoked for evoked in evokeds if evoked.kind == "average"]

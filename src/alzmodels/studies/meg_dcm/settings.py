@@ -8,3 +8,5 @@ from alzmodels.studies.meg_dcm.group_options import GroupOptions
 
 class MegDcmSettings(GroupOptions, DcmOptions, RecordingOptions, StudyOptions):
     """``data`` is a manifest of recordings, or a single recording."""
+
+    __hash__ = DcmOptions.__hash__  # the model is cached by its options

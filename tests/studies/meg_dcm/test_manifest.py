@@ -1,0 +1,76 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from alzmodels.errors import InputError
+from alzmodels.studies.meg_dcm.manifest import read_manifest
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "meg").mkdir()
+    for name in ("a.fif", "b.fif", "c.fif", "meg/d.fif"):
+        (folder / name).touch()
+
+    def read(text, encoding="utf-8"):
+        (folder / "manifest.csv").write_text(text, encoding=encoding)
+        return read_manifest(folder / "manifest.csv")
+
+    return read
+
+
+@given(
+    st.sampled_from(",;\t"), st.sampled_from([str.lower, str.upper, " {} ".format]), st.permutations(range(5))
+)
+def test_a_manifest_reads_alike_however_it_is_saved(read, separator, spell, order):
+    years = "1.5" if separator == "," else "1,5"
+    rows = [
+        [spell(name) for name in ("participant", "session", "file", "years", "scanner site")],
+        ["007", "01", "a.fif", "0", "Zürich"],
+        ["007", "02", "meg\\d.fif", years, ""],
+    ]
+    text = "My study\n\n" + "\n".join(separator.join(row[index] for index in order) for row in rows)
+    manifest = read(text, "utf-8-sig")
+    expected = {"participant": "007", "session": ["01", "02"], "study": "", "row": [4, 5], "years": [0, 1.5]}
+    expected = pd.DataFrame(expected | {"scanner_site": ["Zürich", None]})
+    pd.testing.assert_frame_equal(manifest.recordings, expected, check_like=True)
+    assert [entry.runs[0].name for entry in manifest.entries] == ["a.fif", "d.fif"]
+
+
+def test_runs_are_joined_from_rows_and_from_one_cell(read):
+    manifest = read(
+        "participant,session,run,file,drug,deviant\nx,1,1,a.fif,0,\ny,1,1,c.fif; "
+        "meg/d.fif,1,D36\nx,1,2,b.fif,0,"
+    )
+    assert [[path.name for path in entry.runs] for entry in manifest.entries] == [
+        ["a.fif", "b.fif"],
+        ["c.fif", "d.fif"],
+    ]
+    assert [entry.deviant for entry in manifest.entries] == [None, "D36"]
+    assert list(manifest.recordings) == ["participant", "session", "study", "row", "drug"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("participant,sesion,file\nsecret,1,a.fif", "Did you mean 'sesion'"),
+        ("participant,session,file\nsecret,1,secret.fif", "column 'file', row 2: no such file"),
+        (f"participant,session,file\nsecret,1,{'secret' * 99}", "no such file"),
+        (
+            "participant,session,file\nsecret,1,a.fif\n,2,b.fif",
+            "column 'participant', row 3: the cell is empty",
+        ),
+        ("participant,session,file\nsecret,1,a.fif\nSECRET,2,b.fif", "row 3: it differs from row 2 only"),
+        ("participant,session,file,drug\nsecret,1,a.fif,0\nsecret,1,b.fif,1", "row 3: a duplicate of row 2"),
+        ("participant,session,file,MMSE\nsecret,1,a.fif,secret", "column 'MMSE', row 2"),
+        ("participant,session,file,bem\nsecret,1,a.fif,b.fif", "both 'bem' and 'trans'"),
+        ("participant,session,file\n" + "\n".join(f"p{n},1,a.fif" for n in range(5001)), "the limit"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_mistake_is_located_without_naming_anyone(read, text, message):
+    with pytest.raises(InputError, match=message) as raised:
+        read(text)
+    assert "secret" not in str(raised.value).lower()
