@@ -133,10 +133,11 @@ def _useless_features(values: pd.DataFrame) -> dict[str, str]:
 def _check_size(scans: Scans, excluded: pd.Series, chosen: pd.Series, group: str) -> None:
     people = scans.records["person"][chosen & excluded.eq("")].nunique()
     if people < MIN_PEOPLE:
+        by = f" by the column '{scans.id_column}'" if scans.id_column else ""
         lost = "; ".join(f"{reason} ({count})" for reason, count in excluded.value_counts().items() if reason)
         raise InputError(
-            f"{scans.options.data}: too few people. The group '{group}' has {people}, and cross-validation "
-            f"needs {MIN_PEOPLE}. {f'Scans excluded: {lost}. ' if lost else ''}"
+            f"{scans.options.data}: too few people. The group '{group}' has {people}{by}, and "
+            f"cross-validation needs {MIN_PEOPLE}. {f'Scans excluded: {lost}. ' if lost else ''}"
             f"Add people{'' if group == ALL else ', or set group=all'}."
         )
 

@@ -46,7 +46,7 @@ class Description:
 
 def describe(cohort: Cohort, options: LearningOptions) -> Description:
     """Compare the groups and correlate each set with the outcome. FDR is over the sets of each test."""
-    # The tests need independent rows. Someone who was a control before joining the modelled group counts there.
+    # The tests need independent rows. Someone who was once a control counts in the modelled group.
     order = np.argsort(~cohort.modelled, kind="stable")
     first = order[np.unique(cohort.described.person[order], return_index=True)[1]]
     sample, features = cohort.described[first], cohort.scans.features
@@ -128,7 +128,7 @@ def _demographics(details: pd.DataFrame, groups: pd.Series, cases: str | None) -
     rows: list[dict[str, object]] = [{"measure": "people"} | {str(n): str(len(p)) for n, p in parts.items()}]
     for name, column in details.items():
         known = {str(group): part[name].dropna() for group, part in parts.items()}
-        compared = [known[group] for group in (CONTROL, cases) if cases and len(known[group])]
+        compared = [values for group, values in known.items() if group != EVERYONE and len(values)]
         testable = len(compared) == 2 and pd.concat(compared).nunique() > 1
         if pd.api.types.is_numeric_dtype(column):
             label = f"{name}, mean (SD)"

@@ -1,7 +1,6 @@
 """The models trained on everyone, and their use on new people."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -99,7 +98,6 @@ def train_final_model(
     sample, seed = cohort.sample, task_seed(options.seed, "final model")
     harmoniser = fit_harmoniser(sample.features, sample.covariates, options.harmonisation)
     rows = TrainingRows.of(sample, harmoniser, ALL, seed)
-    (models,) = mapper(partial(fit_models, options=options, rng=np.random.default_rng(seed)), [rows])
     reading = cohort.scans.options.model_dump(
         include=set(CohortOptions.model_fields) - {*TABLE_ROLES, "tables"}
     )
@@ -113,7 +111,7 @@ def train_final_model(
         sample.names,
         {name: sorted(sample.covariates[name].dropna().unique()) for name in harmoniser.coding.level_shares},
         harmoniser,
-        models,
+        fit_models(rows, options, np.random.default_rng(seed), mapper),
         scores[scores["set"].eq(ALL) & scores["model"].isin([*MODELS, BASELINE])].reset_index(drop=True),
     )
 

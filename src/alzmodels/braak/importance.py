@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from alzmodels.braak.confounding import explained_by
 from alzmodels.braak.harmonise import fit_harmoniser
 from alzmodels.braak.local_surrogates import lime_weights, published_surrogate
 from alzmodels.braak.models import Ensemble, fit_ensemble
@@ -109,7 +110,9 @@ def _explain_fold(
     rng, lime_seed = np.random.default_rng(fold.seed(options, "networks")), fold.seed(options, "lime")
     model = fit_ensemble(rows, options, rng)
     explained = rng.permutation(features[test])[:EXPLAINED_PER_FOLD]
-    error_rise = _error_rise(model, rows.features, features[test], sample.target[test], rng)
+    # Judged on the part of the outcome that the network is asked to learn; the rest is only noise here.
+    target = sample.target - (explained_by(sample.covariates, sample.target) - sample.target.mean())
+    error_rise = _error_rise(model, rows.features, features[test], target[test], rng)
     paper_weights = None
     if paper_rate is not None:
         network = train_as_published(rows.features, rows.target, np.array([paper_rate]), rows.inputs, rng)

@@ -1,6 +1,8 @@
 """The default models, trained on one set of rows with every choice made by inner folds."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from alzmodels.braak.ridge import Line, fit_ridge
 from alzmodels.braak.sample import Sample, split_people
 from alzmodels.braak.svr import FULL_GRID, PRUNED_GRID, SupportVectors, fit_svr
 from alzmodels.braak.training import ENSEMBLE_SIZE, RECIPE_RATE, search_rate, train_by_recipe
+from alzmodels.parallel import Mapper
 
 INNER_FOLDS = 5
 MODELS = ("svr", "ann", "ridge")
@@ -109,13 +112,12 @@ def fit_ensemble(rows: TrainingRows, options: LearningOptions, rng: np.random.Ge
     return Ensemble(networks, rate, rows.mean, rows.sd)
 
 
-def fit_models(rows: TrainingRows, options: LearningOptions, rng: np.random.Generator) -> Models:
+def fit_models(
+    rows: TrainingRows, options: LearningOptions, rng: np.random.Generator, mapper: Mapper = map
+) -> Models:
     """Train SVR, the network and ridge. The target is standardised, so its units do not matter."""
     grid = FULL_GRID if options.svr_grid == "full" else PRUNED_GRID
-    return Models(
-        fit_svr(rows.features, rows.standard_target, rows.held_out, grid),
-        fit_ensemble(rows, options, rng),
-        fit_ridge(rows.features, rows.standard_target, rows.held_out),
-        rows.mean,
-        rows.sd,
-    )
+    data = rows.features, rows.standard_target, rows.held_out
+    fits = partial(fit_svr, *data, grid), partial(fit_ensemble, rows, options, rng), partial(fit_ridge, *data)
+    svr, ann, ridge = mapper(call, fits)
+    return Models(svr, ann, ridge, rows.mean, rows.sd)

@@ -1,12 +1,11 @@
 """The settings of the regional analysis: which cohort is read, and how it is modelled."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from alzmodels.options import Options, StudyOptions
+from alzmodels.options import Options, StudyOptions, UserPath
 
 ALL = "all"
 """The name of the set that holds every feature, and of the group that holds everyone."""
@@ -51,11 +50,11 @@ class LoganOptions(Options):
 class CohortOptions(StudyOptions):
     """What is read from the tables."""
 
-    clinical: Path | None = None
+    clinical: UserPath | None = None
     """A table of visits with the outcome or the CDR, where `data` lacks them."""
-    diagnoses: Path | None = None
+    diagnoses: UserPath | None = None
     """A second table of visits, for cohorts such as ADNI that keep the CDR or diagnosis apart."""
-    demographics: Path | None = None
+    demographics: UserPath | None = None
     """A table of people with their sex and age at entry or birth year, where `data` lacks them."""
     window_days: int = Field(365, ge=0)
     """A scan is matched to the nearest visit at most this many days before or after it."""

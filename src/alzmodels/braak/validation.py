@@ -34,7 +34,7 @@ class Fold:
     def prepare(
         self, sample: Sample, options: LearningOptions
     ) -> tuple[TrainingRows, np.ndarray, np.ndarray]:
-        """Return the training rows, every row's features as the training rows scale them, and who is held out."""
+        """Return the training rows, all rows' features on their scale, and which are held out."""
         test = outer_folds(sample, options, self.repeat)[self.number]
         train = sample[~test]
         harmoniser = fit_harmoniser(train.features, train.covariates, options.harmonisation)

@@ -24,7 +24,11 @@ _FLAWS = ("failed scan", "other tracer", "no visit in time", "other cause")
 
 @dataclass(frozen=True)
 class Truth:
-    """What was planted. ``best_rho`` is the rank correlation that the true function reaches in MCI."""
+    """What was planted, as it came out in the people who were drawn.
+
+    ``best_rho`` is the rank correlation that the true function reaches in MCI. ``mci_shift_dvr`` is how far
+    MCI's mean DVR lies above the controls', before site and age are added.
+    """
 
     regions: tuple[str, ...]
     r_squared: float
@@ -84,7 +88,8 @@ def write_study(folder: Path, seed: int, mci: int = 33, controls: int = 27) -> t
         write_csv(frame, paths[role])
     modelled = ill & (flaw == "")
     best_rho = float(spearmanr(-harm[modelled], mmse[modelled]).statistic)
-    return paths, Truth(PLANTED_REGIONS, R_SQUARED, best_rho, MCI_SHIFT_DVR)
+    shift = MCI_SHIFT_DVR + _SD_DVR * (regions[modelled].mean() - regions[~ill].mean())
+    return paths, Truth(PLANTED_REGIONS, R_SQUARED, best_rho, shift)
 
 
 def _muse_columns(dvrs: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:

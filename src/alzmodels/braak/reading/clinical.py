@@ -51,10 +51,10 @@ def read_person_details(tables: Tables, options: CohortOptions) -> pd.DataFrame:
     if options.columns.site:
         site = tables.require(options.columns.site, fix="Correct `columns.site`.")
     details = {
-        SITE: site and _read(tables, site, site.records.labels(site.column)),
+        SITE: _read(tables, site, site.records.labels(site.column)) if site else None,
         "age": _read_age(tables),
         "sex": _read_sex(tables),
-        "education": (school := tables.find(*EDUCATION)) and _read_any(tables, school),
+        "education": _read_any(tables, school) if (school := tables.find(*EDUCATION)) else None,
     }
     found = {name: values for name, values in details.items() if values is not None and values.notna().any()}
     return pd.DataFrame(found, index=tables.scans.table.rows)
@@ -101,7 +101,7 @@ def _read_any(tables: Tables, source: Source) -> pd.Series:
 
 
 def _read_age(tables: Tables) -> pd.Series | None:
-    """Return the age at the scan: as recorded beside it, or else from entry or birth, or else at the visit."""
+    """Return the age at the scan: as recorded beside it, else from entry or birth, else at the visit."""
     scans, recorded = tables.scans, tables.find(*AGES)
     entry, birth = tables.find("AgeatEntry"), tables.find("PTDOBYY", "birth_year")
     if (recorded is None or recorded.records is not scans) and scans.day is not None:

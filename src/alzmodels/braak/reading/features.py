@@ -24,7 +24,7 @@ _NOT_FEATURES = {
         *(clinical.MMSE, clinical.SITES, clinical.AGES, clinical.SEXES, clinical.EDUCATION),
         *(diagnosis.GROUPS, diagnosis.CDRS, diagnosis.MEMORY_BOXES),
         ("CDRSUM", "CDRSB", "sumbox", "orient", "judgment", "commun", "homehobb", "perscare", "dx1"),
-        ("AgeatEntry", "sitenum", "tracer", "index", "row", "Unnamed: 0", "scan_id", "image_id", "LONIUID"),
+        ("AgeatEntry", "sitenum", "tracer", "index", "row", "Unnamed: 0", "LONIUID"),
     )
     for name in names
 }
@@ -61,7 +61,7 @@ def read_features(scans: records.Records, taken: Collection[str], options: Cohor
     table = scans.table
     columns = [column for column in table.columns if column not in taken]
     if options.features is None:
-        columns = [column for column in columns if name_key(table.header[column]) not in _NOT_FEATURES]
+        columns = [column for column in columns if not _is_bookkeeping(table.header[column])]
         regions = find_regions(table, columns, options)
         features = _read_regions(scans, regions) if regions else _read_columns(scans, columns, options)
     else:
@@ -75,6 +75,10 @@ def read_features(scans: records.Records, taken: Collection[str], options: Cohor
         if not features.sets[name]:
             raise table.error(f"`feature_sets.{name}` matches no feature. {suggest(pattern, names)}")
     return features
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name_key(name) in _NOT_FEATURES or records.names_an_identifier(name)
 
 
 def _matching(pattern: str, names: dict[str, str]) -> list[str]:

@@ -28,9 +28,11 @@ TRACERS = {"pib": "PIB", "av45": "AV45", "florbetapir": "AV45", "fbb": "FBB", "f
 TRACERS |= {"av1451": "AV1451", "ftp": "AV1451", "flortaucipir": "AV1451"}
 
 _HEADER_NAMES = (*PERSON_IDS, *ROW_IDS, *DAYS, *DATES, "MMSE", "age", "sex", "site", "tracer")
-_ID_LIKE = re.compile(
-    r"(sub|subj|subject|participant|patient|person|case|donor|study)(id|no|nr|num|number|code)"
+_PERSON_WORD = re.compile(
+    r"(sub|subj|subject|participant|patient|person|case|donor|pt)(id|no|nr|num|number|code)?$"
 )
+_ID_WORD = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z]I[dD]$")
+_NOT_A_PERSON = re.compile("date|time|stamp|birth|dob|site|scanner|centre|center", re.IGNORECASE)
 _OASIS_ID, _ADNI_ID = r"(oas3\d{4})", r"^\d{3}_s_(\d{4,5})"
 _NUMBER_LIKE = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 _ADNI_CODES, _WILD_CODES = (-1, -4), (-9999, -999, -99, 999, 9999)
@@ -39,6 +41,11 @@ _ADNI_CODES, _WILD_CODES = (-1, -4), (-9999, -999, -99, 999, 9999)
 def tracer_name(name: str) -> str:
     # FBP is kept out of `TRACERS` because in a column's name it is PUP's binding potential.
     return (TRACERS | {"fbp": "AV45"}).get(name_key(name), name.upper())
+
+
+def names_an_identifier(name: str) -> bool:
+    known = name_key(name) in map(name_key, ROW_IDS)
+    return known or bool(_PERSON_WORD.match(name_key(name)) or _ID_WORD.search(name))
 
 
 class Records:
@@ -71,21 +78,22 @@ class Records:
     def _guess_id(self) -> str | None:
         """Look past the usual names, because an unnoticed repeat of a person would leak across folds."""
         table = self.table
-        if named := [column for column in table.columns if _ID_LIKE.fullmatch(name_key(column))]:
-            return max(named, key=lambda column: table.text(column).nunique())
-        listed = table.find(*ROW_IDS)
-        if listed and (table.find(*SESSION_LABELS) or table.text(listed).duplicated().any()):
-            return listed
+        if labelled := table.find(*SESSION_LABELS):
+            return labelled
+        cells = {column: table.text(column) for column in table.columns if not _NOT_A_PERSON.search(column)}
         counts = {
-            column: cells.nunique()
-            for column in table.columns
-            if not re.search("date|time|stamp|birth|dob", column, re.IGNORECASE)
-            and (cells := table.text(column)).str.contains(r"[^\W\d_]").all()
-            and not self._looks_numeric(column)
-            and cells.nunique() >= max(len(table) / 8, min(len(table), 15))
+            column: text.nunique()
+            for column, text in cells.items()
+            if names_an_identifier(column)
+            or (text.str.contains("[A-Za-z]").all() and not self._looks_numeric(column))
         }
-        repeating = {column: count for column, count in counts.items() if count < len(table)}
-        return max(repeating, key=repeating.__getitem__, default=listed or next(iter(counts), None))
+        named = [
+            column for column, count in counts.items() if _PERSON_WORD.match(name_key(column)) and count > 2
+        ]
+        varied = [column for column, count in counts.items() if count >= max(len(table) / 8, 15)]
+        repeating = [column for column in varied if counts[column] < cells[column].count()]
+        unique = table.find(*ROW_IDS) or next(iter(varied), None)
+        return max(named or repeating, key=counts.__getitem__, default=unique)
 
     @cached_property
     def session_label(self) -> pd.Series | None:

@@ -73,7 +73,7 @@ def _by_name(column: str, name: str) -> RegionColumn | None:
 
 
 def _by_muse_label(header: Mapping[str, str]) -> list[RegionColumn]:
-    meanings = {}
+    meanings: dict[int, tuple[str, str]] = {}
     for label, (region, _) in MUSE_COMPOSITES.items():
         meanings |= {label: (region, BOTH), label + 15: (region, "left"), label + 30: (region, "right")}
     for label in (*MUSE_REGIONS, *MUSE_ABBREVIATIONS.values()):

@@ -66,7 +66,8 @@ def find_regions(table: Table, candidates: Collection[str], options: CohortOptio
     offers = {measure: found for measure, columns in by_measure.items() if (found := _join(columns, staged))}
     widest = max(map(len, offers.values()), default=0)
     # A few familiar names among many strange ones are another atlas, such as Destrieux's.
-    if not (options.measure or options.stages) and widest < min(5, len(candidates) / 2):
+    regional = widest >= 5 or (widest and 2 * len(parsed) >= len(candidates))
+    if not (regional or options.measure or options.stages):
         return None
     measure = _choose_measure(table, offers, options)
     chosen = offers[measure]

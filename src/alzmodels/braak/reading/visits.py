@@ -70,7 +70,7 @@ class Tables:
             problem = (
                 "a duplicate visit with another value. Delete or correct one of the two rows."
                 if keys
-                else "a person has several values, and the tables share no time by which to choose. Give both "
+                else "a person has several values, and the tables share no time to choose by. Give both "
                 f"a date ('{DATES[-1]}'), days from entry ('days_to_visit') or a 'visit' column."
             )
             raise source.records.table.error(problem, source.column, clash.idxmax())

@@ -130,7 +130,7 @@ def draw_figures(studies: "list[Study]") -> "tuple[list[Picture], list[Picture],
     return cohort_figures(studies[0]), prediction_figures(studies[0]), importance_figures(studies[0])
 
 
-def list_people(
+def write_participant_pages(
     settings: BraakMlSettings, studies: "list[Study]", scans: "Scans", applied: "list[Application]"
 ) -> "ParticipantPages":
     from alzmodels.report.braak_ml.application_report import application_participants

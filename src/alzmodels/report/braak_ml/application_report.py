@@ -18,9 +18,9 @@ def application_report(
     withheld, scores = applied.predictions["withheld"], applied.scores
     predicted = int(withheld.eq("").sum())
     findings = [
-        f"A model trained on {model.people} people ({group_label(model.group)}) predicted {model.target} for "
-        f"{predicted} of {len(withheld)} new scans. The predictions are in people.csv, and are for someone with "
-        "the training people's average covariates."
+        f"A model trained on {model.people} people ({group_label(model.group)}) predicted {model.target} "
+        f"for {predicted} of {len(withheld)} new scans. The predictions are in people.csv, and are for "
+        "someone with the training people's average covariates."
     ]
     blocks = [_scores("When it was trained: cross-validation, with 95% intervals", model.scores)]
     rows = [estimate_row("saved_model", "scans_predicted", pd.Series({"count": predicted}), "count")]
@@ -80,14 +80,14 @@ def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
         detail = f"{withheld.ne('').sum()} scans have none, for: {'; '.join(reasons)}."
         if any("not seen" in reason for reason in reasons):
             detail += (
-                " An unseen site's offset is unknown and would pass for disease. Train again with people from "
-                "that site, or with site left out of `adjust_for`."
+                " An unseen site's offset is unknown and would pass for disease. Train again with people "
+                "from that site, or with site left out of `adjust_for`."
             )
         verdicts.append(
             Verdict("Every scan has a prediction", "fail" if withheld.ne("").all() else "caution", detail)
         )
     if others := int((~applied.predictions["in_modelled_group"] & withheld.eq("")).sum()):
-        detail = f"{others} predicted scans are not in the group that the model learnt from ({group_label(model.group)})."
+        detail = f"{others} predicted scans are outside the model's group ({group_label(model.group)})."
         verdicts.append(Verdict("The new people are of the same group", "caution", detail))
     return verdicts
 

@@ -21,7 +21,7 @@ def estimate_row(analysis: str, term: str, row: pd.Series, name: str) -> Row:
 
 
 def estimates(study: Study) -> pd.DataFrame:
-    """With ``method=paper``, ``svr``, ``ann`` and ``lime`` are the paper's, and ``*_default`` the default's."""
+    """With ``method=paper``, the plain names are the paper's results, and ``*_default`` the default's."""
     importance, described = study.importance, study.description
     rows = [*_model_rows(study)]
     if importance.paper_ranking:

@@ -129,15 +129,14 @@ def _correlations(study: Study) -> Picture:
         _points(panel, means[shown & ~control], target[shown & ~control], VERMILION)
         _points(panel, means[shown & control], target[shown & control], BLUE, "^")
         _line_with_band(panel, means[shown], target[shown])
-        title = (
-            f"{row['set']}, {group_label(row['among'])}\nrho = {row['rho']:.2f}, FDR p = {row['fdr_p']:.2g}"
-        )
-        panel.set(title=title, xlabel=_mean_label(study))
+        title = f"{row['set']}, {group_label(row['among'])}\nrho {row['rho']:.2f}, FDR p {row['fdr_p']:.2g}"
+        panel.set_title(title, fontsize=7.5)
+        panel.set_xlabel(_mean_label(study))
     for panel in panels[:, 0]:
         panel.set_ylabel(study.cohort.scans.target)
     caption = (
-        "The outcome against each set's mean, with a line and its 95% band (as in the paper's Figs. 4 and 5). "
-        "Any controls are blue triangles."
+        "The outcome against each set's mean, with a line and its 95% band (as in the paper's Figs. 4 and "
+        "5). Any controls are blue triangles."
     )
     return finish(figure, "correlations", caption, study.settings)
 
@@ -150,7 +149,7 @@ def _predictions(study: Study, models: Sequence[str], name: str) -> Picture:
         for panel, (features, validation) in zip(row, study.validations.items(), strict=True):
             _points(panel, observed, validation.predicted[model], _COLOURS[model])
             _line_with_band(panel, observed, validation.predicted[model])
-            title = f"{features}: rho {rho(study.score(model, features))}"
+            title = f"{features}\nrho {rho(study.score(model, features))}"
             panel.set_title(title, fontsize=7.5)
             panel.set_xlabel(f"Observed {target}")
         row[0].set_ylabel(f"{MODEL_NAMES[model]}\npredicted {target}")
@@ -222,8 +221,8 @@ def _importance(study: Study) -> Picture:
     for panel in (swapped, plain):
         panel.axvline(0, color=GREY, linewidth=0.6)
     caption = (
-        f"The {len(table)} features that the default network leans on most (as in the paper's Fig. 8). LIME's "
-        "lines span 95% of the fitted networks; the permutation's are 95% intervals."
+        f"The {len(table)} features that the default network leans on most (as in the paper's Fig. 8). "
+        "LIME's lines span 95% of the fitted networks; the permutation's are 95% intervals."
     )
     return finish(
         figure, "importance", caption + " No hub can be named." * (not study.importance.hubs), study.settings

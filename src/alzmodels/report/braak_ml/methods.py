@@ -48,29 +48,31 @@ def methods(study: Study) -> Iterator[str]:
         else f"a rate of {RECIPE_RATE}"
     )
     yield (
-        f"Models were tested by {settings.folds}-fold cross-validation over people. Within each fold, features "
-        f"were {adjusted}standardised on the training rows. The models learnt the standardised outcome"
-        f"{', less its training fit on those covariates' if covariates else ''}. {INNER_FOLDS} inner folds chose "
-        f"the ridge penalty, and C, gamma and epsilon of a radial-kernel SVR from {grid} published grid. The "
-        "network had layers of 40, 30, 20 and 10 ReLU units with batch normalisation and dropout of 0.5, and was "
-        f"trained by Adam on absolute error, in batches of {RECIPE_BATCH}, with {rate} and a fixed number of "
-        f"steps; {ENSEMBLE_SIZE} networks were averaged."
+        f"Models were tested by {settings.folds}-fold cross-validation over people. Within each fold, "
+        f"features were {adjusted}standardised on the training rows. The models learnt the standardised "
+        f"outcome{', less its training fit on those covariates' if covariates else ''}. {INNER_FOLDS} inner "
+        f"folds chose the ridge penalty, and C, gamma and epsilon of a radial-kernel SVR from {grid} "
+        "published grid. The network had layers of 40, 30, 20 and 10 ReLU units with batch normalisation "
+        f"and dropout of 0.5, and was trained by Adam on absolute error, in batches of {RECIPE_BATCH}, with "
+        f"{rate} and a fixed number of steps; {ENSEMBLE_SIZE} networks were averaged."
     )
     permuted = (
         f" A test on {settings.permutations} permutations of the whole procedure also had to give p <= 0.05."
     )
     yield (
-        f"Intervals came from {RESAMPLES:,} resamples of people, with standard errors multiplied by the square "
-        "root of two because folds share training data. A model was said to predict if rho's interval lay above "
-        "zero, and the larger of the one-sided p-values of rho and of partial rho survived Benjamini-Hochberg "
-        f"correction at 0.05 over all models and sets.{permuted if settings.permutations else ''} LIME "
-        f"(quartiles, {NEIGHBOURS:,} neighbours, ridge surrogate) explained the network for up to "
-        f"{EXPLAINED_PER_FOLD} held-out scans in each fold of {settings.lime_repeats} repeats."
+        f"Intervals came from {RESAMPLES:,} resamples of people, with standard errors multiplied by the "
+        "square root of two because folds share training data. A model was said to predict if rho's "
+        "interval lay above zero, and the larger of the one-sided p-values of rho and of partial rho "
+        "survived Benjamini-Hochberg correction at 0.05 over all models and "
+        f"sets.{permuted if settings.permutations else ''} LIME (quartiles, {NEIGHBOURS:,} neighbours, "
+        f"ridge surrogate) explained the network for up to {EXPLAINED_PER_FOLD} held-out scans in each fold "
+        f"of {settings.lime_repeats} repeats."
     )
     if (paper_rate := study.validations[ALL].paper_rate) is not None:
         yield (
-            "The paper's recipe ran on the same folds and features, with the raw outcome: SVR on the full grid; "
-            f"one network in batches of 6, for at most {PAPER_MAX_EPOCHS} epochs, stopped after {PAPER_PATIENCE} "
-            "without improvement on the last 5% of training rows (the paper states neither number); the learning "
-            f"rate with the best held-out rho ({paper_rate:g} for all features); and LIME with a tuned Lasso."
+            "The paper's recipe ran on the same folds and features, with the raw outcome: SVR on the full "
+            f"grid; one network in batches of 6, for at most {PAPER_MAX_EPOCHS} epochs, stopped after "
+            f"{PAPER_PATIENCE} without improvement on the last 5% of training rows (the paper states "
+            f"neither number); the learning rate with the best held-out rho ({paper_rate:g} for all "
+            "features); and LIME with a tuned Lasso."
         )

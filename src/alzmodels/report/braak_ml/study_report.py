@@ -61,7 +61,7 @@ def _planted(study: Study, truth: Truth) -> Section:
     ranked, differences = list(study.importance.ranking.table["feature"]), study.description.differences
     rows = [
         (
-            f"{MODEL_NAMES[model]}: rho, at best the true function's",
+            f"rho: the true function's, and {MODEL_NAMES[model]}'s",
             f"{truth.best_rho:.2f}",
             rho(study.score(model)),
         )
@@ -76,9 +76,10 @@ def _planted(study: Study, truth: Truth) -> Section:
         found = interval(differences.set_index("set").loc[ALL], "difference", ".2f")
         rows.append(("DVR in MCI less that in controls", f"{truth.mci_shift_dvr:.2f}", found))
     story = (
-        f"These people are simulated. Within MCI, {listed(list(truth.regions))} explain {truth.r_squared:.0%} of "
-        "the variance of the MMSE; all regions correlate at 0.5, and site and age shift them. The planted regions "
-        "are not the paper's finding. With so few people, LIME is expected to miss some."
+        f"These people are simulated. Within MCI, {listed(list(truth.regions))} explain "
+        f"{truth.r_squared:.0%} of the variance of the MMSE; all regions correlate at 0.5, and site and age "
+        "shift them. The planted regions are not the paper's finding. With so few people, LIME is expected "
+        "to miss some."
     )
     table = pd.DataFrame(rows, columns=["quantity", "planted", "recovered"])
     return Section(
@@ -113,9 +114,9 @@ def _score_tables(study: Study) -> list[Block]:
     )
     return [
         Listing("Held-out Spearman correlations, with 95% intervals", tests[scores["rho"].notna()]),
-        "Partial rho is what remains once the covariates, and diagnosis where groups are pooled, are taken from "
-        "both sides. A negative rho is no finding: holding out high scores lowers the training mean, so a "
-        "model that has learnt nothing scores below zero.",
+        "Partial rho is what remains once the covariates, and diagnosis where groups are pooled, are taken "
+        "from both sides. A negative rho is no finding: holding out high scores lowers the training mean, "
+        "so a model that has learnt nothing scores below zero.",
         Listing(f"Mean absolute error in {study.cohort.scans.target} (as in the paper's Table 3)", losses),
     ]
 

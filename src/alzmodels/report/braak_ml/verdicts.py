@@ -1,6 +1,7 @@
 """The findings of a study, and the checks on whether to trust them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,18 +18,19 @@ _ENOUGH_PEOPLE = 100
 _SAME_THING_RHO = 0.9
 _WILD_RANGES = 5  # a value this many 5-95% ranges outside the middle of its column is probably a slip
 _MANY_MISSING = 0.05
+_ENTANGLED_SHARE = 0.2
 
 
 def findings(study: Study) -> Iterator[str]:
     sample, target, scores = study.cohort.sample, study.cohort.scans.target, study.scores
     who = f"{sample.people} people ({group_label(study.cohort.group)})"
     claims = [
-        f"{MODEL_NAMES[model]} from {listed(list(sets))}"
+        MODEL_NAMES[model] + f" (sets {listed(list(sets))})" * (len(sample.sets) > 1)
         for model in MODELS
         if len(sets := scores["set"][scores["predicts"] & scores["model"].eq(model)])
     ]
     if claims:
-        yield f"In {who}, the features predict {target} in people whom the model has not seen: {'; '.join(claims)}."
+        yield f"In {who}, {target} is predicted in held-out people by: {'; '.join(claims)}."
     else:
         yield f"In {who}, no model is shown to predict {target}. That is not proof that nothing could."
     rhos = ", ".join(f"{MODEL_NAMES[model]} {rho(study.score(model))}" for model in MODELS)
@@ -44,7 +46,8 @@ def findings(study: Study) -> Iterator[str]:
         yield (
             f"By the paper's recipe the network's rho is {study.score('ann_paper')['rho']:.2f}, beside "
             f"{study.score('ann')['rho']:.2f} by the default. The paper's score is optimistic: its learning "
-            "rate is the best of 50 on the very predictions that are scored. The findings above are the default's."
+            "rate is the best of 50 on the very predictions that are scored. The findings above are the "
+            "default's."
         )
 
 
@@ -60,8 +63,8 @@ def _hubs(study: Study) -> str:
     if study.importance.hubs:
         return (
             f"Hubs: {listed(list(study.importance.hubs))}. Each is in LIME's top {TOP} in at least "
-            f"{STEADY_SHARE:.0%} of the fitted networks, and held-out error rises without it. A hub matters to "
-            "the prediction, which does not make it a cause."
+            f"{STEADY_SHARE:.0%} of the fitted networks, and held-out error rises without it. A hub matters "
+            "to the prediction, which does not make it a cause."
         )
     if not study.score("ann")["predicts"]:
         return "No hub can be named: the network that LIME explains is not shown to predict."
@@ -84,14 +87,14 @@ def verdicts(study: Study) -> Iterator[Verdict]:
     yield _check(
         "LIME's ranking is stable",
         ranking.table["top_share"].max() >= STEADY_SHARE,
-        f"The steadiest feature is in the top {TOP} in {ranking.table['top_share'].max():.0%} of the networks. "
-        f"Two networks' whole rankings correlate at {ranking.agreement:.2f} on average.",
+        f"The steadiest feature is in the top {TOP} in {ranking.table['top_share'].max():.0%} of the "
+        f"networks. Two networks' whole rankings correlate at {ranking.agreement:.2f} on average.",
     )
     for name, found in (("LIME", ranking), ("The paper's LIME", published)):
         if found:
             detail = f"{found.zero_share:.0%} of {found.explanations} explanations have every weight at zero."
-            status = "fail" if found.zero_share > 0.5 else "caution" if found.zero_share else "pass"
-            yield Verdict(f"{name} explains something", status, detail)  # type: ignore[arg-type]
+            check = _check(f"{name} explains something", not found.zero_share, detail)
+            yield replace(check, status="fail") if found.zero_share > 0.5 else check
     if published:
         detail = "The paper's learning rate is chosen on the test predictions, which rewards even pure noise."
         yield Verdict("Selection is kept apart from testing", "caution", detail)
@@ -119,8 +122,9 @@ def _confounding(study: Study) -> Iterator[Verdict]:
     if len(sample.covariates.columns):
         share = np.var(explained_by(sample.covariates, sample.target)) / np.var(sample.target)
         detail = (
-            f"Adjusted for {listed(list(sample.covariates))}, which by themselves fit {share:.0%} of the outcome's "
-            "variance. The models do not predict that part, so it counts in their errors and lowers their rho."
+            f"Adjusted for {listed(list(sample.covariates))}, which by themselves fit {share:.0%} of the "
+            "outcome's variance. The models do not predict that part, so it counts in their errors and "
+            "lowers their rho."
         )
     else:
         detail = "Nothing is adjusted for, so site or age may pass for prediction."
@@ -131,6 +135,13 @@ def _confounding(study: Study) -> Iterator[Verdict]:
         detail,
         advice,
     )
+    if cases := study.description.cases:
+        everyone = cohort.described
+        ill = np.asarray(everyone.group == cases, float)
+        share = np.var(explained_by(everyone.covariates, ill)) / np.var(ill)
+        detail = f"The covariates fit {share:.0%} of the variance of who is in which group."
+        advice = "Adjusting for them removes about as much of any true difference between the groups."
+        yield _check("The groups are comparable", share < _ENTANGLED_SHARE, detail, advice)
     if cohort.group == ALL and "diagnosis" in sample.confounders:
         detail = (
             "Diagnostic groups are pooled, so rho includes the difference between them. A model is said to "

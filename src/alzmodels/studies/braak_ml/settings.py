@@ -1,16 +1,16 @@
 """The settings of ``braak_ml``."""
 
-from pathlib import Path
 from typing import Self
 
 from pydantic import model_validator
 
 from alzmodels.braak.options import CohortOptions, LearningOptions
+from alzmodels.options import UserPath
 
 
 class BraakMlSettings(LearningOptions, CohortOptions):
-    model: Path | None = None
-    """An earlier run's `06_models/braak_ml/model` folder. Nothing is trained: it predicts the people in `data`."""
+    model: UserPath | None = None
+    """A run's `06_models/braak_ml/model` folder, to predict the people in `data` with. Nothing is trained."""
 
     @model_validator(mode="after")
     def _a_model_needs_people(self) -> Self:

@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from alzmodels.braak.cohort import form_cohort
+from alzmodels.braak.describe import describe
+from alzmodels.braak.options import CohortOptions, LearningOptions
+from alzmodels.braak.reading.scans import read_scans
+from alzmodels.errors import InputError
+
+REGIONS = ["entorhinal", "hippocampus", "fusiform", "lingual", "precuneus", "cuneus"]
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(1.4, 0.1, (60, 6)), columns=REGIONS)
+    frame.loc[:29, "precuneus"] += 0.2
+    people = [f"p{number:02}" for number in range(60)]
+    return frame.assign(
+        subject=people, dx=["LMCI"] * 30 + ["CN"] * 25 + ["AD"] * 5, mmse=rng.integers(20, 31, 60)
+    )
+
+
+@pytest.fixture
+def cohort_of(tmp_path):
+    def form(frame, **settings):
+        frame.to_csv(path := tmp_path / "table.csv", index=False)
+        return form_cohort(read_scans(CohortOptions(data=path, **settings)))
+
+    return form
+
+
+def test_mci_is_modelled_where_it_is_diagnosed_and_otherwise_everyone(table, cohort_of):
+    cohort = cohort_of(table)
+
+    assert (cohort.group, cohort.sample.people, cohort.described.people) == ("mci", 30, 55)
+    assert cohort_of(table.drop(columns="dx")).sample.people == 60
+    assert cohort_of(table, group="all").sample.people == 60
+
+
+def test_the_order_of_rows_changes_nothing(table, cohort_of):
+    np.testing.assert_array_equal(cohort_of(table[::-1]).sample.features, cohort_of(table).sample.features)
+
+
+def test_useless_features_and_scans_are_dropped_with_their_reasons(table, cohort_of):
+    table = table.assign(lingual=1.0, cuneus=table["fusiform"], insula=table["cuneus"].mask(table.index < 15))
+    table.loc[0, ["entorhinal", "hippocampus", "precuneus"]] = np.nan
+
+    cohort = cohort_of(pd.concat([table, table[1:2]]))
+
+    assert cohort.dropped == {
+        "lingual": "constant",
+        "insula": "missing in more than 30% of scans",
+        "cuneus": "a copy of another feature",
+    }
+    assert (cohort.excluded[0], cohort.excluded[-1]) == (
+        "more than half of the features missing",
+        "a copy of an earlier row",
+    )
+
+
+def test_one_scan_under_two_identifiers_is_one_person(table, cohort_of):
+    sample = cohort_of(pd.concat([table, table[:4].assign(subject=list("wxyz"))])).sample
+
+    assert (len(sample.target), sample.people) == (34, 30)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "settings", "message"),
+    [
+        (lambda table: table[15:], {}, "too few people. The group 'mci' has 15"),
+        (lambda table: table.assign(mmse=30), {}, "'MMSE' is constant"),
+        (lambda table: table, {"group": "mic"}, "Did you mean 'mci'"),
+        (
+            lambda table: table.assign(b=(table.index % 10).map("b{}".format), site=table.index // 3),
+            {"adjust_for": "site+b"},
+            "cannot be estimated",
+        ),
+    ],
+)
+def test_a_cohort_that_can_teach_nothing_is_refused(table, cohort_of, spoil, settings, message):
+    with pytest.raises(InputError, match=message):
+        cohort_of(spoil(table), **settings)
+
+
+def test_group_statistics_match_scipy_with_real_correction_and_count_each_person_once(table, cohort_of):
+    later = table[:10].assign(**{region: table[region] + 0.5 for region in REGIONS})
+
+    found = describe(cohort_of(pd.concat([table, later])), LearningOptions())
+
+    means = [table[part].mean(axis=1) for part in (REGIONS[:2], REGIONS[2:4], REGIONS[4:], REGIONS)]
+    p_values = [stats.mannwhitneyu(mean[:30], mean[30:55]).pvalue for mean in means]
+    np.testing.assert_allclose(found.differences["fdr_p"], multipletests(p_values, method="fdr_bh")[1])
+    assert found.differences.at[2, "difference_lower"] < 0.1 < found.differences.at[2, "difference_upper"]
+    within = found.correlations[found.correlations["among"] == "mci"]
+    np.testing.assert_allclose(
+        within["rho"], [stats.spearmanr(m[:30], table["mmse"][:30]).statistic for m in means]
+    )
+
+
+def test_the_multisite_table_keeps_repeated_people_together_and_drops_empty_columns(shared_data):
+    path = shared_data / "regional" / "openneuro_multisite" / "OpenNeuroTransfer_ct_te.csv"
+
+    cohort = form_cohort(read_scans(CohortOptions(data=path, target="age", features="thickness")))
+
+    assert (cohort.sample.features.shape, cohort.sample.people) == ((436, 150), 417)
+    assert list(cohort.dropped.values()) == ["constant"] * 26
+    assert list(cohort.sample.covariates) == ["site", "sex"]

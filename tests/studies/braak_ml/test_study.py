@@ -1,0 +1,158 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from alzmodels import storage
+from alzmodels.braak.final_model import FinalModel
+from alzmodels.braak.options import CohortOptions
+from alzmodels.errors import InputError
+from alzmodels.report.braak_ml import figures
+from alzmodels.report.braak_ml.application_report import application_report
+from alzmodels.report.braak_ml.study_report import study_participants, study_report
+from alzmodels.report.pages import write_report
+from alzmodels.studies.braak_ml.settings import BraakMlSettings
+from alzmodels.studies.braak_ml.study import Study, predict_new_people, run_study
+from alzmodels.synthetic.braak_study import write_study
+
+QUICK = {"folds": 4, "lime_repeats": 1}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    tables, truth = write_study(tmp_path_factory.mktemp("study"), seed=0, mci=150)
+    return replace(run_study(BraakMlSettings(**tables, tracer="PIB", **QUICK)), truth=truth)
+
+
+@pytest.fixture(scope="module")
+def saved_model(study, tmp_path_factory):
+    study.final_model().save(folder := tmp_path_factory.mktemp("saved") / "model")
+    return folder
+
+
+@pytest.fixture
+def new_people(tmp_path):
+    return write_study(tmp_path, seed=1, mci=100)[0]
+
+
+def test_the_study_recovers_what_was_planted(study):
+    difference = study.description.differences.set_index("set").loc["all"]
+
+    assert study.cohort.sample.people == 150
+    assert len(set(study.cohort.excluded) - {""}) == 4
+    assert study.scores["predicts"].sum() == 12
+    assert study.score("ridge")["rho"] == pytest.approx(study.truth.best_rho, abs=0.12)
+    assert difference["difference_lower"] < study.truth.mci_shift_dvr < difference["difference_upper"]
+    assert set(study.importance.hubs) <= set(study.truth.regions)
+    assert len(set(study.importance.ranking.table["feature"][:3]) & set(study.truth.regions)) >= 2
+
+
+def test_the_report_has_its_public_names_and_nobodys_identifier(study, tmp_path):
+    storage.save(study, tmp_path / "study")
+    study = storage.load(tmp_path / "study", Study)
+    pictures = (
+        figures.cohort_figures(study),
+        figures.prediction_figures(study),
+        figures.importance_figures(study),
+    )
+
+    written = write_report(study_report(study, *pictures), tmp_path / "report")
+
+    estimates = pd.read_csv(tmp_path / "report" / "estimates.csv").set_index(["analysis", "term"])
+    assert estimates.index.is_unique
+    for model in ("svr", "ann", "ridge"):
+        assert estimates.at[(model, "rho:all"), "estimate"] == pytest.approx(study.score(model)["rho"])
+        assert estimates.at[(model, "mae:I-II"), "lower"] > 0
+    assert set(estimates.loc["lime"].index) == set(study.cohort.sample.names)
+    assert not any(b"OAS39" in path.read_bytes() for path in written)
+    people = study_participants(study).tables["people"].dropna(subset="fold")
+    assert people["observed"].corr(people["ann:all"], "spearman") == pytest.approx(study.score("ann")["rho"])
+
+
+def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic():
+    settings = {
+        "stages": {"early": "entorhinal+hippocampus+fusiform+precuneus"},
+        "folds": 3,
+        "lime_repeats": 1,
+    }
+    study = run_study(BraakMlSettings(method="paper", **settings))
+    default = run_study(BraakMlSettings(**settings), _map_backwards_through_pickle)
+
+    report = study_report(study, [], figures.prediction_figures(study), figures.importance_figures(study))
+
+    estimates = report.estimates.set_index(["analysis", "term"])
+    assert estimates.loc[("ann", "rho:all"), ["estimate", "method"]].tolist() == [
+        study.score("ann_paper")["rho"],
+        "paper",
+    ]
+    assert estimates.at[("ann_default", "rho:all"), "estimate"] == default.score("ann")["rho"]
+    pd.testing.assert_frame_equal(study.importance.ranking.table, default.importance.ranking.table)
+    assert "optimistic" in report.findings[-1]
+    zero = f"{study.importance.paper_ranking.zero_share:.0%} of 33 explanations"
+    assert any(zero in verdict.detail for verdict in report.verdicts if "paper" in verdict.check)
+
+
+def _map_backwards_through_pickle(task, items):
+    return [pickle.loads(pickle.dumps(task))(item) for item in reversed(items)][::-1]
+
+
+def test_a_saved_model_predicts_new_people(study, saved_model, new_people):
+    model = FinalModel.load(saved_model)
+
+    _, applied = predict_new_people(model, CohortOptions(**new_people))
+
+    assert (applied.scores.set_index("model")["rho_lower"].dropna() > 0.4).all()
+    _, unsaved = predict_new_people(study.final_model(), CohortOptions(**new_people))
+    pd.testing.assert_frame_equal(applied.predictions, unsaved.predictions)
+    assert "synthetic_pet" not in (saved_model / "result.json").read_text()
+
+
+def test_an_unseen_site_or_another_unit_gets_a_reason_in_place_of_a_number(saved_model, new_people):
+    pet = pd.read_csv(new_people["data"])
+    pet.loc[0, "site"] = "elsewhere"
+    pet.loc[1, pet.filter(like="DVR").columns] *= 10
+    pet.to_csv(new_people["data"], index=False)
+    settings = BraakMlSettings(
+        data=new_people["data"], demographics=new_people["demographics"], model=saved_model
+    )
+    model = FinalModel.load(saved_model)
+
+    scans, applied = predict_new_people(model, settings)
+
+    first = applied.predictions[:3]
+    assert np.isnan(first["ann"]).tolist() == [True, True, False]
+    assert first["withheld"].str.contains("site that the model has not seen|unit").tolist() == [
+        True,
+        True,
+        False,
+    ]
+    assert applied.scores.empty
+    assert any(
+        "unseen site" in v.detail for v in application_report(settings, model, scans, applied).verdicts
+    )
+
+
+def test_a_table_without_the_models_features_is_refused(saved_model, new_people):
+    pd.read_csv(new_people["data"]).drop(columns="MUSE_DVR_301").to_csv(new_people["data"], index=False)
+
+    with pytest.raises(InputError, match="inferiorfrontal"):
+        predict_new_people(FinalModel.load(saved_model), CohortOptions(**new_people))
+
+
+def test_another_format_is_refused(saved_model, tmp_path):
+    storage.save(replace(FinalModel.load(saved_model), format="braak_ml model 2"), tmp_path / "model")
+
+    with pytest.raises(InputError, match="braak_ml model 1"):
+        FinalModel.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"features": "["}, {"permutations": 5}, {"clinical": "a.csv"}, {"model": "m"}, {"stages": {"all": "x"}}],
+)
+def test_settings_that_cannot_work_are_refused(settings):
+    with pytest.raises(ValidationError):
+        BraakMlSettings(**settings)
