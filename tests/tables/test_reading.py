@@ -44,6 +44,7 @@ def assert_is_clean(table):
         "Export of my cohort, by age,,\n\n" + CLEAN,
         "RID,all\n" + CLEAN,
         "sep=;\n" + EUROPEAN,
+        CLEAN.replace("\n", ",x y\n").replace(",", " , "),
         CLEAN.replace("2011-03-24", "24/03/2011").replace("2011-11-02", "2/11/2011"),
         CLEAN.replace("2011-03-24", "3/24/11").replace("2011-11-02", "11/2/11"),
         CLEAN.replace("2011-03-24", "24MAR2011").replace("2011-11-02", '"November 2, 2011"'),

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 _INTRODUCTION = """\
 # Settings
 
-Give a setting after `--params`, or in `conf/local/parameters.yml`; the effect is the same, and `--params` wins.
-An unknown name is refused. Relative paths start at the project folder. Lists, and values that hold a comma,
-belong in the file.
+Give a setting after `--params`, or in `conf/local/parameters.yml`; the effect is the same, and `--params`
+wins. An unknown name is refused. Relative paths start at the project folder. Lists, and values that hold a
+comma, belong in the file.
 
 ```sh
 kedro run --pipelines meg_dcm --params meg_dcm.data=study/manifest.csv,output_dir=runs/a

@@ -88,8 +88,10 @@ def _text_rows(path: Path, content: bytes, known: set[str]) -> Rows:
         # Line by line, so that a stray quote in a title cannot swallow the header.
         top = (next(_parse([line[:100_000]], separator), []) for line in lines)
         header = _find_header(top, known)
-        # Spaces split titles and labels too, so they count only where they yield known names.
-        return () if header is None or (separator == " " and header.known_names < 2) else header[:2]
+        if header is None or (separator == " " and header.known_names < 2):
+            return ()
+        # Spaces split titles and names too, so they count only where no other separator finds a name.
+        return (separator != " " and header.known_names > 0, header.known_names, header.width)
 
     separator = max(_SEPARATORS, key=header_with)
     rows: Rows = []
