@@ -41,6 +41,18 @@ def test_mci_is_modelled_where_it_is_diagnosed_and_otherwise_everyone(table, coh
     assert cohort_of(table, group="all").sample.people == 60
 
 
+def test_a_kind_of_mci_can_be_modelled_alone(table, cohort_of):
+    table.loc[:4, "dx"] = "EMCI"
+
+    assert [cohort_of(table, group=group).sample.people for group in ("MCI", "lmci", "CN")] == [30, 25, 25]
+
+
+def test_an_empty_memory_box_does_not_pool_the_groups(table, cohort_of):
+    rated = table.drop(columns="dx").assign(cdr=[0.5] * 30 + [0] * 30, memory=np.nan)
+
+    assert cohort_of(rated).sample.people == 30
+
+
 def test_the_order_of_rows_changes_nothing(table, cohort_of):
     np.testing.assert_array_equal(cohort_of(table[::-1]).sample.features, cohort_of(table).sample.features)
 

@@ -111,7 +111,7 @@ def _choose_group(scans: Scans) -> str:
     present = [name for name in scans.records["group"].unique() if name]
     if scans.options.group is None:
         return MCI if MCI in present else ALL
-    group = group_name(scans.options.group)
+    group = group_name(scans.options.group, chosen=scans.options.group)
     if group != ALL and group not in present:
         hint = (
             suggest(group, [*present, ALL]) if present else "Name the column of groups with `columns.group`."

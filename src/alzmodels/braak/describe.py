@@ -74,7 +74,6 @@ def describe(cohort: Cohort, options: LearningOptions) -> Description:
         for name, rows in populations.items()
     ]
     details = cohort.scans.details.loc[cohort.rows[first]].reset_index(drop=True)
-    details = details.drop(columns=cohort.scans.target.casefold(), errors="ignore")
     return Description(
         people,
         means,

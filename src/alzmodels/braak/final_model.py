@@ -64,6 +64,7 @@ class FinalModel:
         """Read new people's tables. Settings left at their defaults are taken from the training run."""
         given = options.model_dump(include=set(CohortOptions.model_fields), exclude_defaults=True)
         fixed = {"adjust_for": self.reading.adjust_for, "target": self.reading.target}
+        given["columns"] = self.reading.columns.model_dump(exclude={"group"}) | given.get("columns", {})
         merged = CohortOptions.model_validate(self.reading.model_dump() | given | fixed)
         scans = read_scans(merged, need_target=False)
         found = set(map(name_key, scans.features.values))
@@ -72,6 +73,8 @@ class FinalModel:
                 f"{options.data} lacks {len(absent)} of the model's features, such as '{absent[0]}'. "
                 "Add them, or train a model on the features that both tables have."
             )
+        if text := set(self.harmoniser.coding.mean_and_sd) - set(scans.covariates.select_dtypes("number")):
+            raise InputError(f"{options.data}: '{min(text)}' holds text, and the model learnt it as numbers.")
         return scans
 
 

@@ -46,7 +46,7 @@ def read_target(tables: Tables, source: Source) -> pd.Series:
 
 
 def read_person_details(tables: Tables, options: CohortOptions) -> pd.DataFrame:
-    """Return those of site, age, sex and education that the tables have."""
+    """Return those of site, age, sex and education that the tables have, and that are not the outcome."""
     site = tables.find(*SITES)
     if options.columns.site:
         site = tables.require(options.columns.site, fix="Correct `columns.site`.")
@@ -57,15 +57,18 @@ def read_person_details(tables: Tables, options: CohortOptions) -> pd.DataFrame:
         "education": _read_any(tables, school) if (school := tables.find(*EDUCATION)) else None,
     }
     found = {name: values for name, values in details.items() if values is not None and values.notna().any()}
+    found.pop(_role(target_names(options)[0], options), None)
     return pd.DataFrame(found, index=tables.scans.table.rows)
 
 
 def choose_covariates(tables: Tables, details: pd.DataFrame, options: CohortOptions) -> pd.DataFrame:
-    """Return the columns that ``adjust_for`` names, under their standard names."""
+    """Return the columns that ``adjust_for`` names, under their standard names, and any pooled tracer."""
     outcome = _role(target_names(options)[0], options)
     names = options.adjust_for
     if names is None:
-        names = tuple(name for name in _USUAL_COVARIATES if name in details and name != outcome)
+        names = tuple(name for name in _USUAL_COVARIATES if name in details)
+    if len(options.tracer or ()) > 1 and "tracer" in details:
+        names = (*names, "tracer")
     covariates = {}
     for name in names:
         role = _role(name, options)

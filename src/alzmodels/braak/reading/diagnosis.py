@@ -1,5 +1,8 @@
 """Who is a control, who has MCI, and whose impairment has another cause than Alzheimer's disease."""
 
+import re
+from functools import partial
+
 import pandas as pd
 
 from alzmodels.braak.options import CohortOptions
@@ -11,11 +14,9 @@ GROUPS = ("group", "diagnosis", "dx", "dx_group", "research_group", "class")
 CDRS = ("CDRTOT", "CDGLOBAL", "cdr", "cdr_global")
 MEMORY_BOXES = ("memory", "CDMEMORY", "cdr_memory")
 
-_SYNONYMS = {
-    **dict.fromkeys(["cn", "nc", "hc", "nl", "cu", "smc", "controls", "normal", "healthy"], CONTROL),
-    **dict.fromkeys(["cognitivelynormal", "healthycontrol", CONTROL], CONTROL),
-    **dict.fromkeys(["emci", "lmci", "amci", "mildcognitiveimpairment", MCI], MCI),
-}
+_CONTROL_NAMES = {CONTROL, "controls", "cn", "nc", "hc", "nl", "cu", "smc", "normal", "healthy"}
+_CONTROL_NAMES |= {"cognitivelynormal", "healthycontrol"}
+_MCI_NAMES = re.compile("[aelps]?mci|mildcognitiveimpairment")
 _ADNI_DIAGNOSES = {"1": CONTROL, "2": MCI, "3": "dementia"}
 _OTHER_CAUSE = (
     r"non.?ad\b|vascular|dlb|lewy|frontotemporal|\bftl?d\b|parkinson|\bpd\b|aphasia|proaph|huntington"
@@ -24,8 +25,14 @@ _OTHER_CAUSE = (
 _ALZHEIMERS_FIRST = r"ad\b|dat\b|alzheimer"  # as in "AD dem w/depression, not contributing"
 
 
-def group_name(label: str) -> str:
-    return _SYNONYMS.get(name_key(label), label.casefold())
+def group_name(label: str, chosen: str | None = None) -> str:
+    """Return a label's group. A kind of MCI, such as EMCI, stays apart only if it is the ``chosen`` group."""
+    key = name_key(label)
+    if key in _CONTROL_NAMES:
+        return CONTROL
+    if chosen is not None and key == name_key(chosen):
+        return chosen.casefold()
+    return MCI if _MCI_NAMES.match(key) else label.casefold()
 
 
 def read_groups(
@@ -40,14 +47,20 @@ def read_groups(
         labels = labelled.records.labels(labelled.column)
         if labelled.records.is_adni and name_key(labelled.column) == "diagnosis":
             labels = labels.replace(_ADNI_DIAGNOSES)
-        groups = labels.map(group_name, na_action="ignore").astype("str")
-        if options.columns.group or cdr is None or groups.eq(MCI).any():
+        groups = labels.map(partial(group_name, chosen=options.group), na_action="ignore").astype("str")
+        if (
+            options.columns.group
+            or cdr is None
+            or groups.isin([MCI, (options.group or MCI).casefold()]).any()
+        ):
             return tables.for_scans(labelled, groups), f"the column '{labelled.column}'"
     return _groups_from_cdr(tables, cdr) if cdr and cdr != target else None
 
 
 def _groups_from_cdr(tables: Tables, source: Source) -> tuple[pd.Series, str]:
     box = source.records.table.find(*MEMORY_BOXES)
+    if box and source.records.table.text(box).isna().all():
+        box = None
     cdr = _ratings(source)
     memory = _ratings(Source(source.records, box)) if box else cdr
     groups = pd.Series("other", cdr.index, dtype="str").where(cdr.notna() & memory.notna())

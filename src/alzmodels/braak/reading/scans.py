@@ -66,12 +66,9 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
     target = tables.require(*names, fix=fix) if need_target else tables.find(*names)
     tracers = read_tracers(scans)
     details = clinical.read_person_details(tables, options)
-    covariates = clinical.choose_covariates(tables, details, options)
-    resolved: dict[str, object] = {"adjust_for": tuple(name for name in covariates)}
-    if tracers is not None:
-        resolved["tracer"] = options.tracer or tuple(tracers.dropna().unique())
-        if len(options.tracer or ()) > 1:
-            covariates["tracer"] = tracers
+    known = details if tracers is None else details.assign(tracer=tracers)
+    covariates = clinical.choose_covariates(tables, known, options)
+    found = {"adjust_for": tuple(covariates), "tracer": options.tracer or _present(tracers)}
     groups, grouped_by = read_groups(tables, options, target) or (None, None)
     other_causes = read_other_causes(tables)
     records = pd.DataFrame(
@@ -106,8 +103,12 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
         _notes(
             tables, options, frames, knows_tracer=tracers is not None, knows_cause=other_causes is not None
         ),
-        options.model_copy(update=resolved | {"measure": features.measure or None}),
+        options.model_copy(update=found | {"measure": features.measure or None}),
     )
+
+
+def _present(tracers: pd.Series | None) -> tuple[str, ...] | None:
+    return None if tracers is None else tuple(tracers.dropna().unique())
 
 
 def _taken(scans: Records, target: Source | None, frames: Frames | None, options: CohortOptions) -> set[str]:

@@ -115,10 +115,7 @@ def _folds(study: Study) -> Verdict:
 
 def _confounding(study: Study) -> Iterator[Verdict]:
     cohort, sample = study.cohort, study.cohort.sample
-    recorded = [
-        name for name in cohort.scans.details if name not in ("education", cohort.scans.target.casefold())
-    ]
-    ignored = [name for name in recorded if name not in sample.covariates]
+    ignored = [name for name in cohort.scans.details if name not in {*sample.covariates, "education"}]
     if len(sample.covariates.columns):
         share = np.var(explained_by(sample.covariates, sample.target)) / np.var(sample.target)
         detail = (
