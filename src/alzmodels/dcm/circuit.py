@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from alzmodels.dcm.kernels import DELAY, SHARPNESS, Wiring
+from alzmodels.dcm.kernels.equations import DELAY, SHARPNESS, Wiring
 from alzmodels.dcm.network import Network
 from alzmodels.dcm.parameters import EXCITATION, INHIBITION, POPULATIONS, RECEPTORS, effect_name
 

@@ -1,9 +1,11 @@
 """Fit the model to one recording, and refit it under another prior."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from alzmodels.dcm.climb import Ascent, climb
 from alzmodels.dcm.data import ModeData, SensorData, prepare
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.laplace import NoisePrior, Objective, Point
@@ -11,19 +13,26 @@ from alzmodels.dcm.likelihood import Likelihood, neural_model
 from alzmodels.dcm.noise import Noise, estimate_noise
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.result import Fit
-from alzmodels.dcm.climb import Ascent, climb
-from alzmodels.dcm.simulate import FIT_STEP_MS, SCOUTING_STEP_MS, FitError, has_stable_rest
-from alzmodels.dcm.search import scout
+from alzmodels.dcm.search import Effort, scout
+from alzmodels.dcm.simulate import FIT_STEP_MS, SCOUTING_STEP_MS, FitError
 from alzmodels.errors import UserError
 
 __all__ = ["Fit", "FitError", "Outcome", "compile_kernels", "fit", "refit", "try_fit"]
 
-_NOISE_PRIORS = {
-    "default": NoisePrior(0.0, 1 / 64, shared=False),
-    "paper": NoisePrior(6.0, 128.0, shared=True),
+
+class _Recipe(NamedTuple):
+    noise_prior: NoisePrior
+    covariance_floor: float
+    effort: Effort
+
+
+_RECIPES = {
+    "default": _Recipe(NoisePrior(0.0, 1 / 64, shared=False), 0.0, Effort(30.0, per_climb=40, in_all=500)),
+    # The published objective has many more peaks, so many short climbs serve it better than a few long ones.
+    "paper": _Recipe(
+        NoisePrior(6.0, 128.0, shared=True), np.exp(-16), Effort(10.0, per_climb=20, in_all=160)
+    ),
 }
-_SCOUTING_ITERATIONS = {"default": 500, "paper": 150}
-_COVARIANCE_FLOORS = {"default": 0.0, "paper": np.exp(-16)}
 
 
 @dataclass(frozen=True)
@@ -47,9 +56,8 @@ def build_objective(
     precision = np.diag(np.concatenate([np.zeros(likelihood.n_neural), 1 / likelihood.observation_variance]))
     precision[: likelihood.n_neural, : likelihood.n_neural] = np.linalg.inv(prior.covariance)
     mean = np.concatenate([prior.mean, np.zeros_like(likelihood.observation_variance)])
-    return Objective(
-        likelihood, mean, precision, _NOISE_PRIORS[options.method], _COVARIANCE_FLOORS[options.method]
-    )
+    recipe = _RECIPES[options.method]
+    return Objective(likelihood, mean, precision, recipe.noise_prior, recipe.covariance_floor)
 
 
 def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
@@ -91,7 +99,7 @@ def fit(data: ModeData, options: DcmOptions) -> Fit:
     options = options.for_fit()
     coarse = build_objective(data, Noise.typical(len(data.gain)), options, step_ms=SCOUTING_STEP_MS)
     restless = []
-    for rough in scout(coarse, _SCOUTING_ITERATIONS[options.method]):
+    for rough in scout(coarse, _RECIPES[options.method].effort):
         if finished := _finish(rough, options):
             if finished.rests:
                 return finished
@@ -141,4 +149,12 @@ def try_fit(data: SensorData, options: DcmOptions) -> Outcome:
 
 def compile_kernels(options: DcmOptions) -> None:
     """Compile and cache the kernels, so that workers do not each compile them."""
-    has_stable_rest(options.for_fit(), {}, 2 if options.design is None else len(options.design))
+    times_ms, n_sources = np.arange(0.0, 301.0, 2.0), len(options.graph.sources)
+    conditions = ("any",) * (2 if options.design is None else len(options.design))
+    ramps = np.tile(times_ms[:, None], (len(conditions), 1, 1))
+    data = prepare(
+        SensorData(ramps, times_ms, conditions, np.ones((1, n_sources, 3)), np.zeros((1, n_sources, 3, 3))),
+        options,
+    )
+    objective = build_objective(data, Noise.typical(1), options.for_fit())
+    objective.likelihood.linearise(objective.prior_mean)

@@ -11,7 +11,9 @@ from scipy.sparse import csr_array
 
 from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.dipoles import moment_coordinates, position_coordinates
-from alzmodels.dcm.kernels import DIFFERENCE, SparseRows
+from alzmodels.dcm.kernels.batch import add_differences
+from alzmodels.dcm.kernels.equations import SparseRows
+from alzmodels.dcm.kernels.linearised import DIFFERENCE
 from alzmodels.dcm.noise import Noise, time_whitener
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import neural_prior
@@ -37,7 +39,7 @@ class _NeuralModel:
         self.difference = DIFFERENCE if published else _FINE_DIFFERENCE
         # Each circuit is rerun only for the parameters that act on it.
         self.acting = [
-            np.intersect1d(circuit.acting, range(len(self.prior.names)))
+            np.intersect1d(circuit.acting, np.arange(len(self.prior.names)))
             for circuit in self.simulator.circuits
         ]
         self.nudges = [
@@ -150,7 +152,7 @@ class Likelihood:
             nudged, states = neural.simulator.run(circuit, sets, self._by_sample, n_rows)
             signals[:, circuit.sources] = nudged[:, 0]
             patterns = topographies[0][:, circuit.sources]
-            derivatives[:, acting] += patterns / neural.difference @ (nudged[:, 1:] - nudged[:, :1])
+            add_differences(nudged, np.ascontiguousarray(patterns / neural.difference), acting, derivatives)
             voltages = (self._operator @ states[..., 0]).reshape(n_conditions, n_rows, -1, 4)
             derivatives[:, self.contributions] += patterns @ voltages[..., 2:].transpose(0, 3, 2, 1)
         by_moment = self._by_moment + parameters[self.positions] @ self._by_both

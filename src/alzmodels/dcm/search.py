@@ -1,6 +1,7 @@
 """The search for the highest of the posterior's peaks."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,16 @@ from alzmodels.dcm.laplace import Objective, Point
 _LATENCIES_MS = ONSET_MS + 12.0 * np.arange(-6, 10)
 _LATENCY_HOP_MS = 8.0
 _HOP_SD = 0.7  # in prior SDs
-_MAX_CLIMBS, _ITERATIONS_PER_CLIMB = 60, 40
+_MAX_CLIMBS = 60
 _TOLERANCE_NATS = 0.02
-_COLD_DAMPING = 30.0
+
+
+class Effort(NamedTuple):
+    """The first damping and the most iterations of each climb, and the iterations after which none begins."""
+
+    damping: float
+    per_climb: int
+    in_all: int
 
 
 def _with_moments(objective: Objective, guesses: np.ndarray) -> Iterator[Point]:
@@ -24,13 +32,13 @@ def _with_moments(objective: Objective, guesses: np.ndarray) -> Iterator[Point]:
         yield Point(objective, sets[at], np.full(errors.shape[1], -np.log(variances[at])))
 
 
-def scout(objective: Objective, max_iterations: int) -> list[Ascent]:
+def scout(objective: Objective, effort: Effort) -> list[Ascent]:
     """Climb roughly from several starts, and return the ascents with the highest peak first.
 
     The input's latency decides which wave of the model meets which wave of the data, so the first
     starts are the prior mean at the latencies that fit best. Further latencies then take turns
     with hops away from the best peak so far. The search ends when that peak has been reached once
-    more than there are sources, or begins no new climb after ``max_iterations`` in all.
+    more than there are sources, or when the effort is spent.
     """
     likelihood = objective.likelihood
     prior, n_sources = likelihood.neural.prior, len(likelihood.moment_basis)
@@ -52,9 +60,9 @@ def scout(objective: Objective, max_iterations: int) -> list[Ascent]:
             start = next(_with_moments(objective, (centre + hop)[None]), None)
         if start is None or not start.is_finite:
             continue
-        ascents.append(climb(start, _TOLERANCE_NATS, _COLD_DAMPING, _ITERATIONS_PER_CLIMB, ascents))
+        ascents.append(climb(start, _TOLERANCE_NATS, effort.damping, effort.per_climb, ascents))
         ascents.sort(key=lambda ascent: -ascent.trace[-1])
         n_agreeing = sum(ascents[0].is_near(ascent.point) for ascent in ascents)
-        if n_agreeing > n_sources or sum(len(ascent.trace) for ascent in ascents) >= max_iterations:
+        if n_agreeing > n_sources or sum(len(ascent.trace) for ascent in ascents) >= effort.in_all:
             break
     return ascents

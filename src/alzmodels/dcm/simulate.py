@@ -7,9 +7,9 @@ from math import ceil
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from alzmodels.dcm import kernels
 from alzmodels.dcm.circuit import CONTRIBUTIONS, Circuit, build_circuits
-from alzmodels.dcm.kernels import SparseRows
+from alzmodels.dcm.kernels import batch
+from alzmodels.dcm.kernels.equations import SparseRows
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import parameter_table
 from alzmodels.dcm.timing import SAMPLE_MS
@@ -54,10 +54,10 @@ class Simulator:
     def run(
         self, circuit: Circuit, sets: np.ndarray, by_sample: SparseRows, n_rows: int, n_kept: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return one circuit's ``signals`` and ``states``, as `alzmodels.dcm.kernels.run` describes them."""
+        """Return one circuit's ``signals`` and ``states``, as `alzmodels.dcm.kernels.batch.run` describes them."""
         signals = np.empty((self._n_conditions, len(sets), len(circuit.sources), n_rows))
         states = np.empty((self._n_conditions, len(by_sample.first) - 1, 4 * len(circuit.sources), n_kept))
-        kernels.run(circuit.wiring, sets, SAMPLE_MS, self._n_substeps, by_sample, signals, states)
+        batch.run(circuit.wiring, sets, SAMPLE_MS, self._n_substeps, by_sample, signals, states)
         return signals, states
 
     def states(self, parameters: np.ndarray, n_samples: int, n_kept: int = 1) -> np.ndarray:

@@ -1,0 +1,29 @@
+"""How the kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# Called from compiled code only; without wrappers for Python they compile much faster.
+compiled = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+
+
+def source_digest(folder: Path) -> str:
+    """Return a short digest of the Python files in a folder."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[
+        :12
+    ]
+
+
+def entry_point(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a kernel that Python calls, and cache it on disk.
+
+    numba's cache notices edits to a kernel's own file only. The cache is named after the kernel,
+    so a digest of this package in that name makes an edit to any file here compile it afresh.
+    """
+    kernel.__qualname__ += f"_{source_digest(Path(__file__).parent)}"
+    return njit(cache=True, error_model="numpy", nogil=True)(kernel)

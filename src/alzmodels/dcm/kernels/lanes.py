@@ -1,0 +1,154 @@
+"""A numba type for sixteen doubles that are computed on at once.
+
+Code written for one number runs on `Lanes` unchanged. An explicit vector type does not depend on
+LLVM's loop vectoriser, which gives up on these equations or keeps to half-width registers.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import exprel
+
+from alzmodels.dcm.kernels.compilation import compiled, inlined
+
+N_LANES = 16
+Lanes: TypeAlias = Any
+"""In compiled code, `N_LANES` doubles. LLVM maps them to the widest registers that the CPU has."""
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), N_LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), N_LANES)
+# The constant term is exactly 1, because the firing function takes the root of 1 - exp(x) near x = 0.
+_EXP_SERIES = [1.0, *Chebyshev.interpolate(exprel, 6, [-0.35, 0.35]).convert(kind=Polynomial).coef.tolist()]
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+register_model(_LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _DOUBLES))
+
+
+def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Any = _LANES) -> None:
+    """Teach numba a function of lanes. A plain number among its arguments goes to every lane."""
+
+    def typer(first: Any, second: Any = None) -> Any:
+        return result if _LANES in (first, second) else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def spread(value: Any, kind: Any) -> Any:
+            number = context.cast(builder, value, kind, types.float64)
+            first = builder.insert_element(_DOUBLES(None), number, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), N_LANES)(None))
+
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(value if kind == _LANES else spread(value, kind) for value, kind in pairs))
+
+    type_callable(function)(lambda context: typer)
+    for kinds in ([_LANES], [_LANES, _LANES], [_LANES, types.Number], [types.Number, _LANES]):
+        lower_builtin(function, *kinds)(lower)
+
+
+def _instruction(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=("contract",))
+
+
+def _llvm_function(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *values: Any) -> Any:
+        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * len(values))
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{N_LANES}f64")
+        return builder.call(function, values)
+
+    return emit
+
+
+def _choice(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, b, a), b, a)
+
+
+def _emit_any_above(builder: Any, a: Any, b: Any) -> Any:
+    bits = ir.IntType(N_LANES)
+    return builder.icmp_unsigned("!=", builder.bitcast(builder.fcmp_ordered(">", a, b), bits), bits(0))
+
+
+def _emit_exp(builder: Any, x: Any) -> Any:
+    """exp(x) = 2**k exp(r) with |r| < 0.35, to 1e-10, and without a call that would leave the registers."""
+    add, multiply = _instruction("fadd"), _instruction("fmul")
+
+    def scaled_sum(a: Any, b: Any, c: Any) -> Any:
+        return add(builder, multiply(builder, a, b), c)
+
+    def constant(number: float) -> Any:
+        return _DOUBLES([number] * N_LANES)
+
+    x = _choice("<")(builder, _choice(">")(builder, x, constant(-300.0)), constant(300.0))
+    rounder = 1.5 * 2**52 + 1023  # adding it leaves k, biased as an exponent, in the lowest bits
+    shifted = scaled_sum(x, constant(1 / math.log(2)), constant(rounder))
+    r = scaled_sum(add(builder, shifted, constant(-rounder)), constant(-math.log(2)), x)
+    terms, power = [constant(term) for term in _EXP_SERIES], r
+    while len(terms) > 1:  # Estrin's scheme: a tree of sums keeps more units busy than a chain
+        pairs = [scaled_sum(odd, power, even) for even, odd in zip(terms[::2], terms[1::2], strict=False)]
+        terms, power = pairs + terms[2 * len(pairs) :], multiply(builder, power, power)
+    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([52] * N_LANES))
+    return multiply(builder, terms[0], builder.bitcast(exponent, _DOUBLES))
+
+
+def any_above(values: Lanes, limit: float) -> bool:
+    """Whether any lane exceeds the limit. A lane that is not a number does not."""
+    return bool(np.any(values > limit))
+
+
+for _name, _operators in {
+    "fadd": (operator.add, operator.iadd),
+    "fsub": (operator.sub, operator.isub),
+    "fmul": (operator.mul,),
+    "fdiv": (operator.truediv,),
+}.items():
+    for _operator in _operators:
+        _define(_operator, _instruction(_name))
+_define(math.exp, _emit_exp)
+_define(math.sqrt, _llvm_function("sqrt"))
+_define(math.copysign, _llvm_function("copysign"))
+_define(abs, _llvm_function("fabs"))
+_define(max, _choice(">"))
+_define(min, _choice("<"))
+_define(any_above, _emit_any_above, types.boolean)
+
+
+@intrinsic
+def zero_lanes(typing_context: Any) -> Any:
+    return _LANES(), lambda *_: _DOUBLES(None)
+
+
+@intrinsic
+def _lanes_dtype(typing_context: Any) -> Any:
+    return types.DType(_LANES)(), lambda context, *_: context.get_dummy_value()
+
+
+@inlined
+def nan_above(values: Lanes, limit: float) -> Lanes:
+    """Return NaN in the lanes that exceed the limit, and 0 in the others."""
+    return 0.0 * math.sqrt(limit - values)
+
+
+@inlined
+def unsigned(index: int) -> Any:
+    """Spare an index numba's check for negative values, which slows the inner loops."""
+    return np.uint64(index)
+
+
+@compiled
+def zeros(size: int) -> np.ndarray:
+    """Return an array of lanes, aligned as vector loads require."""
+    buffer = np.zeros((size + 1) * N_LANES)
+    first = -(np.int64(buffer.ctypes.data) // 8) % N_LANES
+    return buffer[first : first + size * N_LANES].view(_lanes_dtype())
