@@ -1,0 +1,1 @@
+"""The amyloid-calcium feedback model: equations, simulation, cohort tables and inference."""

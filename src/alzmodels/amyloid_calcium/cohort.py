@@ -1,0 +1,90 @@
+"""A cohort: who was measured at what age, and who was left out."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from alzmodels.amyloid_calcium.assays import Assay
+from alzmodels.amyloid_calcium.rates import Biomarker
+
+_PAPER_MONTHS = 24
+_VISIT_WINDOW_MONTHS = 3
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Repeated amyloid measurements.
+
+    Attributes
+    ----------
+    visits
+        One row per value, sorted by ``person`` and ``age`` (years). ``censored`` is +1 where the truth lies
+        above ``value``, -1 below, and otherwise 0. ``apoe4`` counts alleles, ``diagnosis`` is CN, MCI or AD
+        at baseline, and ``month`` is the visit's place in the schedule; each is NaN where unknown.
+        ``row`` is the row in the file.
+    flow
+        Group-level: each ``step`` of the selection, with the ``people`` and ``rows`` left after it.
+    excluded
+        Participant-level: the ``person``, ``row`` and ``reason`` of every row left out.
+    notes
+        How the table was understood.
+    """
+
+    assay: Assay
+    visits: pd.DataFrame
+    flow: pd.DataFrame = field(default_factory=pd.DataFrame)
+    excluded: pd.DataFrame = field(default_factory=pd.DataFrame)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def biomarker(self) -> Biomarker:
+        return self.assay.biomarker
+
+    @property
+    def person_number(self) -> np.ndarray:
+        """Each visit's person, counted from zero."""
+        return pd.factorize(self.visits["person"])[0]
+
+    @property
+    def first_visits(self) -> pd.DataFrame:
+        return self.visits.drop_duplicates("person")
+
+    @property
+    def signal(self) -> np.ndarray:
+        return self.assay.to_signal(self.visits["value"])
+
+    @property
+    def visit_counts(self) -> np.ndarray:
+        """For each visit, the number of visits that its person has."""
+        return np.bincount(self.person_number)[self.person_number]
+
+    def counted(self, step: str) -> "Cohort":
+        """Add a line to the flow."""
+        line = pd.DataFrame(
+            {"step": [step], "people": self.visits["person"].nunique(), "rows": len(self.visits)}
+        )
+        return replace(self, flow=pd.concat([self.flow, line], ignore_index=True))
+
+    def without(self, rows: pd.Series | np.ndarray, reason: str) -> "Cohort":
+        """Leave out the visits that a mask picks, and record why."""
+        if not rows.any():
+            return self
+        left_out = self.visits.loc[rows, ["person", "row"]].assign(reason=reason)
+        excluded = pd.concat([self.excluded, left_out], ignore_index=True)
+        kept = replace(self, visits=self.visits[~rows].reset_index(drop=True), excluded=excluded)
+        return kept.counted(f"Left out: {reason}")
+
+
+def select_as_paper(cohort: Cohort) -> Cohort:
+    """Keep people with AD at baseline, their first 24 months, dates in order, and two visits or more."""
+    cohort = cohort.without(cohort.visits["diagnosis"] != "AD", "not AD at baseline")
+    visits = cohort.visits
+    elapsed = 12 * (visits["age"] - visits.groupby("person")["age"].transform("min")) - _VISIT_WINDOW_MONTHS
+    cohort = cohort.without(visits["month"].fillna(elapsed) > _PAPER_MONTHS, f"after month {_PAPER_MONTHS}")
+    scheduled = cohort.visits.dropna(subset="month").sort_values("month", kind="stable")
+    early = scheduled["age"] < scheduled.groupby("person")["age"].cummax()
+    cohort = cohort.without(
+        early.reindex(cohort.visits.index, fill_value=False), "dated before an earlier visit"
+    )
+    return cohort.without(cohort.visit_counts < 2, "fewer than two visits")

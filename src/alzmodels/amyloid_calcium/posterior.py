@@ -1,0 +1,59 @@
+"""Draws from a posterior, with the diagnostics that say whether to believe them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+LARGEST_R_HAT = 1.01
+LEAST_EFFECTIVE_DRAWS = 400
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """``draws`` has shape (chains, draws, parameters). The diagnostics have one value per parameter."""
+
+    names: tuple[str, ...]
+    draws: np.ndarray
+    r_hat: np.ndarray
+    effective_draws: np.ndarray
+    divergences: int
+    attempts: int
+
+    @property
+    def converged(self) -> bool:
+        mixed = self.r_hat.max() <= LARGEST_R_HAT and self.effective_draws.min() >= LEAST_EFFECTIVE_DRAWS
+        return bool(mixed and self.divergences == 0)
+
+    @property
+    def pooled(self) -> np.ndarray:
+        return self.draws.reshape(-1, len(self.names))
+
+    def thinned(self, count: int) -> np.ndarray:
+        """Return ``count`` draws, spread evenly over the chains."""
+        return self.pooled[np.linspace(0, len(self.pooled) - 1, count).astype(int)]
+
+    def summary(self) -> pd.DataFrame:
+        return summarise(self.pooled, self.names).assign(
+            r_hat=self.r_hat, effective_draws=self.effective_draws
+        )
+
+
+def interval(draws: np.ndarray) -> np.ndarray:
+    """Return the median and the 95% limits over the first axis."""
+    return np.quantile(draws, [0.5, 0.025, 0.975], axis=0, method="inverted_cdf")
+
+
+def summarise(draws: np.ndarray, names: tuple[str, ...] | list[str]) -> pd.DataFrame:
+    """Return the `interval` of each column as ``estimate``, ``lower`` and ``upper``, indexed by ``term``."""
+    return pd.DataFrame(interval(draws).T, pd.Index(names, name="term"), ["estimate", "lower", "upper"])
+
+
+def diagnose(names: list[str], draws: np.ndarray, divergences: int, attempts: int) -> Posterior:
+    """Add rank-normalised split R-hat, and the lesser of the bulk and the tail effective sample size."""
+    import arviz  # slow to import, and a stored posterior does not need it
+
+    by_parameter = np.moveaxis(draws, -1, 0)
+    r_hat = [arviz.rhat(x) for x in by_parameter]
+    effective = [min(arviz.ess(x, method="bulk"), arviz.ess(x, method="tail")) for x in by_parameter]
+    return Posterior(tuple(names), draws, np.array(r_hat), np.array(effective), divergences, attempts)

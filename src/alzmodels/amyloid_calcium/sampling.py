@@ -1,0 +1,143 @@
+"""NUTS on a PyMC model whose likelihood is a compiled kernel, with chains as tasks.
+
+Chains run in coordinates that are whitened by the posterior's covariance. The cohort posterior is a
+narrow slanting ridge, which the usual diagonal adaptation crosses in tiny steps.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor.tensor as pt
+from nutpie.compiled_pyfunc import from_pyfunc
+from pytensor.compile.mode import Mode as CompileMode
+from pytensor.graph import Apply, Op
+
+from alzmodels.amyloid_calcium.modes import Likelihood, Mode
+from alzmodels.amyloid_calcium.posterior import Posterior, diagnose
+from alzmodels.amyloid_calcium.priors import Priors
+from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
+from alzmodels.parallel import Mapper, task_seed
+
+_TUNING_DRAWS = 120
+_ATTEMPTS = ((1, 0.8), (1, 0.93), (3, 0.98))
+"""The multiple of the draws, and the acceptance rate. A run that fails a diagnostic whitens the next."""
+
+
+class LikelihoodOp(Op):
+    """A log-likelihood that comes with its gradient."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, [pt.as_tensor_variable(inputs[0])], [pt.dscalar(), pt.dvector()])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        value, gradient = self.likelihood(inputs[0])
+        finite = np.isfinite(value + gradient.sum())
+        outputs[0][0], outputs[1][0] = np.asarray(value if finite else -np.inf), gradient
+
+    def L_op(self, inputs: Any, outputs: Any, output_grads: Any) -> list[Any]:
+        return [output_grads[0] * outputs[1]]
+
+
+def pymc_model(likelihood: Likelihood, priors: Priors) -> pm.Model:
+    """Return the PyMC model. ``score`` is standard normal, and `Priors.values` turns it into parameters."""
+    with pm.Model(coords={"parameter": priors.names}, check_bounds=False) as model:
+        score = pm.Normal("score", 0.0, 1.0, shape=len(priors.names), dims="parameter")
+        pm.Potential("likelihood", LikelihoodOp(likelihood)(priors.signed(score, pt.exp))[0])  # type: ignore[index]
+    return model
+
+
+def compile_density(model: pm.Model) -> Callable[[np.ndarray], list[np.ndarray]]:
+    """Return the log density and its gradient. The graph round the kernel is tiny, so it is interpreted."""
+    mode = CompileMode(linker="vm", optimizer="fast_run").excluding("fusion", "cxx_only", "inplace")
+    logp = model.logp()
+    outputs = [logp, pt.grad(logp, model.value_vars[0])]
+    return pm.compile(model.value_vars, outputs, mode=mode, trust_input=True)
+
+
+@dataclass(frozen=True)
+class _Chain:
+    centre: np.ndarray
+    root: np.ndarray
+    draws: int
+    acceptance: float
+    seed: int
+
+
+def _run_chain(density: Any, chain: _Chain) -> tuple[np.ndarray, int]:
+    """Return one chain's scores and its number of divergences."""
+    size, density = (
+        chain.centre.size,
+        density.copy(),
+    )  # a compiled function is not safe to share among threads
+
+    def whitened(x: np.ndarray) -> tuple[float, np.ndarray]:
+        with np.errstate(all="ignore"):  # a wild step overflows, and counts as a divergence
+            value, gradient = density(chain.centre + chain.root @ x)
+            return float(value), gradient @ chain.root
+
+    model = from_pyfunc(
+        size,
+        lambda: whitened,
+        lambda *_: lambda x: {"x": x.copy()},
+        [np.dtype(float)],
+        [(size,)],
+        ["x"],
+        make_initial_point_fn=lambda seed: 1.5 * np.random.default_rng(seed).standard_normal(size),
+    )
+    # Unlike the blocking call, `wait` lets Ctrl-C through instead of returning half a chain.
+    run = nutpie.sample(
+        model,
+        draws=chain.draws,
+        tune=_TUNING_DRAWS,
+        chains=1,
+        seed=chain.seed,
+        target_accept=chain.acceptance,
+        maxdepth=7,
+        save_warmup=False,
+        progress_bar=False,
+        blocking=False,
+    )
+    try:
+        trace = run.wait()
+    except BaseException:
+        run.cancel()
+        raise
+    return chain.centre + trace.posterior["x"].to_numpy()[0] @ chain.root.T, int(
+        trace.sample_stats["diverging"].sum()
+    )
+
+
+def sample(
+    likelihood: Likelihood,
+    priors: Priors,
+    mode: Mode,
+    options: SamplerOptions,
+    seed: int,
+    mapper: Mapper = map,
+) -> Posterior:
+    """Sample the posterior. While a diagnostic fails, sample afresh with more care, up to three times."""
+    density = compile_density(pymc_model(likelihood, priors))
+    centre, root = mode.scores, mode.root
+    for attempt, (multiple, acceptance) in enumerate(_ATTEMPTS, 1):
+        chains = [
+            _Chain(
+                centre, root, multiple * options.draws, acceptance, task_seed(seed, "chain", attempt, number)
+            )
+            for number in range(options.chains)
+        ]
+        by_chain, divergences = zip(*mapper(partial(_run_chain, density), chains), strict=True)
+        scores = np.array(by_chain)
+        posterior = diagnose(priors.names, priors.values(scores), sum(divergences), attempt)
+        if posterior.converged:
+            break
+        pooled = scores.reshape(-1, centre.size)
+        centre, root = pooled.mean(axis=0), np.linalg.cholesky(0.9 * np.cov(pooled.T) + 0.1 * root @ root.T)
+    return posterior

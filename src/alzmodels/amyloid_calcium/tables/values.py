@@ -1,0 +1,135 @@
+"""The amyloid column: which it is, what assay made it, and which of its values can be used."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from alzmodels.amyloid_calcium.assays import ALZBIO3, CENTILOID, ELECSYS, Assay
+from alzmodels.amyloid_calcium.rates import Biomarker
+from alzmodels.amyloid_calcium.tables.options import CohortTableOptions
+from alzmodels.amyloid_calcium.tables.people import choose_column
+from alzmodels.errors import suggest
+from alzmodels.tables import Table, name_key
+
+_NAMES: dict[Biomarker, tuple[str, ...]] = {
+    "csf": ("ABETA42", "ABETA", "ABETA_UPENNBIOMK9_04_19_17"),
+    "centiloid": ("CENTILOIDS", "CENTILOID"),
+}
+_UNNAMED = ("AVAL", "val", "value")
+VALUE_NAMES = (*_NAMES["csf"], *_NAMES["centiloid"], *_UNNAMED)
+
+_CSF_MISSING = (-4, -1)
+_CDISC_CENTILOID = "CENTLD"
+_LARGEST_SUVR = 4
+
+
+@dataclass(frozen=True)
+class Values:
+    """Series by row. ``unusable`` maps each reason for leaving rows out to its mask."""
+
+    column: str
+    assay: Assay
+    value: pd.Series
+    censored: pd.Series
+    unusable: dict[str, pd.Series]
+
+
+def read_values(table: Table, options: CohortTableOptions) -> Values:
+    column = _find_column(table, options)
+    value, censored = table.bounded_numbers(column)
+    biomarker = _biomarker(table, column, value, options)
+    unusable = {}
+    if name_key(column) == "aval" and (parameter := table.find("PARAMCD")):
+        codes = table.text(parameter).str.upper()
+        if biomarker == "centiloid" and (codes == _CDISC_CENTILOID).any():
+            unusable["another parameter"] = codes != _CDISC_CENTILOID
+        elif codes.nunique() > 1:
+            raise table.error("the table holds several parameters. Keep the rows of one.", parameter)
+    assay = CENTILOID
+    if biomarker == "csf":
+        assay, unusable["another assay, or a rerun of a sample"] = _csf_assay(table, options.assay)
+        value = value.mask(value.isin(_CSF_MISSING))
+        if comment := table.find("COMMENT"):
+            text = table.text(comment).str.lower().fillna("")
+            side, limit = (part for _, part in text.str.extract(r"abeta(?:42)?\s*([<>])\s*(\d+)").items())
+            value = limit.astype(float).fillna(value)
+            censored = side.map({">": 1, "<": -1}).fillna(censored).astype(int)
+            unusable["haemolysed sample"] = text.str.contains("ha?emoly")
+    elif quality := table.find("qc_flag"):
+        unusable["failed quality control"] = table.numbers(quality).isin([0, -2])
+    unusable["no amyloid value"] = value.isna()
+    _check_unit(table, column, value[~pd.DataFrame(unusable).any(axis=1)], assay)
+    return Values(column, assay, value, censored, unusable)
+
+
+def _find_column(table: Table, options: CohortTableOptions) -> str:
+    names = (*_NAMES[options.biomarker], *_UNNAMED) if options.biomarker else VALUE_NAMES
+    if column := choose_column(table, options.columns, "value", names):
+        return column
+    fix = "Name it with `adni_sde.columns.value`, and check `adni_sde.biomarker`."
+    if options.biomarker != "csf" and (ratio := table.find("AV45", "FBB", "PIB", "SUMMARY_SUVR")):
+        fix = f"'{ratio}' holds SUVRs, which are not centiloids: convert them, or use the Berkeley table."
+    raise table.error(f"no amyloid column was found (looked for {', '.join(names)}). {fix}")
+
+
+def _biomarker(table: Table, column: str, value: pd.Series, options: CohortTableOptions) -> Biomarker:
+    if options.biomarker:
+        return options.biomarker
+    if "abeta" in name_key(column):
+        return "csf"
+    parameter = table.find("PARAMCD")
+    is_cdisc_pet = parameter and (table.text(parameter).str.upper() == _CDISC_CENTILOID).any()
+    # Concentrations are never negative, and centiloids often are.
+    if (
+        "centiloid" in name_key(column)
+        or is_cdisc_pet
+        or (value[~value.isin(_CSF_MISSING)].between(-100, -1e-9)).any()
+    ):
+        return "centiloid"
+    raise table.error(
+        "the name does not say what was measured. Set `adni_sde.biomarker` to csf or centiloid.", column
+    )
+
+
+def _csf_assay(table: Table, wanted: str | None) -> tuple[Assay, pd.Series]:
+    """Return the one assay to fit, and the rows that do not belong to it."""
+    column = table.find("assay", "platform")
+    batch = (
+        table.text(name).str.upper() if (name := table.find("BATCH")) else pd.Series("", table.rows, "str")
+    )
+    if column:
+        labels = table.text(column).map(name_key, "ignore").fillna("unlabelled")
+    else:
+        # ADNI's first eight batches ran on AlzBio3, under the same column name as the later Elecsys ones.
+        is_old = batch.str.fullmatch("MEDIAN|UPENNBIOMK[1-8]?") | bool(table.find("ABETA_RAW"))
+        unlabelled = "alzbio3" if name_key(wanted or "") == "alzbio3" and not is_old.any() else "elecsys"
+        labels = is_old.map({True: "alzbio3", False: unlabelled})
+    present = sorted(set(labels))
+    if wanted is None and len(present) > 1:
+        problem = f"the table holds {len(present)} assays ({', '.join(present[:6])}), whose scales differ."
+        raise table.error(f"{problem} Choose one with `adni_sde.assay`.", column or name)
+    chosen = name_key(wanted) if wanted else present[0]
+    if chosen not in present:
+        raise table.error(f"no row is of the assay '{wanted}'. {suggest(chosen, present)}", column or name)
+    if "alzbio" not in chosen:
+        return ELECSYS, labels != chosen
+    return ALZBIO3, batch != "MEDIAN" if (batch == "MEDIAN").any() else labels != chosen
+
+
+def _check_unit(table: Table, column: str, values: pd.Series, assay: Assay) -> None:
+    if values.nunique() < 2:
+        raise table.error("there are no amyloid values, or they are all the same. Check the column.", column)
+    low, high = assay.typical
+    is_suvr = assay.biomarker == "centiloid" and values.between(0, _LARGEST_SUVR).all()
+    if is_suvr or not low <= values.median() <= high:
+        found = (
+            "they look like SUVRs or scores" if is_suvr else f"their median is outside {low:g} to {high:g}"
+        )
+        fix = "Convert them, or check `adni_sde.biomarker`"
+        if assay is ELECSYS:
+            fix += "; for the AlzBio3 assay, set `adni_sde.assay` to alzbio3"
+        raise table.error(f"the values are not {assay.name} in {assay.unit}: {found}. {fix}.", column)
+    low, high = assay.possible
+    if (wrong := ~values.between(low, high)).any():
+        problem = f"expected {low:g} to {high:g} {assay.unit}. Correct the unit, or empty the cell if it is missing."
+        raise table.error(problem, column, wrong.idxmax())
