@@ -42,6 +42,7 @@ def draw_person(
 
     The spreads are in prior SDs. A person with no stable resting state in some session is drawn again.
     """
+    options = options.for_fit()
     prior = neural_prior(options)
     shifts = np.zeros((len(effects), len(prior.names)))
     for shift, effect in zip(shifts, effects, strict=True):

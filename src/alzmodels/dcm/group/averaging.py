@@ -22,7 +22,7 @@ class ModelAverage:
     Attributes
     ----------
     log_evidence, model_probability : [model]
-        The evidence is in nats, relative to the full model. Models are equally likely beforehand.
+        The evidence is in nats, relative to the full model.
     mean, variance : [parameter]
         Moments of the mixture over the models within `OCCAM_WINDOW_NATS` of the best.
     probability : [parameter]
@@ -37,10 +37,15 @@ class ModelAverage:
     probability: np.ndarray
 
 
-def average_models(prior: Gaussian, posterior: Gaussian, on: np.ndarray) -> ModelAverage:
-    """Compare and average the reduced models whose parameters are ``on`` (bool [model, parameter])."""
+def average_models(
+    prior: Gaussian, posterior: Gaussian, on: np.ndarray, log_odds: np.ndarray | float = 0.0
+) -> ModelAverage:
+    """Compare and average the reduced models whose parameters are ``on`` (bool [model, parameter]).
+
+    Models are equally likely beforehand, unless ``log_odds`` gives each a prior; it joins the evidence.
+    """
     reduced = switch_off(prior, posterior, ~on)
-    evidence = reduced.log_evidence
+    evidence = reduced.log_evidence + log_odds
     weights = softmax(np.where(_in_window(evidence), evidence, -np.inf))
     mean = weights @ reduced.mean
     variance = weights @ (reduced.variance + (reduced.mean - mean) ** 2)
@@ -86,9 +91,8 @@ def _next_models(prior: Gaussian, posterior: Gaussian, kept: np.ndarray, n_candi
     """Return the models of one round of the search, as bool [model, parameter]."""
     candidates = np.flatnonzero(kept)
     if candidates.size > n_candidates:
-        without_one = ~kept | np.eye(kept.size, dtype=bool)[candidates]
-        order = np.argsort(-switch_off(prior, posterior, without_one).log_evidence, kind="stable")
-        candidates = candidates[order[:n_candidates]]
+        gains = _log_density_at_zero(posterior, kept) - _log_density_at_zero(prior, kept)
+        candidates = candidates[np.argsort(-gains, kind="stable")[:n_candidates]]
         none_or_all = np.stack([kept, kept])
         none_or_all[1, candidates] = False
         with_all, without_any = switch_off(prior, posterior, ~none_or_all).log_evidence
@@ -98,6 +102,13 @@ def _next_models(prior: Gaussian, posterior: Gaussian, kept: np.ndarray, n_candi
     on = np.tile(kept, (2**candidates.size, 1))
     on[:, candidates] = (np.arange(len(on))[:, None] >> np.arange(candidates.size)) & 1 == 0
     return on
+
+
+def _log_density_at_zero(density: Gaussian, kept: np.ndarray) -> np.ndarray:
+    """Return that of each kept parameter alone, given that the others have been dropped."""
+    reduced = switch_off(density, density, ~kept[None])
+    mean, variance = reduced.mean[0, kept], reduced.variance[0, kept]
+    return -0.5 * (mean**2 / variance + np.log(variance))
 
 
 def _in_window(log_evidence: np.ndarray) -> np.ndarray:

@@ -18,8 +18,8 @@ from alzmodels.dcm.group.likelihood import Likelihood
 
 # The prior on log variances, relative to the first-level prior variance: (person, session).
 _LOG_VARIANCE_MEANS = np.log([1 / 2, 1 / 4])
-_LOG_VARIANCE_SHARED_SD = 1.5
-_LOG_VARIANCE_KIND_SD = 0.75
+_LOG_VARIANCE_SHARED_SDS = (1.0, 1.5)
+_LOG_VARIANCE_KIND_SDS = (0.5, 1.5)
 
 _TOLERANCE_NATS = 0.01
 _MAX_STEPS = 50
@@ -88,8 +88,9 @@ class Hierarchy:
         n_kinds = kinds.max() + 1
         self._membership = np.eye(n_kinds)[kinds]
         self._hyperprior_mean = np.repeat(_LOG_VARIANCE_MEANS, n_kinds)
-        pooling = _LOG_VARIANCE_SHARED_SD**2 + _LOG_VARIANCE_KIND_SD**2 * np.eye(n_kinds)
-        self._hyperprior_precision = np.kron(np.eye(2), np.linalg.inv(pooling))
+        shared = np.kron(np.diag(np.square(_LOG_VARIANCE_SHARED_SDS)), np.ones((n_kinds, n_kinds)))
+        own = np.diag(np.repeat(np.square(_LOG_VARIANCE_KIND_SDS), n_kinds))
+        self._hyperprior_precision = np.linalg.inv(shared + own)
         self._solution = self._estimate_variances(self._hyperprior_mean if start is None else start.ravel())
 
     @property

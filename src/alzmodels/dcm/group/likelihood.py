@@ -49,3 +49,8 @@ class Likelihood:
     def tempered(self, misfit: float) -> "Likelihood":
         """Return the likelihood with ``misfit`` times the noise variance."""
         return Likelihood(self.rows / np.sqrt(misfit), self.values / np.sqrt(misfit))
+
+    def posterior_mean(self, prior_mean: np.ndarray, prior_covariance: np.ndarray) -> np.ndarray:
+        cross = prior_covariance @ self.rows.T
+        spread = self.rows @ cross + np.eye(self.values.size)
+        return prior_mean + cross @ np.linalg.solve(spread, self.values - self.rows @ prior_mean)

@@ -57,33 +57,37 @@ def switch_off(prior: Gaussian, posterior: Gaussian, off: np.ndarray) -> Reducti
     ----------
     off : bool [model, parameter]
     """
-    # What every model drops is conditioned on once, which keeps the many small problems small.
-    always = off.all(axis=0)
-    varying = np.flatnonzero(off.any(axis=0) & ~always)
-    at_posterior, means, variances = _condition(posterior, always, varying, off[:, varying])
-    at_prior, _, _ = _condition(prior, always, varying, off[:, varying])
-    return Reductions(at_posterior - at_prior, np.where(off, 0.0, means), np.where(off, 0.0, variances))
+    at_posterior, means, variances = _restrict(posterior, ~off)
+    return Reductions(at_posterior - _restrict(prior, ~off)[0], means, variances)
 
 
-def _condition(
-    density: Gaussian, always: np.ndarray, varying: np.ndarray, patterns: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each pattern's log density at zero (less the 2 pi terms) and conditional moments."""
-    mean, covariance, log_density = density.mean, density.covariance, 0.0
-    if always.any():
-        block = covariance[np.ix_(always, always)]
-        weights = np.linalg.solve(block, np.column_stack([mean[always], covariance[always]]))
-        log_density = -0.5 * (mean[always] @ weights[:, 0] + np.linalg.slogdet(block)[1])
-        mean = mean - covariance[:, always] @ weights[:, 0]
-        covariance = covariance - covariance[:, always] @ weights[:, 1:]
-    # Identity rows stand in for what a pattern keeps, so that all patterns are solved as one batch.
-    both = patterns[:, :, None] & patterns[:, None, :]
-    blocks = np.where(both, covariance[np.ix_(varying, varying)], np.eye(varying.size))
-    precisions = np.linalg.inv(blocks) * both
-    pull = precisions @ mean[varying]
-    cross = covariance[varying]
-    return (
-        log_density - 0.5 * (pull @ mean[varying] + np.linalg.slogdet(blocks)[1]),
-        mean - pull @ cross,
-        np.diag(covariance) - np.einsum("mkp,kp->mp", precisions @ cross, cross),
-    )
+def _restrict(density: Gaussian, on: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the log density at zero (less the 2 pi terms) of what each model drops, and the moments given that."""
+    precision = np.linalg.inv(density.covariance)
+    shift = precision @ density.mean
+    # What every model keeps is integrated out once, which keeps the many small problems small.
+    always = on.all(axis=0)
+    varying = np.flatnonzero(on.any(axis=0) & ~always)
+    core = np.linalg.inv(precision[always][:, always])
+    core_mean, response = core @ shift[always], core @ precision[always][:, varying]
+    remaining = precision[varying][:, varying] - precision[varying][:, always] @ response
+    pull = shift[varying] - shift[always] @ response
+    volume = np.linalg.slogdet(core)[1] + np.linalg.slogdet(precision)[1]
+
+    log_density = np.full(len(on), 0.5 * (core_mean @ shift[always] - density.mean @ shift + volume))
+    means, variances = np.zeros(on.shape), np.zeros(on.shape)
+    means[:, always], variances[:, always] = core_mean, np.diag(core)
+    counts = on[:, varying].sum(axis=1)
+    for count in np.unique(counts[counts > 0]):  # models of one size are solved as one batch
+        models = np.flatnonzero(counts == count)[:, None]
+        kept = np.nonzero(on[models, varying])[1].reshape(-1, count)
+        covariances = np.linalg.inv(remaining[kept[:, :, None], kept[:, None, :]])
+        kept_means, responses = np.matvec(covariances, pull[kept]), response.T[kept]
+        log_density[models[:, 0]] += 0.5 * (
+            np.vecdot(kept_means, pull[kept]) + np.linalg.slogdet(covariances)[1]
+        )
+        means[models, varying[kept]] = kept_means
+        variances[models, varying[kept]] = covariances.diagonal(axis1=1, axis2=2)
+        means[models, np.flatnonzero(always)] -= np.vecmat(kept_means, responses)
+        variances[models, np.flatnonzero(always)] += np.sum(responses * (covariances @ responses), axis=1)
+    return log_density, means, variances

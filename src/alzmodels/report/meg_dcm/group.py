@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from alzmodels.dcm.group.inference import EFFECT_PRIOR_SDS
+from alzmodels.dcm.group.effects import EFFECT_PRIOR_SDS
 from alzmodels.dcm.group.questions import ALL, DECISIVE_PROBABILITY, NOWHERE
 from alzmodels.report.document import Block, Listing, Picture, Section, Verdict
 from alzmodels.report.meg_dcm.group_estimates import (
@@ -27,6 +27,7 @@ _FEW_PEOPLE = 10
 _HIGH_DISPERSION = 2.0
 _BARELY_NARROWED = 0.7  # posterior over prior SD
 _MANY_LEFT_OUT = 0.2
+_LIKELY = 0.9
 
 
 @dataclass(frozen=True)
@@ -232,7 +233,7 @@ def _concerns(result: AnalysisResult, settings: MegDcmSettings) -> Iterator[str]
         yield f"{lost} of {lost + design.rows.size} recordings were left out, which may bias the result."
     if vague := int((effects["sd"] > _BARELY_NARROWED * effects["prior_sd"]).sum()):
         yield f"For {vague} of {len(effects)} effects the data barely narrow the prior."
-    if (answer.elsewhere or 0) > 0.5:
+    if (answer.elsewhere or 0) > _LIKELY:
         yield "There is probably an effect on other parameters; the estimates allow for it. See group_parameters."
     if (answer.dispersion or 0) > _HIGH_DISPERSION:
         yield f"People disagree {answer.dispersion:.1f} times as much as the model expects; intervals are widened to match."

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from alzmodels.options import Method
 from alzmodels.parallel import Mapper
 from alzmodels.studies.meg_dcm.analyses import AnalysisPlan, Design, check_estimable
 from alzmodels.studies.meg_dcm.spm_fits import SavedFits
-
-_RefitterOfRows: TypeAlias = Callable[[np.ndarray], Refitter | None]
 
 
 @dataclass(frozen=True)
@@ -51,12 +48,16 @@ def infer_groups(
     fits = {row: outcome.fit for row, outcome in enumerate(outcomes) if outcome and outcome.fit}
     posteriors = [fits[row].posterior if row in fits else None for row in range(len(outcomes))]
     prior = next((fit.prior for fit in fits.values()), Gaussian((), np.empty(0), np.empty((0, 0))))
-    return _infer(plan, prior, posteriors, method, lambda rows: Refits([fits[row] for row in rows], mapper))
+
+    def refitter_of(design: Design) -> Refitter:
+        return Refits([fits[row] for row in design.rows], design.question.people, mapper)
+
+    return _infer(plan, prior, posteriors, method, refitter_of)
 
 
 def infer_saved_groups(plan: AnalysisPlan, saved: SavedFits, method: Method) -> GroupResults:
     """Run a plan on fits that SPM saved. These cannot be refitted, so `default` makes one pass."""
-    results = _infer(plan, saved.prior, [fit.posterior for fit in saved.fits], method, lambda rows: None)
+    results = _infer(plan, saved.prior, [fit.posterior for fit in saved.fits], method, lambda _: None)
     return GroupResults(results.analyses, results.skipped, from_saved_fits=True)
 
 
@@ -65,7 +66,7 @@ def _infer(
     prior: Gaussian,
     posteriors: Sequence[Gaussian | None],
     method: Method,
-    refitter_of: _RefitterOfRows,
+    refitter_of: Callable[[Design], Refitter | None],
 ) -> GroupResults:
     usable = np.array([posterior is not None for posterior in posteriors])
     results, skipped = [], dict(plan.skipped)
@@ -80,7 +81,7 @@ def _infer(
         if method == "paper":
             answer = answer_as_published(design.question, prior, used)
         else:
-            answer = answer_with_hierarchy(design.question, prior, used, refitter_of(design.rows))
+            answer = answer_with_hierarchy(design.question, prior, used, refitter_of(design))
         reported = prior.index(answer.recordings.columns)
         own = np.array([posterior.mean[reported] for posterior in used])
         results.append(AnalysisResult(design, answer, unfitted, own))

@@ -1,0 +1,100 @@
+"""How often each method finds a planted drug effect, and how often one that is not there.
+
+Crossovers of 19 people at an RMS signal-to-noise ratio of 2. Both methods see the same recordings.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.dcm.parameters import neural_prior
+from alzmodels.parallel import task_seed
+from alzmodels.studies.meg_dcm.group_options import Planner
+from alzmodels.studies.meg_dcm.planner import TrialSimulator
+from benchmarks.resume import resumable
+
+PEOPLE = 19
+REPORTED = "blockade:left_ipc"
+# The drug's action, and the share of `--trials` that is run. "elsewhere" draws a new parameter each time.
+SCENARIOS = {
+    "blockade": (Planner(effect=0.41, parameter=REPORTED), 1.0),
+    "none": (Planner(effect=0.0), 1.0),
+    "gaba": (Planner(effect=0.41, parameter="tau_gaba:left_ipc"), 0.5),
+    "elsewhere": (Planner(effect=0.41, parameter="background"), 1.0),
+}
+
+
+def run_trial(scenario: str, simulator: TrialSimulator, number: int) -> dict[str, Any]:
+    start = time.process_time()
+    seed = task_seed(0, "recovery", scenario, number)
+    if scenario == "elsewhere":
+        names = neural_prior(simulator.options).names
+        others = [name for name in names if not name.startswith(("blockade", "tau_"))]
+        simulator = replace(simulator, parameter=others[seed % len(others)])
+    trial = simulator.simulate(PEOPLE, seed)
+    answer = simulator.analyse(trial, PEOPLE)
+    assert answer is not None, "too few recordings could be fitted"
+    effects = answer.effects.set_index(["covariate", "parameter"]).loc["drug"]
+    excludes_zero = effects["lower"] * effects["upper"] > 0
+    return {
+        **effects.loc[REPORTED, ["estimate", "sd", "lower", "upper"]],
+        "planted_on": simulator.parameter,
+        "right_excludes_zero": excludes_zero["blockade:right_ipc"],
+        "winner": answer.winner,
+        "target": answer.target,
+        "elsewhere": answer.elsewhere,
+        "settled": answer.settled,
+        "rounds": answer.rounds,
+        "failed_fits": sum(outcome.fit is None for outcome in trial.outcomes),
+        "cpu_seconds": time.process_time() - start,
+    }
+
+
+def summarise(trials: pd.DataFrame, truth: float) -> dict[str, Any]:
+    return {
+        "trials": len(trials),
+        "mean estimate": round(trials["estimate"].mean(), 3),
+        "SD of estimates": round(trials["estimate"].std(), 3),
+        "mean posterior SD": round(trials["sd"].mean(), 3),
+        "left interval above zero": (trials["lower"] > 0).sum(),
+        "left interval below zero": (trials["upper"] < 0).sum(),
+        "left interval holds the truth": ((trials["lower"] <= truth) & (truth <= trials["upper"])).sum(),
+        "right interval excludes zero": trials["right_excludes_zero"].sum(),
+        "winner": trials["winner"].value_counts().to_dict(),
+        "target named": trials["target"].value_counts().to_dict(),
+        "effect elsewhere found": (trials["elsewhere"].astype(float) > 0.9).sum(),
+        "not settled": (~trials["settled"]).sum(),
+        "failed fits": trials["failed_fits"].sum(),
+        "CPU s a trial": round(trials["cpu_seconds"].mean(), 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.group_recovery", description=__doc__)
+    parser.add_argument(
+        "--trials", type=int, default=40, help="with an effect on the blockade, and with none"
+    )
+    parser.add_argument("--methods", nargs="+", choices=["default", "paper"], default=["default", "paper"])
+    parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=SCENARIOS)
+    arguments = parser.parse_args()
+    for method in arguments.methods:
+        for scenario in arguments.scenarios:
+            planner, share = SCENARIOS[scenario]
+            simulator = TrialSimulator.build(planner, DcmOptions(method=method))
+            numbers = range(round(share * arguments.trials))
+            trials = resumable(f"group_{method}_{scenario}", partial(run_trial, scenario, simulator), numbers)
+            truth = planner.effect * (simulator.parameter == REPORTED)
+            print(f"\n{method}, drug effect: {scenario}")
+            print(
+                "\n".join(f"  {name}: {value}" for name, value in summarise(trials, truth).items()),
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,191 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.dcm.parameters import neural_prior
+from alzmodels.errors import InputError
+from alzmodels.studies.meg_dcm.analyses import plan_analyses
+from alzmodels.studies.meg_dcm.group_options import GroupOptions
+
+PARAMETERS = neural_prior(DcmOptions()).names
+NAN = np.nan
+COHORT = pd.DataFrame(
+    [
+        *[(f"person{n}", 1, 28 - 2 * n, 0, 70 + n**2 % 7) for n in range(6)],
+        *[(f"person{n}", 1, 20 - n, 1 + n / 10, 72 + n) for n in range(4)],
+        *[(f"person{n}", 0, 30, NAN, 55 + n) for n in range(6, 9)],
+    ],
+    columns=["participant", "patient", "mmse", "years", "age"],
+)
+TRIAL = pd.DataFrame(
+    {
+        "participant": np.repeat([f"person{n}" for n in range(6)], 2),
+        "drug": [0.0, 1.0] * 6,
+        "site": ["york"] * 4 + ["Bath", "bath ", "bath", "BATH"] + ["hull"] * 4,
+        "weight": np.repeat([60.0, 82, 75, 91, 55, 68], 2),
+    }
+)
+
+
+def plan(manifest, method="default", **options):
+    return plan_analyses(manifest, GroupOptions(**options), method, PARAMETERS, "manifest.csv")
+
+
+def designs(manifest, method="default", **options):
+    return {design.name: design for design in plan(manifest, method, **options).designs}
+
+
+def test_the_ready_made_analyses_take_their_own_rows_and_units():
+    found = designs(COHORT)
+
+    baseline = [0, 1, 2, 3, 4, 5, 10, 11, 12]
+    assert {name: (design.rows.tolist(), design.unit) for name, design in found.items()} == {
+        "severity": ([0, 1, 2, 3, 4, 5], "per MMSE point"),
+        "progression": ([0, 1, 2, 3, 6, 7, 8, 9], "per year"),
+        "diagnosis": (baseline, "patient minus control"),
+        "ageing": (baseline, "per decade"),
+    }
+    assert found["severity"].question.design["mmse"].tolist() == [28, 26, 24, 22, 20, 18]
+    np.testing.assert_allclose(found["ageing"].question.design["decades"], COHORT["age"][baseline] / 10)
+    assert found["progression"].question.people.tolist() == [0, 1, 2, 3] * 2
+
+
+def test_the_published_designs_are_z_scored_and_test_the_blockade_alone():
+    found = designs(COHORT, "paper")
+
+    mmse = found["severity"].question.design["mmse"]
+    assert (mmse.mean(), mmse.std()) == pytest.approx((0, 1))
+    progression = found["progression"].question
+    assert progression.tested == ("follow_up",)
+    assert progression.design["follow_up"].tolist() == [0] * 4 + [1] * 4
+    np.testing.assert_allclose(
+        progression.design["interval"], [0] * 4 + [-1.162, -0.387, 0.387, 1.162], atol=1e-3
+    )
+    assert progression.candidates == ("blockade:left_ipc", "blockade:right_ipc")
+
+
+def test_a_trial_is_a_crossover_when_anyone_has_both_treatments():
+    assert list(designs(TRIAL.drop([1, 2]))) == ["crossover"]
+    assert list(designs(TRIAL.iloc[[0, 3, 4, 7, 8, 11]])) == ["parallel"]
+    assert list(designs(TRIAL)["crossover"].question.model_space()) == [
+        "tau_ampa",
+        "tau_gaba",
+        "tau_nmda",
+        "blockade",
+        "all",
+    ]
+
+
+def test_time_is_not_taken_for_the_drug_when_treatment_starts_after_baseline():
+    trial = TRIAL.assign(years=[0.0, 1.0] * 6, drug=[0, 1, 0, 0] * 3)
+
+    assert list(designs(trial)["crossover"].question.design) == ["Intercept", "drug", "years"]
+
+
+def test_studies_are_analysed_apart_and_named_only_where_they_must_be():
+    manifest = pd.concat([TRIAL.assign(study="a"), TRIAL.assign(study="b"), COHORT.assign(study="c")])
+
+    found = designs(manifest)
+
+    assert list(found)[:3] == ["crossover:a", "crossover:b", "severity"]
+    assert found["crossover:b"].rows.tolist() == list(range(12, 24))
+
+
+@given(st.permutations(range(len(COHORT))))
+def test_the_order_of_rows_changes_no_design(order):
+    expected = designs(COHORT)["progression"]
+
+    shuffled = designs(COHORT.iloc[order])["progression"]
+
+    restored = np.argsort(np.array(order)[shuffled.rows])
+    assert shuffled.question.people[restored].tolist() == expected.question.people.tolist()
+    np.testing.assert_array_equal(shuffled.question.design.iloc[restored], expected.question.design)
+
+
+def test_rows_with_a_missing_covariate_are_left_out_and_counted():
+    design = designs(COHORT.assign(mmse=COHORT["mmse"].drop(2)))["severity"]
+
+    assert (design.rows.tolist(), design.incomplete.tolist()) == ([0, 1, 3, 4, 5], [2])
+
+
+@pytest.mark.parametrize(
+    ("manifest", "name", "reason"),
+    [
+        (TRIAL[:1], "group", "only one recording"),
+        (TRIAL.drop(columns="drug"), "group", "varies within a study"),
+        (TRIAL[:4], "crossover", "at least 3 people, and has 2"),
+    ],
+)
+def test_what_cannot_be_run_is_skipped_with_its_reason(manifest, name, reason):
+    planned = plan(manifest)
+
+    assert not planned.designs
+    assert reason in planned.skipped[name]
+
+
+def test_text_is_coded_against_its_named_level_and_never_alphabetically():
+    trial = TRIAL.assign(drug=["Placebo", "memantine"] * 6)
+    levels = {"Drug": "placebo", "site": "York"}
+
+    question = designs(trial, analyses={"sites": "Site + DRUG"}, reference_levels=levels)["sites"].question
+
+    assert question.tested == ("Site[T.bath]", "Site[T.hull]")
+    assert question.design["Site[T.bath]"].tolist() == [0] * 4 + [1] * 4 + [0] * 4
+    assert question.design["DRUG"].tolist() == [0, 1] * 6
+
+
+def test_a_named_analysis_takes_a_filter_an_effect_and_models():
+    analysis = {
+        "formula": "drug * center(weight)",
+        "effect": "drug:center(weight)",
+        "rows": "Weight > 58 and site != 'hull'",
+        "models": {"gaba": "tau_gaba", "left": "blockade:left_ipc+tau_nmda:left_ipc"},
+    }
+
+    design = designs(TRIAL, analyses={"by weight": analysis})["by weight"]
+
+    assert design.rows.tolist() == list(range(8))
+    assert design.question.tested == ("drug:center(weight)",)
+    assert design.question.candidates == (
+        "tau_gaba:left_ipc",
+        "tau_gaba:right_ipc",
+        "blockade:left_ipc",
+        "tau_nmda:left_ipc",
+    )
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"drug": ["placebo", "memantine"] * 6}, {}, "column 'drug', row 2.*reference_levels.drug"),
+        ({"drug": [0, 1, 0, 2] * 3}, {}, "column 'drug', row 5"),
+        ({"drug": ["a", "b", "c"] * 4}, {"reference_levels": {"drug": "a"}}, "one of two levels"),
+        ({"years": [0, 480] * 6}, {}, "column 'years', row 3.*not months"),
+        ({"mmse": ["27", "refused"] * 6}, {}, "column 'mmse', row 3"),
+        ({}, {"reference_levels": {"site": "leeds"}}, "no row has the reference level"),
+        ({}, {"reference_levels": {"sites": "york"}}, "Did you mean 'site'"),
+        ({}, {"analyses": {"a": "drug + site"}}, "reference_levels.site"),
+        ({}, {"analyses": {"a": "drugs"}}, "Did you mean 'drug'"),
+        ({}, {"analyses": {"a": "drug +"}}, "not a formula"),
+        ({}, {"analyses": {"a": "blockade ~ drug"}}, "only the covariates"),
+        ({}, {"analyses": {"a": "drug + C(participant)"}}, "allowed for already"),
+        ({}, {"analyses": {"a": "np.log(weight)"}}, "Did you mean 'log'"),
+        ({}, {"analyses": {"a": "log(drug)"}}, "finite design"),
+        ({}, {"analyses": {"a": "drug + I(1 - drug)"}}, "follows from the other covariates"),
+        ({}, {"analyses": {"a": "drug + C(weight)"}}, "too few for a design"),
+        ({}, {"analyses": {"a": {"formula": "drug", "rows": "drug == 1"}}}, "has one value"),
+        ({}, {"analyses": {"a": {"formula": "drug", "rows": "weight > 200"}}}, "at least 3 people"),
+        ({}, {"analyses": {"a": {"formula": "drug", "rows": "drug = 1"}}}, "must be a condition"),
+        ({}, {"analyses": {"a": {"formula": "drug", "rows": "height > 1"}}}, "must be a condition"),
+        ({}, {"analyses": {"a": {"formula": "drug", "effect": "weight"}}}, "not a term"),
+        ({}, {"group_parameters": "blocade"}, "Did you mean 'blockade'"),
+    ],
+)
+def test_bad_designs_are_refused_with_the_fix(columns, options, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        plan(TRIAL.assign(**columns), **options)
+
+    assert "person" not in str(refusal.value)
