@@ -6,6 +6,7 @@ from mne.transforms import apply_trans, rotation, scaling, translation
 from alzmodels.errors import InputError
 from alzmodels.evoked.alignment import align_template, align_to_inner_skull, template
 from alzmodels.evoked.average import average_from_evoked, project
+from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import compute_lead_field, lead_field
 from alzmodels.evoked.reading import read_conductor, read_forward, read_recording
 from alzmodels.synthetic.meg_sensors import vectorview_info
@@ -89,7 +90,7 @@ def test_a_reference_electrode_is_kept_and_other_faults_are_dropped():
     evokeds = eeg(data, [*NAMES[:-1], "VEOG"])
     evokeds[1].info["bads"] = ["F3"]
     average = average_from_evoked(evokeds)
-    assert set(average.dropped) == {"T3", "FP1", "F3", "VEOG"}
+    assert set(average.dropped) == {"T3", "FP1", "F3"}
     assert average.data.shape == (2, 15, 100)
     assert np.isnan(evokeds[0].info["chs"][1]["loc"][0])  # the caller's objects are untouched
 
@@ -149,3 +150,22 @@ def test_a_persons_bem_and_forward_model_agree_with_the_template(shared_data, tm
     assert similarity(gains[0], by_template.gain) > 0.95
     with pytest.raises(InputError, match="no point within"):
         lead_field(average.info, [[0, 50, 0]], read_forward(tmp_path / "grid-fwd.fif"))
+
+
+def test_numbered_electrodes_need_a_montage():
+    montage = read_montage("biosemi128")
+    evokeds = eeg(np.random.default_rng(0).normal(size=(1, 128, 9)), montage.ch_names)
+    with pytest.raises(InputError, match="montage"):
+        average_from_evoked(evokeds)
+    gain = lead_field(average_from_evoked(evokeds, montage=montage).info, [[0, -25, 50]])
+    positions = np.array(list(montage.get_positions()["ch_pos"].values()))
+    assert positions[gain[:, 0, 2].argmax(), 2] > 0.9 * positions[:, 2].max()
+    with pytest.raises(InputError, match="Did you mean 'biosemi128'"):
+        read_montage("biosemi-128")
+
+
+def test_meg_without_a_head_position_is_refused():
+    info = vectorview_info()
+    info["dev_head_t"] = mne.Transform("meg", "head")
+    with pytest.raises(InputError, match="where the head was"):
+        lead_field(info, SOURCES_MM)

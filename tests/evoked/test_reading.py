@@ -87,14 +87,14 @@ def test_spms_meg_sensors_are_placed_where_spm_has_them(shared_data, tmp_path):
 
 
 def test_spms_epochs_are_averaged_and_its_continuous_data_keep_their_events(tmp_path):
-    data = np.arange(5.0)[:, None, None] + np.zeros((5, 2, 100))
+    data = 7 + np.arange(5.0)[:, None, None] * np.tile(np.arange(100) > 50, (2, 1))
     trials = [{"label": label, "bad": int(index == 4)} for index, label in enumerate("ababa")]
     evokeds = read_recording(write_spm(tmp_path / "e.mat", "single", data, trials, electrodes("Fz", "Pz")))
     assert [(one.comment, one.nave, one.info["bads"]) for one in evokeds] == [
         ("a", 2, ["Pz"]),
         ("b", 2, ["Pz"]),
     ]
-    np.testing.assert_allclose([one.data[0, 0] for one in evokeds], [1e-6, 2e-6], rtol=1e-5)
+    np.testing.assert_allclose([one.data[0, -1] for one in evokeds], [1e-6, 2e-6], rtol=1e-5)
 
     events = [
         {"type": kind, "value": 100.0, "time": 0.0} for kind in ("STI101_up", "STI101_down", "STI003_up")

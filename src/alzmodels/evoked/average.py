@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from alzmodels.errors import InputError
-from alzmodels.evoked.electrodes import place_electrodes
+from alzmodels.evoked.electrodes import is_named_artefact, place_electrodes
 from alzmodels.evoked.options import SENSOR_KINDS, SensorChoice, SensorKind
 from alzmodels.evoked.quiet import quiet
 
@@ -19,6 +19,7 @@ _PLAUSIBLE_SIZES = {
     "eeg": ("volts", 1e-8, 2e-4),
 }
 _TIME_DECIMALS = 7  # FIF holds the first time in single precision
+_RAW_OVER_AVERAGE = 30
 _FLAT = 1e-6  # of the median channel's amplitude
 _BESIDE_REFERENCE = 0.65  # likewise
 
@@ -59,13 +60,18 @@ def choose_sensors(info: mne.Info, sensors: SensorChoice) -> SensorKind:
 
 
 @quiet()
-def average_from_evoked(evokeds: Sequence[mne.Evoked], sensors: SensorChoice = "auto") -> Average:
+def average_from_evoked(
+    evokeds: Sequence[mne.Evoked],
+    sensors: SensorChoice = "auto",
+    montage: mne.channels.DigMontage | None = None,
+) -> Average:
     """Gather conditions on the sensors that are usable in all of them. The arguments are left unchanged."""
     first = evokeds[0]
     if any(len(e.times) != len(first.times) or not np.allclose(e.times, first.times) for e in evokeds):
         raise InputError("The recording's conditions cover different times.")
     kind = choose_sensors(first.info, sensors)
     names = [first.ch_names[index] for index in mne.channel_indices_by_type(first.info)[kind]]
+    names = [name for name in names if not is_named_artefact(name)]
     dropped = {name: "marked bad" for e in evokeds for name in e.info["bads"] if name in names}
     dropped |= {name: "missing from a condition" for e in evokeds for name in set(names) - set(e.ch_names)}
     names = [name for name in names if name not in dropped]
@@ -74,23 +80,27 @@ def average_from_evoked(evokeds: Sequence[mne.Evoked], sensors: SensorChoice = "
     info = mne.pick_info(first.info, mne.pick_channels(first.ch_names, names))
     data = np.array([e.data[mne.pick_channels(e.ch_names, names)] for e in evokeds])
     if kind == "eeg":
+        if montage:
+            info.set_montage(None).set_montage(montage, match_case=False, on_missing="ignore")
         dropped |= dict.fromkeys(place_electrodes(info), "no position, and not a 10-05 name")
     elif first.compensation_grade:  # the lead field is compensated through the reference sensors
         info = mne.pick_info(first.info, mne.pick_types(first.info, ref_meg=True, include=names, exclude=()))
     dropped |= _dead_channels(names, data, info, kind)
     good = [name not in dropped for name in names]
     require_sensors([name for name in names if name not in dropped], kind)
-    info = mne.pick_info(info, [index for index, name in enumerate(info.ch_names) if name not in dropped])
+    if not all(good):
+        info = mne.pick_info(info, mne.pick_channels(info.ch_names, [], exclude=list(dropped), ordered=False))
     conditions = tuple(str(e.comment) for e in evokeds)
     return Average(
         kind, info, conditions, first.times.round(_TIME_DECIMALS), project(info, data[:, good]), dropped
     )
 
 
-def check_units(average: Average) -> None:
-    """Refuse averages whose size shows that they are not in the SI unit that their file claims."""
-    unit, least, most = _PLAUSIBLE_SIZES[average.kind]
-    if not least < np.median(average.data.std(axis=2)) < most:
+def check_units(data: np.ndarray, kind: SensorKind, *, raw: bool = False) -> None:
+    """Refuse ``[..., time]`` values too large or small to be in the SI unit that their file claims."""
+    unit, least, most = _PLAUSIBLE_SIZES[kind]
+    size = np.median(data.std(axis=-1))
+    if 0 < size < least or size > most * (_RAW_OVER_AVERAGE if raw else 1):
         raise InputError(
             f"The recording's values are not those of a brain in {unit}. Save them in that unit."
         )
@@ -118,7 +128,11 @@ def project(info: mne.Info, values: np.ndarray, *, average_reference: bool = Fal
 
 def require_sensors(names: Sequence[str], kind: SensorKind) -> None:
     if len(names) < FEWEST_SENSORS:
-        advice = " Electrodes need positions in the file, or 10-05 names such as Fz." if kind == "eeg" else ""
+        advice = (
+            " Electrodes need positions in the file, 10-05 names, or meg_dcm.montage."
+            if kind == "eeg"
+            else ""
+        )
         raise InputError(
             f"The recording has {len(names)} usable '{kind}' channels, and a fit needs "
             f"{FEWEST_SENSORS}.{advice}"

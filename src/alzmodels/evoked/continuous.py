@@ -1,13 +1,14 @@
 """A session's runs, filtered and laid end to end in single precision."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import mne
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from alzmodels.errors import InputError, suggest
+from alzmodels.evoked.electrodes import is_named_artefact
 from alzmodels.evoked.filtering import Bands, filter_rows
 from alzmodels.evoked.maxwell import find_bad_sensors, maxwell_chunks, needs_maxwell
 from alzmodels.evoked.options import RawOptions, SensorKind
@@ -15,7 +16,6 @@ from alzmodels.evoked.options import RawOptions, SensorKind
 _RATE_HZ = 500.0
 _READ_SAMPLES = 2**21
 _MAINS_HALF_WIDTH_HZ = 5.0
-_ARTEFACT_NAME = re.compile(r"eog|ecg|ekg", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Continuous:
     Attributes
     ----------
     info
-        The first run's, for the rows of ``data``, at its decimated rate.
+        For the rows of ``data``, at its decimated rate and the runs' mean head position.
     rows
         Where each kind of sensor lies in ``data``. ``artefact_rows`` holds the EOG and ECG.
     run_edges
@@ -54,7 +54,7 @@ class Continuous:
 
 
 def artefact_channels(info: mne.Info, options: RawOptions) -> list[str]:
-    """Return the EOG and ECG channels. Many formats type every channel as EEG, so names count too."""
+    """Return the EOG and ECG channels: by type, by name, or by the settings."""
     for name in options.artefact_channels:
         if name not in info.ch_names:
             hint = suggest(name, info.ch_names)
@@ -62,7 +62,7 @@ def artefact_channels(info: mne.Info, options: RawOptions) -> list[str]:
     return [
         name
         for name, kind in zip(info.ch_names, info.get_channel_types(), strict=True)
-        if kind in ("eog", "ecg") or _ARTEFACT_NAME.search(name) or name in options.artefact_channels
+        if kind in ("eog", "ecg") or is_named_artefact(name) or name in options.artefact_channels
     ]
 
 
@@ -76,8 +76,9 @@ def load_runs(
     types = dict(zip(first.ch_names, first.get_channel_types(), strict=True))
     wanted = {*kinds, "ref_meg"} if first.compensation_grade else kinds
     names = [name for name in first.ch_names if types[name] in wanted or name in artefacts]
-    types |= {name: "artefact" for name in names if _ARTEFACT_NAME.search(name)}
+    types |= {name: "artefact" for name in names if is_named_artefact(name)}
 
+    head_position = mean_head_position(runs)
     edges = np.cumsum([0, *(-(-run.n_times // step) for run in runs)])
     data, marked = np.empty((len(names), edges[-1]), np.float32), np.zeros(edges[-1], bool)
     dead: dict[str, str] = {}
@@ -87,7 +88,7 @@ def load_runs(
             run = run.copy()
             run.info["bads"] = sorted({*run.info["bads"], *find_bad_sensors(run, options.maxwell)})
             rebuilt += [name for name in run.info["bads"] if types.get(name) in ("grad", "mag")]
-        samples, info = _read(run, names, options, first["dev_head_t"])
+        samples, info = _read(run, names, options, head_position)
         dead |= _silence_dead(samples, names) | {name: "marked bad" for name in info["bads"] if name in names}
         bands = _bands(first, options)
         if antialias:
@@ -99,10 +100,20 @@ def load_runs(
         if start == 0:
             described = mne.pick_info(info, mne.pick_channels(info.ch_names, names))
 
+    described["dev_head_t"] = head_position
     decimated = mne.EvokedArray(np.zeros((len(names), 2 * step)), described).decimate(step).info
     rows = {kind: np.flatnonzero([types[name] == kind for name in names]) for kind in kinds}
     artefact_rows = np.array([names.index(name) for name in artefacts if name not in dead], dtype=int)
     return Continuous(decimated, data, rows, artefact_rows, edges, marked, dead, sorted(set(rebuilt)))
+
+
+def mean_head_position(runs: Sequence[mne.io.BaseRaw]) -> mne.Transform | None:
+    known = [run.info["dev_head_t"]["trans"] for run in runs if run.info["dev_head_t"]]
+    if not known:
+        return None
+    mean = np.mean(known, axis=0)
+    mean[:3, :3] = Rotation.from_matrix(mean[:3, :3]).as_matrix()  # the nearest true rotation
+    return mne.Transform("meg", "head", mean)
 
 
 def _read(

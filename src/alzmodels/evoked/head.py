@@ -81,7 +81,7 @@ def check_head(info: mne.Info, head: Head) -> None:
             raise InputError("The forward model has fixed orientations. Save one with free orientations.")
         if missing := set(sensor_names(info)) - set(head.ch_names):
             raise InputError(f"The forward model lacks {len(missing)} of the good channels.")
-    elif not _is_eeg(info) and info["dev_head_t"] is None:
+    elif not _is_eeg(info) and not _knows_head_position(info):
         raise InputError("The recording has no device-to-head transform to say where the head was.")
     elif head is not None and _is_eeg(info) and len(head.surfaces) < 3:
         raise InputError("EEG needs a BEM of three layers. Give one, or leave 'bem' and 'trans' empty.")
@@ -89,6 +89,12 @@ def check_head(info: mne.Info, head: Head) -> None:
 
 def _is_eeg(info: mne.Info) -> bool:
     return bool(info["chs"][0]["kind"] == FIFF.FIFFV_EEG_CH)
+
+
+def _knows_head_position(info: mne.Info) -> bool:
+    """Some readers fill in an identity where nothing was measured."""
+    transform = info["dev_head_t"]
+    return transform is not None and bool(info["dig"] or not np.allclose(transform["trans"], np.eye(4)))
 
 
 def _align(info: mne.Info, head: Head) -> Alignment:

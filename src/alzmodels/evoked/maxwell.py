@@ -1,6 +1,7 @@
 """Maxwell filtering by MNE, a minute at a time, so that a whole run is never held in double precision."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mne
@@ -35,9 +36,10 @@ def find_bad_sensors(raw: mne.io.BaseRaw, options: MaxwellOptions) -> list[str]:
     """Return the noisy and flat sensors in the middle of a run. Unmarked, they would spread to all."""
     start_s = max(0.0, (raw.times[-1] - _SURVEY_S) / 2)
     middle = raw.copy().crop(start_s, min(start_s + _SURVEY_S, raw.times[-1])).pick(["meg", "ref_meg"])
-    noisy, flat = mne.preprocessing.find_bad_channels_maxwell(
-        middle, min_count=_SURVEY_STRIKES, **_geometry(raw.info, options)
-    )
+    with _explained():
+        noisy, flat = mne.preprocessing.find_bad_channels_maxwell(
+            middle, min_count=_SURVEY_STRIKES, **_geometry(raw.info, options)
+        )
     return [*noisy, *flat]
 
 
@@ -50,13 +52,25 @@ def maxwell_chunks(
     size = buffer * max(1, round(_CHUNK_S * sfreq_hz / buffer))
     starts = np.arange(0, raw.n_times - buffer + 1, size)  # a remainder joins the last buffer
     for start, stop in zip(starts, [*starts[1:], raw.n_times], strict=True):
-        yield mne.preprocessing.maxwell_filter(
-            raw.copy().crop(start / sfreq_hz, (stop - 1) / sfreq_hz),
-            st_duration=buffer / sfreq_hz if options.buffer_s else None,
-            st_overlap=False,  # as MaxFilter, and then the parts are independent
-            destination=destination,
-            **_geometry(raw.info, options),
-        )
+        with _explained():
+            part = mne.preprocessing.maxwell_filter(
+                raw.copy().crop(start / sfreq_hz, (stop - 1) / sfreq_hz),
+                st_duration=buffer / sfreq_hz if options.buffer_s else None,
+                st_overlap=False,  # as MaxFilter, and then the parts are independent
+                destination=destination,
+                **_geometry(raw.info, options),
+            )
+        yield part
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        raise InputError(
+            f"Maxwell filtering failed. Check the head position and the scanner's files: {error}"
+        ) from None
 
 
 def _geometry(info: mne.Info, options: MaxwellOptions) -> dict[str, Any]:

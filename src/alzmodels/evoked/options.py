@@ -110,6 +110,8 @@ class RecordingOptions(Options):
     """The conditions' names or trigger codes in the files."""
     sensors: SensorChoice = "auto"
     """`grad`, `mag` or `eeg`. `auto` takes the first of these that a recording has."""
+    montage: str | None = None
+    """EEG positions in place of the files' own: one of MNE's montages, such as `biosemi128`, or a file."""
     raw: RawOptions = RawOptions()
     """How raw recordings are cleaned and averaged."""
     mismatch: MismatchOptions = MismatchOptions()

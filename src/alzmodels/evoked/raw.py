@@ -9,7 +9,7 @@ import pandas as pd
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.artefacts import RemovedComponent, remove_artefacts
-from alzmodels.evoked.average import choose_sensors, require_sensors
+from alzmodels.evoked.average import check_units, choose_sensors, require_sensors
 from alzmodels.evoked.conditions import DEVIANT, STANDARD, find_conditions
 from alzmodels.evoked.continuous import artefact_channels, load_runs
 from alzmodels.evoked.maxwell import needs_maxwell
@@ -55,11 +55,19 @@ class Quality:
     trials: pd.DataFrame
 
 
+@quiet()
 def check_runs(runs: Sequence[mne.io.BaseRaw], options: RecordingOptions) -> None:
-    """Refuse, from their headers alone, runs that cannot be cleaned as one recording."""
+    """Refuse, from their headers and a second of data, runs that cannot be cleaned as one recording."""
     first = runs[0].info
     for run in runs:
-        needs_maxwell(run.info, options.raw.maxwell)
+        if options.sensors != "eeg":
+            needs_maxwell(run.info, options.raw.maxwell)
+        for kind in [kind for kind in _kinds(run) if options.sensors in ("auto", kind)][:1]:
+            middle = run.n_times // 2
+            second = run.get_data(
+                mne.channel_indices_by_type(run.info)[kind], middle, middle + int(first["sfreq"])
+            )
+            check_units(second, kind, raw=True)
         if run.ch_names != first.ch_names or abs(run.info["sfreq"] - first["sfreq"]) > 1e-3:
             raise InputError("The runs of one session differ in their channels or sampling rate.")
     artefact_channels(first, options.raw)
@@ -84,17 +92,23 @@ def average_raw(
     """Filter, clean, epoch and robustly average the runs of one session, which are left unchanged.
 
     Returns the deviant, the standard and any repetitions of a roving paradigm, under those names.
-    ``default`` cleans the sensors that will be analysed. ``paper`` cleans every kind, and drops a trial
-    that is an outlier on any.
+    ``default`` cleans the sensors that will be analysed. ``paper`` cleans every kind of a MEG recording, and
+    drops a trial that is an outlier on any.
     """
     check_runs(runs, options)
     kind = choose_sensors(runs[0].info, options.sensors)
     tones = [find_tones(run, options.raw) for run in runs]
     labels = label_conditions(tones, options.conditions)
 
-    present = [other for other in SENSOR_KINDS if other in runs[0]]
+    if kind == "eeg":
+        runs = [
+            run.copy().drop_channels(
+                [run.ch_names[i] for i in mne.pick_types(run.info, meg=True, exclude=())]
+            )
+            for run in runs
+        ]
     recording = load_runs(
-        runs, present if method == "paper" else [kind], options.raw, antialias=method != "paper"
+        runs, _kinds(runs[0]) if method == "paper" else [kind], options.raw, antialias=method != "paper"
     )
     require_sensors(recording.names(recording.good_rows(kind)), kind)
     artefacts = remove_artefacts(recording, options.raw, method, seed)
@@ -127,6 +141,10 @@ def average_raw(
         trials=trials.drop(columns="start"),
     )
     return evokeds, quality
+
+
+def _kinds(run: mne.io.BaseRaw) -> list[SensorKind]:
+    return [kind for kind in SENSOR_KINDS if kind in run]
 
 
 def _require_trials(trials: pd.DataFrame, labels: dict[str, str]) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +22,10 @@ from alzmodels.evoked.spm import read_spm
 Recording: TypeAlias = mne.io.BaseRaw | list[mne.Evoked]
 
 # MNE reads what it can of a truncated file, and only warns.
-_TRUNCATED = "Invalid tag|FIF tag directory missing|Number of records from the header|Split raw file detected"
+_TRUNCATED = (
+    "Invalid tag|FIF tag directory missing|Number of records from the header|Split raw file detected"
+    r"|Omitted \d\d+ annotation"
+)
 
 
 def read_recording(path: Path) -> Recording:
@@ -31,6 +35,8 @@ def read_recording(path: Path) -> Recording:
             recording = read_spm(path)
         elif path.name.lower().endswith((".fif", ".fif.gz")):
             recording = _read_fif(path)
+        elif path.suffix.lower() == ".raw":  # the one suffix that read_raw leaves to its own reader
+            recording = mne.io.read_raw_egi(path)
         else:
             recording = mne.io.read_raw(path)
         if isinstance(recording, mne.BaseEpochs):
@@ -86,9 +92,9 @@ def _reading(expected: str) -> Iterator[None]:
             yield
     except (InputError, MemoryError):
         raise
-    except ImportError as error:
-        raise InputError(f"MNE needs another package to read this format. {error}") from None
-    except Exception:  # readers fail in every way on damaged files, and their messages name the file
+    except Exception as error:  # readers fail in every way on damaged files, and their messages name the file
+        if needed := re.search(r"pip install \S+", str(error)):
+            raise InputError(f"MNE needs another package to read this format: {needed[0]}") from None
         raise InputError(
             f"The file is truncated, lacks a companion file, or is not {expected}. Copy it again."
         ) from None
@@ -110,6 +116,8 @@ def _read_fif(path: Path) -> Recording | mne.BaseEpochs:
 
 
 def _average_epochs(epochs: mne.BaseEpochs) -> list[mne.Evoked]:
+    if epochs.tmin < 0:  # or a trial would be an outlier for its offset
+        epochs.apply_baseline((None, 0))
     trials = epochs.get_data(copy=False)
     by_label = {label: trials[epochs.events[:, 2] == code] for label, code in epochs.event_id.items()}
     return [

@@ -84,6 +84,10 @@ def average_trials(
     before, length = _window(recording, options)
     windows = sliding_window_view(recording.data, length, axis=1)
     average = np.zeros((len(recording.data), length))
+    for row in np.setdiff1d(
+        range(len(average)), np.concatenate([recording.rows[kind] for kind in stretches])
+    ):
+        average[row] = _baselined(windows[row, starts], before).mean(axis=0)  # EOG, ECG, reference sensors
     for kind, bad in stretches.items():
         missing = sliding_window_view(bad, length)[starts]
         missing &= ~missing.all(axis=0)

@@ -24,8 +24,10 @@ from alzmodels.synthetic.meg_raw import simulate_raw
 from alzmodels.synthetic.meg_sensors import vectorview_info
 from alzmodels.tables import write_csv
 
-_RAW_RECORDINGS, _RAW_SECONDS = 2, 60.0
-_TRIAL_SIGNAL_TO_NOISE = 0.7  # far above a real trial's, so that a minute's average is like the others
+_RAW_RECORDINGS, _RAW_SECONDS = 2, 100.0
+_TRIAL_SIGNAL_TO_NOISE = (
+    0.5  # far above a real trial's, so that a short recording's average is like the others
+)
 _SCALP_POINTS = 100
 
 

@@ -112,7 +112,7 @@ def test_reference_order_and_names_do_not_change_a_fit(ketamine, tmp_path):
     settings, fits, amplitudes = MegDcmSettings(mismatch={"reference": "M1+M2"}), [], []
     for path in (ketamine / "A_placebo-ave.fif", tmp_path / "changed-ave.fif"):
         manifest, readings = read(path, settings)
-        fits += fit_recordings(compute_modes(manifest, readings, settings), settings)
+        fits += fit_recordings(compute_modes(manifest, readings, settings), settings, tmp_path)
         amplitudes.append(readings[0].record.responses["deviant"])
     np.testing.assert_allclose(fits[0].fit.posterior.mean, fits[1].fit.posterior.mean, atol=0.01)
     np.testing.assert_allclose(*amplitudes, atol=1e-11)

@@ -90,3 +90,11 @@ def test_an_outlier_is_one_at_every_session_or_under_paper_at_baseline(cohort, m
 def test_repetitions_count_only_when_every_recording_has_them(cohort):
     np.testing.assert_allclose(compare(cohort, extra=3)[1].recordings["amplitude"], cohort["uv"])
     np.testing.assert_allclose(compare(cohort, extra=99)[1].recordings["amplitude"], cohort["uv"] - 1)
+
+
+def test_a_drug_given_only_at_follow_up_gets_no_paired_test(cohort):
+    patients = cohort[:24]
+    counterbalanced = (patients["participant"] + (patients["years"] > 0)) % 2
+    assert {"crossover", "progression"} <= set(compare(patients.assign(drug=counterbalanced))[0])
+    results = compare(patients.assign(drug=counterbalanced * (patients["years"] > 0)))[1]
+    assert set(results.skipped) == {"crossover", "progression"}

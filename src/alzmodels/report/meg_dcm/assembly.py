@@ -99,7 +99,7 @@ def _sensor_exclusions(study: Study) -> list[Block]:
     measured = study.sensors.recordings
     outliers = study.manifest.recordings.loc[measured["outlier"], "participant"].nunique()
     return [
-        f"Left out of the sensor statistics alone: {outliers} outlying people. "
+        f"People left out of the sensor statistics alone, as outliers: {outliers}. "
         f"Recordings without an amplitude: {measured['amplitude'].isna().sum()}."
     ]
 

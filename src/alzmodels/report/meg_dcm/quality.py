@@ -23,20 +23,17 @@ _SENSOR_NAMES = {"grad": "planar gradiometers", "mag": "magnetometers", "eeg": "
 def quality_table(records: Sequence[Record], modes: Sequence[Modes]) -> pd.DataFrame:
     """Return one row for each recording: what was used of it, and what is of concern."""
     rows = []
-    for record, (alignment, problem) in zip(
-        records, ((one.alignment, one.problem) for one in modes), strict=True
-    ):
+    for record, own in zip(records, modes, strict=True):
+        error_mm = own.alignment.error_mm if own.alignment else None
         rows.append(
             {
                 "sensors": record.kind,
                 "channels": record.sensors,
-                "channels_left_out": "; ".join(
-                    f"{name} ({why})" for name, why in _bad_channels(record).items()
-                ),
-                "head_aligned_to": alignment and alignment.basis,
-                "alignment_mm": alignment and alignment.error_mm,
-                "concerns": "; ".join(_concerns(record, alignment and alignment.error_mm)),
-                "excluded_because": problem,
+                "channels_left_out": _by_reason(_bad_channels(record)),
+                "head_aligned_to": own.alignment and own.alignment.basis,
+                "alignment_mm": error_mm,
+                "concerns": "; ".join(_concerns(record, error_mm)),
+                "excluded_because": own.problem,
             }
         )
     return pd.DataFrame(rows)
@@ -48,9 +45,9 @@ def quality_verdicts(records: Sequence[Record], modes: Sequence[Modes]) -> Itera
     if excluded := int((table["excluded_because"] != "").sum()):
         counts["unusable, and left out"] = excluded
     if counts:
-        listed = "; ".join(f"{concern}: {count}" for concern, count in counts.items())
+        listed = "; ".join(f"{concern} ({count})" for concern, count in counts.items())
         yield Verdict(
-            "Recordings", "caution", f"Of {len(records)} recordings, {listed}. See participants.html."
+            "Recordings", "caution", f"Among {len(records)} recordings: {listed}. See participants.html."
         )
     else:
         yield Verdict(
@@ -91,8 +88,18 @@ def quality_sections(
 ) -> list[Section]:
     """Return the participants' page's account of the recordings."""
     table = quality_table(records, modes)
-    table.insert(0, "recording", labels)
-    notable = table[(table[["channels_left_out", "concerns", "excluded_because"]] != "").any(axis=1)]
+    headings = {
+        "excluded_because": "Unusable",
+        "concerns": "Of concern",
+        "channels_left_out": "Channels left out",
+    }
+    notes = [
+        (label, heading, row[column])
+        for label, (_, row) in zip(labels, table.iterrows(), strict=True)
+        for column, heading in headings.items()
+        if row[column]
+    ]
+    notable = pd.DataFrame(notes, columns=["recording", "what", "why"])
     blocks: list[Block] = ["Every recording is in recordings.csv."]
     if len(notable):
         blocks.append(Listing("Recordings with something left out or of concern", notable))
@@ -127,6 +134,13 @@ def _bad_channels(record: Record) -> dict[str, str]:
     return {name: known.get(name, why) for name, why in record.dropped.items()}
 
 
+def _by_reason(channels: dict[str, str]) -> str:
+    reasons = dict.fromkeys(channels.values())
+    return "; ".join(
+        f"{', '.join(name for name in channels if channels[name] == why)} ({why})" for why in reasons
+    )
+
+
 def _trial_counts(quality: Quality) -> pd.DataFrame:
     counts = pd.crosstab(quality.trials["label"], quality.trials["outcome"])
     counts = counts.reindex(quality.labels.values(), fill_value=0).rename_axis(index="trigger", columns=None)
@@ -144,7 +158,7 @@ def _concerns(record: Record, alignment_mm: float | None) -> Iterator[str]:
         if not quality.artefact_channels:
             yield "no EOG or ECG, so no ICA"
         if quality.head_shift_mm > _LARGE_SHIFT_MM:
-            yield f"head moved over {_LARGE_SHIFT_MM:.0f} mm between runs (set meg_dcm.raw.maxwell.apply)"
+            yield f"head moved over {_LARGE_SHIFT_MM:.0f} mm between runs"
 
 
 def _cleaning_blocks(record: Record, quality: Quality, settings: MegDcmSettings) -> list[Block]:

@@ -68,7 +68,7 @@ def _sheet(alignments: Sequence[tuple[str, Alignment]], settings: MegDcmSettings
             layer += [corner + above_neck[:, [1, 2]], corner + above_neck[:, [0, 2]] + [_VIEW_MM, 0]]
         error = "" if alignment.error_mm is None else f", {alignment.error_mm:.1f} mm off"
         title = f"{label[:_LONGEST_LABEL]}\n{alignment.basis}{error}"
-        axes.text(*corner + np.array([_VIEW_MM / 2, 110]), title, ha="center", va="bottom", fontsize=7)
+        axes.text(corner[0] + _VIEW_MM / 2, corner[1] + 110, title, ha="center", va="bottom", fontsize=7)
     for layer, colour, marker, size in zip(
         layers, ("#CCCCCC", BLUE, VERMILION), ".oD", (2, 1.3, 3.5), strict=True
     ):

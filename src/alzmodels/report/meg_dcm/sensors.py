@@ -1,6 +1,6 @@
 """The sensor statistics' part of the report (the paper's Fig. 1)."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pandas as pd
 
@@ -24,8 +24,7 @@ def sensor_estimates(results: SensorResults) -> pd.DataFrame:
                 test.with_outliers.estimate,
             ]
         )
-        for x, arm in enumerate(contrast.arms):
-            amplitudes = test.points.loc[test.points["x"] == x, "amplitude"]
+        for arm, amplitudes in _arms(test).items():
             rows.append([analysis, f"mean:{arm}", amplitudes.mean(), None, None, test.unit, len(amplitudes)])
     return pd.DataFrame(
         [dict(zip(_COLUMNS, row, strict=False)) for row in rows], columns=_COLUMNS
@@ -58,9 +57,9 @@ def sensor_sections(
     if results.tests:
         caption = (
             "Mismatch amplitudes. The response is negative, so a positive effect is a smaller response. "
-            "'effect_size' is Cohen's d, or Pearson's r for a slope."
+            "Arms are means, and 'with outliers' is the estimate if nobody is left out."
         )
-        blocks.append(Listing(caption, sensor_estimates(results)))
+        blocks.append(Listing(caption, _summary(results)))
         if settings.data is None:
             blocks.append(
                 "Effects were planted on the neural parameters, so the amplitudes have no planted value."
@@ -69,7 +68,7 @@ def sensor_sections(
     return [Section("Mismatch response at the sensors", blocks)] if blocks else []
 
 
-def sensor_methods(results: SensorResults, kinds: set[str], settings: MegDcmSettings) -> list[str]:
+def sensor_methods(results: SensorResults, kinds: Collection[str], settings: MegDcmSettings) -> list[str]:
     if not results.tests:
         return []
     options, published = settings.mismatch, settings.method == "paper"
@@ -93,6 +92,29 @@ def sensor_methods(results: SensorResults, kinds: set[str], settings: MegDcmSett
         f"{'their first' if published else 'every'} session. Sessions were joined by participant and "
         f"compared by {tests}; slopes were fitted by least squares."
     ]
+
+
+def _summary(results: SensorResults) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "analysis": test.name,
+            "arms": ", ".join(f"{arm} {amplitudes.mean():.4g}" for arm, amplitudes in _arms(test).items()),
+            "estimate": test.comparison.estimate,
+            "lower": test.comparison.lower,
+            "upper": test.comparison.upper,
+            "with outliers": test.with_outliers.estimate,
+            "unit": test.unit,
+            "people": test.comparison.n,
+        }
+        for test in results.tests
+    )
+
+
+def _arms(test: SensorTest) -> dict[str, pd.Series]:
+    return {
+        arm: test.points.loc[test.points["x"] == x, "amplitude"]
+        for x, arm in enumerate(CONTRASTS[test.kind].arms)
+    }
 
 
 def _turns_on_outliers(test: SensorTest) -> bool:

@@ -15,6 +15,7 @@ from alzmodels.dcm.data import check_times
 from alzmodels.errors import InputError
 from alzmodels.evoked.average import Average, average_from_evoked, check_units, choose_sensors
 from alzmodels.evoked.conditions import DEVIANT, STANDARD, find_conditions
+from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import Head, check_head
 from alzmodels.evoked.mismatch import sensor_responses, window_amplitude
 from alzmodels.evoked.options import Conditions, MismatchOptions, SensorKind
@@ -65,6 +66,8 @@ def read_recordings(manifest: Manifest, settings: MegDcmSettings) -> list[Readin
     for name in ("calibration", "cross_talk"):
         if (path := getattr(settings.raw.maxwell, name)) and not path.is_file():
             raise InputError(f"meg_dcm.raw.maxwell.{name}: {path} does not exist.")
+    if settings.montage:
+        read_montage(settings.montage)
     readings = []
     triggers_found: set[str] = set()
     for entry, study in zip(manifest.entries, manifest.recordings["study"], strict=True):
@@ -105,9 +108,10 @@ def from_averages(
     record: Record, evokeds: Sequence[mne.Evoked], conditions: Conditions, settings: MegDcmSettings
 ) -> Reading:
     """Choose the conditions and the sensors, and measure each condition's response at the sensors."""
+    montage = read_montage(settings.montage) if settings.montage else None
     try:
         found = find_conditions([str(one.comment) for one in evokeds], conditions)
-        average = average_from_evoked([evokeds[index] for index in found.values()], settings.sensors)
+        average = average_from_evoked([evokeds[index] for index in found.values()], settings.sensors, montage)
         check_times(1e3 * average.times_s, settings)
     except InputError as error:
         return Reading(replace(record, problem=str(error)))
@@ -133,15 +137,16 @@ def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Rea
         [file for path, run in zip(entry.runs, runs, strict=True) for file in files_of(path, run)]
     )
     conditions = conditions_of(entry, settings)
-    if all(isinstance(run, mne.io.BaseRaw) for run in runs):
-        check_runs(runs, settings)
+    raws = [run for run in runs if isinstance(run, mne.io.BaseRaw)]
+    if len(raws) == len(runs):
+        check_runs(raws, settings)
         check_times(np.arange(*settings.raw.epoch_ms), settings)
-        if scan_triggers:  # this reads the whole file, so one that passes vouches for the settings
-            try:
-                choose_sensors(runs[0].info, settings.sensors)  # type: ignore[union-attr]
-                label_conditions([find_tones(run, settings.raw) for run in runs], conditions)
-            except InputError as error:
-                return Reading(replace(record, problem=str(error)))
+        try:
+            choose_sensors(raws[0].info, settings.sensors)
+            if scan_triggers:  # this reads the whole file, so one that passes vouches for the settings
+                label_conditions([find_tones(run, settings.raw) for run in raws], conditions)
+        except InputError as error:
+            return Reading(replace(record, problem=str(error)))
         return Reading(record, is_raw=True)
     if len(runs) > 1:
         raise InputError(
@@ -150,7 +155,7 @@ def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Rea
         )
     reading = from_averages(record, runs[0], conditions, settings)
     if reading.average:
-        check_units(reading.average)
+        check_units(reading.average.data, reading.average.kind)
     return reading
 
 

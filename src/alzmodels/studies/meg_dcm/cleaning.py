@@ -44,7 +44,7 @@ def average_raw_recordings(
     manifest: Manifest,
     readings: Sequence[Reading],
     settings: MegDcmSettings,
-    folder: Path | None = None,
+    folder: Path,
     mapper: Mapper = map,
 ) -> list[Reading]:
     """Clean and average the raw recordings, one to a task.
@@ -52,18 +52,25 @@ def average_raw_recordings(
     ``folder`` keeps the finished ones, and gets each as ``averages/row_<manifest row>-ave.fif``.
     """
     raw = [index for index, reading in enumerate(readings) if reading.is_raw]
-    jobs = [_raw_job(manifest.entries[index], readings[index].record, settings) for index in raw]
-    if jobs:
-        robust_mean(np.ones((1, 1)))  # compiled once here, not in every worker
-    results = resumable_map(_clean, jobs, evoked, folder and folder / "resume" / "averages", mapper)
     readings = list(readings)
-    with TemporaryDirectory() as scratch, atomic_path((folder or Path(scratch)) / "averages") as averages:
-        averages.mkdir()
+    if not raw:
+        return readings
+    averages = folder / "averages"
+    for entry in manifest.entries:
+        if any(path.resolve().is_relative_to(averages.resolve()) for path in entry.runs):
+            raise manifest.error(
+                entry, "The file lies in a folder that this run replaces. Move it elsewhere."
+            )
+    jobs = [_raw_job(manifest.entries[index], readings[index].record, settings) for index in raw]
+    robust_mean(np.ones((1, 1)))  # compiled once here, not in every worker
+    results = resumable_map(_clean, jobs, evoked, folder / "resume" / "averages", mapper)
+    with atomic_path(averages) as partial:
+        partial.mkdir()
         for index, cleaned in zip(raw, results, strict=True):
             record = replace(readings[index].record, problem=cleaned.problem, quality=cleaned.quality)
             readings[index] = Reading(record)
             if not cleaned.problem:
-                path = averages / f"row_{manifest.entries[index].row or 1}-ave.fif"
+                path = partial / f"row_{manifest.entries[index].row or 1}-ave.fif"
                 path.write_bytes(cleaned.fif)
                 readings[index] = from_averages(record, read_recording(path), Conditions(), settings)
     require_some(manifest, [reading.record.problem for reading in readings])
@@ -87,8 +94,7 @@ def _clean(job: _RawJob) -> _Cleaned:
         evokeds, quality = average_raw(runs, job.options, job.method, job.seed)
     except InputError as error:
         return _Cleaned(problem=str(error))
-    with (
-        TemporaryDirectory() as scratch
-    ):  # the result travels back, as a worker may not see the output folder
+    # The file travels back as bytes, since a worker may not see the output folder.
+    with TemporaryDirectory() as scratch:
         mne.write_evokeds(path := Path(scratch, "cleaned-ave.fif"), evokeds)
         return _Cleaned(path.read_bytes(), quality)

@@ -49,13 +49,13 @@ def compute_modes(
 
 
 def fit_recordings(
-    modes: Sequence[Modes], options: DcmOptions, folder: Path | None = None, mapper: Mapper = map
+    modes: Sequence[Modes], options: DcmOptions, folder: Path, mapper: Mapper = map
 ) -> list[Outcome]:
     """Fit each recording on its own. ``folder`` keeps the finished fits."""
     jobs = [(one.data, options.for_fit()) for one in modes if one.data]
     if jobs:
         compile_kernels(options)
-    fitted = iter(resumable_map(_fit, jobs, dcm, folder and folder / "resume" / "fits", mapper))
+    fitted = iter(resumable_map(_fit, jobs, dcm, folder / "resume" / "fits", mapper))
     return [next(fitted) if one.data else Outcome(None, one.problem) for one in modes]
 
 

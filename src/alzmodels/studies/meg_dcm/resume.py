@@ -25,17 +25,15 @@ def resumable_map(
     task: Callable[[Job], Result],
     jobs: Sequence[Job],
     science: ModuleType,
-    folder: Path | None,
+    folder: Path,
     mapper: Mapper = map,
 ) -> list[Result]:
     """Return ``task`` of each job, running only the jobs whose results are not in ``folder``.
 
     A result is filed under everything that it depends on: the job's arrays and settings, the content
     (not the name) of each file in it, the source of ``task`` and of the ``science`` package, and the
-    libraries' versions. So a job must hold all that the task reads. With no folder, nothing is kept.
+    libraries' versions. So a job must hold all that the task reads.
     """
-    if folder is None or not jobs:
-        return list(mapper(task, jobs))
     sources = [Path(inspect.getfile(task)), *sorted(Path(inspect.getfile(science)).parent.glob("*.py"))]
     code = _digest([__version__, [version(library) for library in _LIBRARIES], sources])
     places = [folder / _digest([code, job])[:32] for job in jobs]

@@ -21,6 +21,7 @@ from alzmodels.studies.meg_dcm.manifest import Manifest
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
 _FEWEST_FOR_OUTLIERS = 5
+_MOST_IMBALANCE = 0.35
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,7 @@ def _analyse(
         raise InputError(frame.loc[design.rows[0], "note"])
     if contrast.paired:
         own = own[own.groupby("participant")["x"].transform("nunique") == 2]
+        _refuse_confounded(own, "follow_up" if contrast.covariate == "drug" else "drug")
     else:  # one point for each person, or their sessions would pass for independent people
         own["x"] = own.groupby("participant")["x"].transform("mean")
     kept = own[~own["outlier"]]
@@ -180,6 +182,13 @@ def _analyse(
         .mean()
         .to_numpy(),
     )
+
+
+def _refuse_confounded(recordings: pd.DataFrame, other: str) -> None:
+    """Where most people had the drug at follow-up, a paired test cannot tell the drug from time."""
+    by_arm = recordings.pivot_table(other, "participant", "x").reindex(columns=[0, 1])
+    if abs((by_arm[1] - by_arm[0]).mean()) > _MOST_IMBALANCE:
+        raise InputError("Drug and time change together within people, and a paired test cannot part them.")
 
 
 def _points(recordings: pd.DataFrame) -> pd.DataFrame:
