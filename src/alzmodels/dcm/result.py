@@ -62,7 +62,7 @@ class Fit:
     def _simulation(self) -> tuple[np.ndarray, np.ndarray]:
         return Likelihood(self.data, self.noise, self.options).sources(self.mode)
 
-    @property
+    @cached_property
     def predicted(self) -> np.ndarray:
         """The prediction of ``data.values``, [condition, time, mode], with each series' observed mean."""
         predicted = self._simulation[0]
@@ -77,7 +77,7 @@ class Fit:
     def voltage_times_ms(self) -> np.ndarray:
         return SAMPLE_MS * np.arange(self.voltages.shape[1])
 
-    @property
+    @cached_property
     def variance_explained(self) -> float:
         """From 0 to 1, in the fitted modes and window, with each series' mean removed."""
         unexplained = (self.data.values - self.predicted).var(axis=1).sum() / self.data.values.var(

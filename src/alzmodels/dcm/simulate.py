@@ -5,11 +5,12 @@ from functools import lru_cache
 from math import ceil
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
 from alzmodels.dcm.circuit import CONTRIBUTIONS, Circuit, build_circuits
 from alzmodels.dcm.kernels import batch
-from alzmodels.dcm.kernels.equations import SparseRows
+from alzmodels.dcm.kernels.equations import SparseRows, magnesium_switch
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import parameter_table
 from alzmodels.dcm.timing import SAMPLE_MS
@@ -119,3 +120,8 @@ def simulate_voltages(
     if not np.isfinite(voltages).all():
         raise FitError("These parameters have no resting state.")
     return CubicSpline(SAMPLE_MS * np.arange(n_samples), voltages, axis=1)(np.clip(times_ms, 0, None))
+
+
+def open_share(voltage_mv: ArrayLike, blockade: ArrayLike) -> np.ndarray:
+    """Return the switch m(V) = 1.50265 / (1 + 0.33 exp(-0.06 exp(blockade) V)), which scales the NMDA conductance."""
+    return np.vectorize(magnesium_switch.py_func)(voltage_mv, np.exp(blockade))
