@@ -57,6 +57,17 @@ def test_the_order_of_rows_changes_nothing(table, cohort_of):
     np.testing.assert_array_equal(cohort_of(table[::-1]).sample.features, cohort_of(table).sample.features)
 
 
+def test_a_title_or_the_order_of_columns_changes_nothing_in_a_table_without_identifiers(
+    table, cohort_of, tmp_path
+):
+    plain = table.drop(columns="subject")
+    (titled := tmp_path / "titled.csv").write_text("My study\n\n" + plain.iloc[:, ::-1].to_csv(index=False))
+
+    sample = form_cohort(read_scans(CohortOptions(data=titled, features="u"))).sample
+
+    np.testing.assert_array_equal(sample.features, cohort_of(plain, features="u").sample.features)
+
+
 def test_useless_features_and_scans_are_dropped_with_their_reasons(table, cohort_of):
     table = table.assign(lingual=1.0, cuneus=table["fusiform"], insula=table["cuneus"].mask(table.index < 15))
     table.loc[0, ["entorhinal", "hippocampus", "precuneus"]] = np.nan

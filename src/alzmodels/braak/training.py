@@ -9,7 +9,7 @@ from alzmodels.braak.network import HIDDEN_UNITS, Networks
 PAPER_RATES = np.arange(1, 51) / 1000
 RECIPE_RATE = 0.01
 ENSEMBLE_SIZE = 5
-RECIPE_BATCH, RECIPE_MIN_STEPS, RECIPE_MIN_EPOCHS = 32, 250, 10
+RECIPE_BATCH, RECIPE_EPOCHS, RECIPE_MIN_STEPS, RECIPE_MAX_STEPS = 32, 10, 250, 1000
 PAPER_BATCH, PAPER_VALIDATION_SHARE = 6, 0.05
 PAPER_MAX_EPOCHS, PAPER_PATIENCE = 200, 20  # the paper states neither
 
@@ -91,7 +91,7 @@ def train_by_recipe(
     ``inputs`` is the width to pad the features to; sets of features that share it share a program.
     """
     rows, count = len(target), len(rates)
-    seen = RECIPE_BATCH * max(RECIPE_MIN_STEPS, RECIPE_MIN_EPOCHS * rows // RECIPE_BATCH)
+    seen = RECIPE_BATCH * min(max(RECIPE_EPOCHS * rows // RECIPE_BATCH, RECIPE_MIN_STEPS), RECIPE_MAX_STEPS)
     trainer = Trainer(Networks.start(count, inputs, rng), rates, features, target, ENSEMBLE_SIZE)
     trainer.advance(np.arange(count), Batches.draw(rows, seen, RECIPE_BATCH, count, rng))
     return trainer.networks

@@ -91,7 +91,9 @@ def _read_columns(scans: records.Records, columns: list[str], options: CohortOpt
             f"more than {MAX_FEATURES:,} features, the limit. Narrow them with `features`."
         )
     numbers = {
-        column: values for column in columns if (values := scans.numbers_unless_text(column)) is not None
+        column: values
+        for column in sorted(columns, key=name_key)
+        if (values := scans.numbers_unless_text(column)) is not None
     }
     if not numbers:
         raise scans.table.error("none of the features' columns holds numbers. Choose them with `features`.")

@@ -66,10 +66,10 @@ class Records:
         if options.columns.id and path == options.data:
             table.require(options.columns.id, fix="Correct `columns.id`.")
         self.id_column = table.find(*filter(None, [options.columns.id]), *PERSON_IDS) or self._guess_id()
-        self.identifier = (
-            table.text(self.id_column) if self.id_column else table.rows.to_series().astype("str")
-        )
-        text = self.identifier.str.casefold()
+        numbers = table.rows.to_series().astype("str")
+        self.identifier = table.text(self.id_column) if self.id_column else numbers
+        # Padded row numbers sort in the file's order, so a title above the header cannot change the folds.
+        text = self.identifier.str.casefold() if self.id_column else numbers.str.zfill(9)
         oasis = text.str.extract(_OASIS_ID, expand=False)
         rid = text if name_key(self.id_column or "") == "rid" else text.str.extract(_ADNI_ID, expand=False)
         self.is_oasis, self.is_adni = bool(oasis.notna().any()), bool(rid.notna().any())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.braak.confounding import explained_by
+from alzmodels.braak.harmonise import MIN_LEVEL_ROWS, SITE
 from alzmodels.braak.importance import STEADY_SHARE, TOP
 from alzmodels.braak.models import BASELINE, MODELS
 from alzmodels.braak.options import ALL
@@ -19,6 +20,7 @@ _SAME_THING_RHO = 0.9
 _WILD_RANGES = 5  # a value this many 5-95% ranges outside the middle of its column is probably a slip
 _MANY_MISSING = 0.05
 _ENTANGLED_SHARE = 0.2
+_MANY_UNADJUSTED = 0.1
 
 
 def findings(study: Study) -> Iterator[str]:
@@ -132,6 +134,12 @@ def _confounding(study: Study) -> Iterator[Verdict]:
         detail,
         advice,
     )
+    if SITE in sample.covariates:
+        sizes = sample.covariates[SITE].map(sample.covariates[SITE].value_counts())
+        unadjusted = np.mean(~(sizes > MIN_LEVEL_ROWS))
+        detail = f"{unadjusted:.0%} of scans have no site, or one of {MIN_LEVEL_ROWS} scans or fewer."
+        advice = "Their sites' effects cannot be removed. Merge small sites, for instance by scanner model."
+        yield _check("Each site is large enough to adjust for", unadjusted < _MANY_UNADJUSTED, detail, advice)
     if cases := study.description.cases:
         everyone = cohort.described
         ill = np.asarray(everyone.group == cases, float)
