@@ -70,6 +70,14 @@ class Simulator:
             states[:, :, circuit.sources] = part.reshape(*part.shape[:2], -1, 4, n_kept)
         return states
 
+    def flow(self, parameters: np.ndarray, condition: int, state: np.ndarray, stimulus: float) -> np.ndarray:
+        """Return dx/dt per ms, without delays, at a [source, population, 4] state and a share of the peak input."""
+        change, sets = np.empty_like(state), np.array([parameters], float)
+        for circuit in self.circuits:
+            part = batch.flow(circuit.wiring, sets, condition, state[circuit.sources].ravel(), stimulus)
+            change[circuit.sources] = part.reshape(-1, 4, 4)
+        return change
+
 
 def _simulator(options: DcmOptions, n_conditions: int, step_ms: float | None, input_peak: float) -> Simulator:
     design = options.effects(n_conditions)

@@ -1,6 +1,6 @@
 """Synthetic evoked responses: known parameters in, noisy sensor averages out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import mne
@@ -9,12 +9,13 @@ from scipy import signal
 
 from alzmodels.dcm.data import SensorData
 from alzmodels.dcm.options import DcmOptions
-from alzmodels.dcm.parameters import POPULATIONS, neural_prior
+from alzmodels.dcm.parameters import neural_prior
 from alzmodels.dcm.simulate import FitError, has_stable_rest, simulate_voltages
 
 TIMES_MS = np.arange(-100.0, 401.0, 2.0)
 CONDITIONS = ("deviant", "standard")
 _MOMENT_AM_PER_MV = 2e-9  # gives a peak of some 20 nA m
+_SUPERFICIAL_ONLY = (0.0, 1.0, 0.0, 0.0)
 _MAX_DRAWS = 100
 _N_BACKGROUND_PATTERNS = 30
 _SENSOR_NOISE_SHARE = 0.2
@@ -47,10 +48,14 @@ def clean_averages(
     gain: np.ndarray,
     moments: np.ndarray,
     times_ms: np.ndarray = TIMES_MS,
+    contributions: Sequence[float] = _SUPERFICIAL_ONLY,
 ) -> np.ndarray:
-    """Return noiseless [condition, time, channel] averages, at a quarter of the fit's step."""
-    superficial = simulate_voltages(options, parameters, times_ms)[..., POPULATIONS.index("superficial")]
-    return superficial @ np.einsum("csa,sa->sc", gain, moments)
+    """Return noiseless [condition, time, channel] averages, solved at a finer step than a fit uses.
+
+    ``contributions`` are the four populations' weights in each dipole.
+    """
+    sources = simulate_voltages(options, parameters, times_ms) @ np.array(contributions)
+    return sources @ np.einsum("csa,sa->sc", gain, moments)
 
 
 @lru_cache(maxsize=4)
@@ -103,6 +108,7 @@ def simulate_averages(
     signal_to_noise: float = 2.0,
     gain_gradient: np.ndarray | None = None,
     times_ms: np.ndarray = TIMES_MS,
+    contributions: Sequence[float] = _SUPERFICIAL_ONLY,
     background: np.ndarray | None = None,
 ) -> SensorData:
     """Simulate a deviant and a standard average from the delay equations.
@@ -110,7 +116,7 @@ def simulate_averages(
     ``signal_to_noise`` is the ratio of RMS values over all channels, within the fitted window.
     """
     moments = draw_moments(gain, rng) if moments is None else moments
-    clean = clean_averages(options, parameters, gain, moments, times_ms)
+    clean = clean_averages(options, parameters, gain, moments, times_ms, contributions)
     signal_rms = np.sqrt((clean[:, (times_ms >= 0) & (times_ms <= options.window_ms)] ** 2).mean())
     noise = signal_rms / signal_to_noise * draw_noise(gain, rng, times_ms, background)
     return SensorData(clean + noise, times_ms, CONDITIONS, gain, gain_gradient)
