@@ -7,6 +7,7 @@ import pandas as pd
 
 from alzmodels.amyloid_calcium.assays import Assay
 from alzmodels.amyloid_calcium.rates import Biomarker
+from alzmodels.parallel import task_seed
 
 _PAPER_MONTHS = 24
 _VISIT_WINDOW_MONTHS = 3
@@ -58,6 +59,11 @@ class Cohort:
     def visit_counts(self) -> np.ndarray:
         """For each visit, the number of visits that its person has."""
         return np.bincount(self.person_number)[self.person_number]
+
+    def subsample(self, people: int, seed: int) -> "Cohort":
+        """Return at most this many people, chosen at random."""
+        rank = np.random.default_rng(task_seed(seed, "subsample")).permutation(len(self.first_visits))
+        return replace(self, visits=self.visits[rank[self.person_number] < people].reset_index(drop=True))
 
     def counted(self, step: str) -> "Cohort":
         """Add a line to the flow."""

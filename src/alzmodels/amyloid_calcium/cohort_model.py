@@ -106,9 +106,12 @@ class CohortLikelihood:
 
     def kernel_inputs(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
         """Return the tables, the nodes' prior and the two variances, as the kernels take them."""
-        tables = self.course.tables(theta[8], theta[0] * self.visits.lags)[0]
         prior = self._nominal_cells(theta)[2] @ np.tensordot(blend(theta[8])[0], self.course.chances, 1)
-        return self._in_assay_units(tables, theta), prior + _LEAST_CHANCE, theta[6] ** 2, theta[7] ** 2
+        return self.tables(theta, self.visits.lags), prior + _LEAST_CHANCE, theta[6] ** 2, theta[7] ** 2
+
+    def tables(self, theta: np.ndarray, lags: np.ndarray) -> np.ndarray:
+        """Return each node's mean signal, load and time, ``lags`` years after the first visit."""
+        return self._in_assay_units(self.course.tables(theta[8], theta[0] * lags)[0], theta)
 
     @staticmethod
     def _in_assay_units(tables: np.ndarray, theta: np.ndarray) -> np.ndarray:

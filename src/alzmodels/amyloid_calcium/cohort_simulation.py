@@ -34,7 +34,7 @@ def simulate_visits(
     biomarker: Biomarker,
     seed: int,
     *,
-    dt_years: float = 1.0,
+    dt_years: float = 1.5,
     switch_nm: float = SWITCH_NM,
     deterministic: bool = False,
 ) -> SimulatedVisits:
@@ -54,25 +54,7 @@ def simulate_visits(
         amyloid = np.interp(position[:, person] + clock * lags, curve.years, curve.amyloid)
         passage_age = midpoint + np.interp(switch_nm, curve.amyloid, curve.years) / clock
     else:
-        history = np.minimum(position - curve.trigger_years, _LONGEST_HISTORY)
-        first_visit = SETTLING_YEARS + np.maximum(history, 0)
-        order = np.arange(person.size) - design.starts[person]
-        lag_table = np.zeros((shape[1], order.max() + 1))
-        lag_table[person, order] = lags
-        times = first_visit[..., None] + clock[..., None] * np.maximum.accumulate(lag_table, axis=1)
-        paths = simulate(
-            TABLE_1.changed(V2=curve.influx),
-            curve.healthy,
-            times.reshape(position.size, -1),
-            paths=position.size,
-            seed=seed,
-            dt_years=dt_years,
-            per_path={"s1": np.repeat(np.abs(s1), shape[1])},
-            trigger=((first_visit - history).ravel(), HEALTHY_INFLUX),
-            switch_nm=switch_nm,
-        )
-        amyloid = paths.amyloid.reshape(*shape, -1)[:, person, order]
-        passage_age = design.first_age + (paths.passage_years.reshape(shape) - first_visit) / clock
+        amyloid, passage_age = _follow_sde(position, clock, s1, design, curve, seed, dt_years, switch_nm)
     errors = (offset_sd * rng.standard_normal(shape))[:, person] + noise_sd * rng.standard_normal(
         amyloid.shape
     )
@@ -80,13 +62,45 @@ def simulate_visits(
     return SimulatedVisits(signal, amyloid, passage_age)
 
 
+def _follow_sde(
+    position: np.ndarray,
+    clock: np.ndarray,
+    s1: np.ndarray,
+    design: Visits,
+    curve: Curve,
+    seed: int,
+    dt_years: float,
+    switch_nm: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return amyloid at each visit and the age at passage, given model years past the noise-free midpoint."""
+    person = person_of_visit(design)
+    visit = np.arange(person.size) - design.starts[person]
+    lags = np.zeros((design.first_age.size, visit.max() + 1))
+    lags[person, visit] = design.lags[design.lag]
+    history = np.minimum(position - curve.trigger_years, _LONGEST_HISTORY)
+    first_visit = SETTLING_YEARS + np.maximum(history, 0)
+    times = first_visit[..., None] + clock[..., None] * np.maximum.accumulate(lags, axis=1)
+    # A block of paths takes as many steps as its longest, so like lengths go together.
+    order = np.argsort(first_visit.astype(np.int16), axis=None, kind="stable")
+    paths = simulate(
+        TABLE_1.changed(V2=curve.influx),
+        curve.healthy,
+        times.reshape(position.size, -1)[order],
+        paths=position.size,
+        seed=seed,
+        dt_years=dt_years,
+        per_path={"s1": np.abs(s1[order // len(lags), 0])},
+        trigger=((first_visit - history).ravel()[order], HEALTHY_INFLUX),
+        switch_nm=switch_nm,
+    )
+    path = np.empty(position.shape, int)
+    path.flat[order] = np.arange(order.size)
+    return paths.amyloid[path[:, person], visit], design.first_age + (
+        paths.passage_years[path] - first_visit
+    ) / clock
+
+
 def assay_limits(visits: Visits) -> tuple[float, float]:
     """Return the signals below and above which the assay reports only a bound."""
     below, above = visits.signal[visits.censored < 0], visits.signal[visits.censored > 0]
     return (np.median(below) if below.size else -np.inf), (np.median(above) if above.size else np.inf)
-
-
-def as_measured(design: Visits, signal: np.ndarray, limits: tuple[float, float]) -> Visits:
-    """Return the design with simulated signals, censored at the assay's limits."""
-    clipped = np.clip(signal, *limits)
-    return design._replace(signal=clipped, censored=np.sign(signal - clipped))

@@ -45,8 +45,8 @@ class Course:
     ----------
     splines
         See `read_splines`. The last track pools all the paths.
-    track, years, cell_years
-        Each node's track, its model years from the midpoint, and the width that it stands for.
+    track, years, cells
+        Each node's track, its model years from the midpoint, and the (2, nodes) limits that it stands for.
     chances
         Shape (noise levels, cells, nodes): the chance of each node, given a cell of `NOMINAL_EDGES`.
     drifting
@@ -56,7 +56,7 @@ class Course:
     splines: np.ndarray
     track: np.ndarray
     years: np.ndarray
-    cell_years: np.ndarray
+    cells: np.ndarray
     chances: np.ndarray
     drifting: bool = True
 
@@ -148,7 +148,7 @@ def make_course(biomarker: Biomarker, influx: float, fineness: int = 1, shape: S
         splines=splines[biomarker],
         track=np.concatenate([np.full(len(e) - 1, track) for track, e in enumerate(edges)]),
         years=np.concatenate([(e[1:] + e[:-1]) / 2 for e in edges]),
-        cell_years=np.concatenate([np.diff(e) for e in edges]),
+        cells=np.hstack([[e[:-1], e[1:]] for e in unbounded]),
         chances=np.array(chances),
         drifting=shape != "no_change",
     )

@@ -57,3 +57,19 @@ def diagnose(names: list[str], draws: np.ndarray, divergences: int, attempts: in
     r_hat = [arviz.rhat(x) for x in by_parameter]
     effective = [min(arviz.ess(x, method="bulk"), arviz.ess(x, method="tail")) for x in by_parameter]
     return Posterior(tuple(names), draws, np.array(r_hat), np.array(effective), divergences, attempts)
+
+
+def predictive_check(names: tuple[str, ...], observed: np.ndarray, replicated: np.ndarray) -> pd.DataFrame:
+    """Set each ``statistic`` beside its replicates. ``z`` is its distance from their mean, in their SDs."""
+    varies = replicated.std(axis=0) > 1e-9
+    z = (observed - replicated.mean(axis=0)) / np.where(varies, replicated.std(axis=0), 1)
+    expected, lower, upper = interval(replicated)
+    table = {
+        "statistic": names,
+        "observed": observed,
+        "expected": expected,
+        "lower": lower,
+        "upper": upper,
+        "z": z,
+    }
+    return pd.DataFrame(table)[varies].reset_index(drop=True)

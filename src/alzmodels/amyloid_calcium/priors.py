@@ -9,6 +9,7 @@ from math import log
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from alzmodels.amyloid_calcium.rates import TABLE_1, Biomarker
 
@@ -51,6 +52,10 @@ class Priors:
         """Return the parameters of scores that lie along the last axis."""
         signed = self.signed(scores)
         return np.where(self.of_family("halfnormal"), np.abs(signed), signed)
+
+    def values_by_rank(self, scores: np.ndarray) -> np.ndarray:
+        """Like `values`, but every parameter rises with its score, as a regression on the scores needs."""
+        return self.values(np.where(self.of_family("halfnormal"), -ndtri(ndtr(-scores) / 2), scores))
 
     def slopes(self, signed: np.ndarray) -> np.ndarray:
         """Return the derivative of each signed parameter in its score."""

@@ -1,6 +1,6 @@
 """How long the samplers run."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from alzmodels.options import Options
 
@@ -12,3 +12,12 @@ class SamplerOptions(Options):
     """Draws kept from each chain. They are tripled if two runs fail a diagnostic."""
     abc_simulations: int = Field(1000, ge=0, le=1_000_000)
     """Proposals in each generation of ABC-SMC, at least 500; 0 skips ABC."""
+    abc_screening: bool = True
+    """Whether the ODE vets ABC's proposals before the SDE is run. The posterior is the same either way."""
+
+    @field_validator("abc_simulations")
+    @classmethod
+    def _enough_to_regress(cls, count: int) -> int:
+        if 0 < count < 500:
+            raise ValueError("use at least 500, or 0 to skip ABC")
+        return count

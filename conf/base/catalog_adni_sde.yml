@@ -1,0 +1,100 @@
+adni_sde.cohort_table:
+  type: alzmodels.runtime.datasets.InputFile
+  filepath: ${setting:adni_sde.data}
+  metadata: {kedro-viz: {layer: raw}}
+
+adni_sde.demographics_table:
+  type: alzmodels.runtime.datasets.InputFile
+  filepath: ${setting:adni_sde.demographics}
+  metadata: {kedro-viz: {layer: raw}}
+
+adni_sde.synthetic_folder:
+  type: alzmodels.runtime.datasets.Folder
+  path: ${setting:output_dir}/01_raw/synthetic/adni_sde
+  metadata: {kedro-viz: {layer: raw}}
+
+adni_sde.visits:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/02_intermediate/adni_sde/visits
+  result_type: alzmodels.studies.adni_sde.inputs.Inputs
+  metadata: {kedro-viz: {layer: intermediate}}
+
+adni_sde.cohort:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/03_primary/adni_sde/cohort
+  result_type: alzmodels.studies.adni_sde.inputs.Inputs
+  metadata: {kedro-viz: {layer: primary}}
+
+adni_sde.dynamics:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/adni_sde/dynamics
+  result_type: alzmodels.studies.adni_sde.dynamics.Dynamics
+  metadata: {kedro-viz: {layer: models}}
+
+adni_sde.posterior:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/adni_sde/posterior
+  result_type: tuple[alzmodels.amyloid_calcium.cohort_fit.CohortFit, ...]
+  metadata: {kedro-viz: {layer: models}}
+
+adni_sde.abc_posterior:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/adni_sde/abc_posterior
+  result_type: tuple[alzmodels.amyloid_calcium.cohort_abc.CohortAbc, ...]
+  metadata: {kedro-viz: {layer: models}}
+
+adni_sde.paper_fit:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/adni_sde/paper_fit
+  result_type: tuple[alzmodels.amyloid_calcium.paper_fit.PaperFit, ...]
+  metadata: {kedro-viz: {layer: models}}
+
+adni_sde.checks:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/adni_sde/checks
+  result_type: tuple[alzmodels.amyloid_calcium.cohort_checks.CohortChecks, ...]
+  metadata: {kedro-viz: {layer: model_output}}
+
+adni_sde.people:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/adni_sde/people
+  result_type: tuple[pandas.DataFrame, ...]
+  metadata: {kedro-viz: {layer: model_output}}
+
+adni_sde.forecast_scores:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/adni_sde/forecast_scores
+  result_type: tuple[pandas.DataFrame, ...]
+  metadata: {kedro-viz: {layer: model_output}}
+
+adni_sde.treatments:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/adni_sde/treatments
+  result_type: tuple[alzmodels.amyloid_calcium.treatment.WhatIf, ...]
+  metadata: {kedro-viz: {layer: model_output}}
+
+adni_sde.study:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/adni_sde/study
+  result_type: alzmodels.studies.adni_sde.study.Study
+  metadata: {kedro-viz: {layer: model_output}}
+
+adni_sde.dynamics_figures:
+  type: alzmodels.runtime.datasets.Figures
+  path: ${setting:output_dir}/07_model_output/adni_sde/dynamics_figures
+  metadata: {kedro-viz: {layer: reporting}}
+
+adni_sde.fit_figures:
+  type: alzmodels.runtime.datasets.Figures
+  path: ${setting:output_dir}/07_model_output/adni_sde/fit_figures
+  metadata: {kedro-viz: {layer: reporting}}
+
+adni_sde.participant_pages:
+  type: alzmodels.runtime.datasets.Participants
+  path: ${setting:output_dir}/08_reporting/adni_sde
+  metadata: {kedro-viz: {layer: reporting}}
+
+adni_sde.report:
+  type: alzmodels.runtime.datasets.GroupReport
+  path: ${setting:output_dir}/08_reporting/adni_sde
+  metadata: {kedro-viz: {layer: reporting}}

@@ -1,0 +1,1 @@
+"""The pages and figures of ``adni_sde``."""

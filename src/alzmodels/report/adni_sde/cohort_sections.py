@@ -1,0 +1,225 @@
+"""The report's account of the default method."""
+
+import numpy as np
+import pandas as pd
+
+from alzmodels.amyloid_calcium.curve import feedback_curve
+from alzmodels.amyloid_calcium.priors import cohort_priors
+from alzmodels.report.adni_sde.estimates import LIMITS, derived_quantities
+from alzmodels.report.adni_sde.verdicts import beats, uninformed, width_over_prior
+from alzmodels.report.adni_sde.wording import (
+    FORECASTERS,
+    TREATMENTS,
+    in_assay_unit,
+    limits,
+    number,
+    parameter_label,
+    percent_with_interval,
+    with_interval,
+)
+from alzmodels.report.document import Block, Listing, Picture, Section
+from alzmodels.studies.adni_sde.study import CohortResults, Study
+from alzmodels.synthetic.amyloid import PlantedTruth
+
+
+def findings(study: Study, results: CohortResults) -> list[str]:
+    cohort, posterior = study.inputs.cohort, results.fit.posterior
+    summary, derived = posterior.summary()[LIMITS], derived_quantities(study, results)
+    vague = uninformed(posterior, cohort_priors(cohort.biomarker))
+    found = []
+    if not beats(results, "no_change"):
+        found.append(
+            "These data do not show change along a curve. What follows rests on the model's assumptions."
+        )
+    elif "clock" in vague:
+        found.append("These data say little about the clock. What follows rests largely on its prior.")
+    found.append(
+        f"In {len(results.people):,} people with {len(cohort.visits):,} values, the clock is "
+        f"{with_interval(*summary.loc['clock'])}: the course runs that many times faster than the paper's rates. "
+        "Ranges are 95% intervals."
+    )
+    found.append(
+        f"Amyloid takes {with_interval(*derived.loc['rise_years'])} years to go from a quarter to nine tenths of the "
+        f"way to its plateau. At its fastest, {cohort.assay.name} {'falls' if cohort.biomarker == 'csf' else 'rises'} by "
+        f"{with_interval(*derived.loc['steepest_change'])} {cohort.assay.unit} a year."
+    )
+    if "apoe4_shift" not in vague:
+        found.append(
+            f"Each APOE4 allele moves the course by {with_interval(*summary.loc['apoe4_shift'])} years; negative is earlier."
+        )
+    evidence = (
+        "fits better than a logistic curve"
+        if beats(results, "logistic")
+        else "fits no better than a logistic curve"
+    )
+    found.append(
+        f"The feedback curve {evidence}. Calcium was not measured: every calcium figure is implied by the model."
+    )
+    if truth := study.inputs.truth:
+        held = _planted(summary, truth)["Held"].eq("yes").sum()
+        found.append(
+            f"The planted clock is {truth.parameters['clock']:g}. The intervals hold {held} of the {len(summary)} planted values."
+        )
+    return found
+
+
+def _planted(summary: pd.DataFrame, truth: PlantedTruth) -> pd.DataFrame:
+    planted = pd.Series(truth.parameters)[summary.index]
+    return pd.DataFrame(
+        {
+            "Planted": planted,
+            "Held": np.where(planted.between(summary["lower"], summary["upper"]), "yes", "no"),
+        }
+    )
+
+
+def _parameters(study: Study, results: CohortResults) -> Listing:
+    assay, posterior = study.inputs.cohort.assay, results.fit.posterior
+    summary = posterior.summary()
+
+    def described(table: pd.DataFrame) -> list[str]:
+        return [with_interval(*row) for row in in_assay_unit(table, assay, LIMITS)[LIMITS].to_numpy()]
+
+    table = pd.DataFrame(
+        {"Parameter": [parameter_label(name, assay) for name in summary.index]}, summary.index
+    )
+    table["Estimate (95%)"] = described(summary)
+    if truth := study.inputs.truth:
+        table = table.join(in_assay_unit(_planted(summary, truth), assay, ["Planted"]))
+    if results.abc:
+        table["By ABC"] = described(results.abc.summary.set_index("term"))
+    table["Width over prior"] = width_over_prior(posterior, cohort_priors(assay.biomarker)).map(
+        "{:.2f}".format
+    )
+    table["R-hat"] = summary["r_hat"].map("{:.3f}".format)
+    table["Effective draws"] = summary["effective_draws"].round().astype(int)
+    return Listing("Population parameters" + ", planted against recovered" * bool(truth), table)
+
+
+def _people(study: Study, results: CohortResults) -> list[Block]:
+    people, assay = results.people, study.inputs.cohort.assay
+    blocks: list[Block] = [
+        "participants.html and people.csv give each person's age at amyloid positivity, place on the curve, forecasts "
+        "and model-implied calcium, with intervals. Those who are on a plateau at every visit have wide intervals, "
+        "which come mostly from the population and may reach back to birth or beyond any lifespan."
+    ]
+    if people["positivity_age"].notna().all():
+        width = (people["positivity_age_upper"] - people["positivity_age_lower"]).quantile([0.1, 0.5])
+        blocks.append(
+            f"With the threshold at {study.settings.threshold or assay.threshold:g} {assay.unit}, "
+            f"{people['chance_positive'].mean():.0%} are expected to be positive by their last visit. The interval for the "
+            f"age at positivity spans under {width[0.1]:.0f} years in a tenth of people, and under {width[0.5]:.0f} in half."
+        )
+        if truth := study.inputs.truth:
+            planted = truth.people.set_index("person").loc[people["person"]].reset_index()
+            burden = feedback_curve().burden(planted["amyloid_nm"].to_numpy(), assay.biomarker)
+            ages = (
+                planted["positivity_age"]
+                .clip(lower=0)
+                .between(people["positivity_age_lower"], people["positivity_age_upper"])
+            )
+            places = pd.Series(burden).between(people["burden_lower"], people["burden_upper"])
+            blocks.append(
+                f"The 95% intervals hold {ages.mean():.1%} of the planted ages at positivity, and {places.mean():.1%} of the planted places."
+            )
+    if not (scores := results.forecast_scores).empty:
+        table = {
+            "Forecast": scores["forecaster"].map(FORECASTERS),
+            "Mean absolute error": scores["mae"],
+            "Over this model's (95%)": [
+                "",
+                *(
+                    with_interval(x, x - 1.96 * se, x + 1.96 * se)
+                    for x, se in scores[["excess", "excess_se"]].to_numpy()[1:]
+                ),
+            ],
+            "Root mean square error": scores["rmse"],
+            "95% intervals that hold": scores["coverage"].map("{:.1%}".format),
+            "Their mean width": scores["width"],
+        }
+        blocks.append(
+            Listing(
+                f"Forecasts of {scores['held_out'][0]:,} held-out last visits, in {assay.unit}",
+                pd.DataFrame(table),
+            )
+        )
+    return blocks
+
+
+def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[Block]:
+    options, what_if = study.settings.treatment, results.what_if
+    prevention = [
+        {
+            "Treatment": TREATMENTS[arm["treatment"]],
+            "Dose": f"{arm['dose']:.0%}",
+            "Chance of switching (95%)": percent_with_interval(*limits(arm, "chance")),
+            "Mean delay in years (95%)": with_interval(*limits(arm, "delay_years")) if arm["dose"] else "",
+        }
+        for _, arm in what_if.prevention.query("chosen").iterrows()
+    ]
+    doses = what_if.reversal.set_index("treatment").map(
+        lambda dose: "no dose" if np.isnan(dose) else f"{dose:.0%}"
+    )
+    doses.columns = pd.Index(["Alone", "With calcium entry back at its healthy rate"])
+    return [
+        "These are the predictions of the fitted equations, not evidence about any drug. The intervals carry the "
+        "uncertainty of the fitted parameters only; the feedback itself is assumed.",
+        Listing(
+            f"People who have not switched by age {options.age:g}, treated and followed for {options.years:g} years",
+            pd.DataFrame(prevention),
+        ),
+        picture,
+        Listing(
+            "The least dose that brings someone on the plateau back",
+            doses.rename(index=TREATMENTS).reset_index(names="Treatment"),
+        ),
+        "These doses follow from the equations' fixed shape, so the data hardly bear on them. For calcium noise, it is the "
+        "dose that makes the long-run odds of being below the midpoint even. At twice the least rise in clearance, the "
+        f"plateau falls below the midpoint in {with_interval(*what_if.reversal_years)} years.",
+    ]
+
+
+def _checks(results: CohortResults) -> list[Block]:
+    blocks: list[Block] = [
+        predictive_listing(results.checks.predictive),
+        f"Intervals are {number(results.fit.model.power**-0.5)} times as wide as the likelihood alone would make them, to "
+        "allow for its approximation of the SDE and for people who differ more than it expects.",
+    ]
+    if abc := results.abc:
+        blocks += [
+            f"ABC sees only summary statistics of {abc.people:,} people, so its intervals are wider. Its draws are "
+            "independent: R-hat and divergences, which describe Markov chains, do not apply.",
+            Listing(
+                "ABC-SMC. Proposals that fail the screen are mostly not simulated",
+                abc.posterior.generations.rename(columns=lambda name: name.replace("_", " ").capitalize()),
+            ),
+        ]
+    return blocks
+
+
+def predictive_listing(table: pd.DataFrame) -> Listing:
+    simulated = [with_interval(*row) for row in table[["expected", "lower", "upper"]].to_numpy()]
+    columns = {
+        "Statistic": table["statistic"],
+        "Observed": table["observed"].map(number),
+        "Simulated (95%)": simulated,
+    }
+    return Listing(
+        "Posterior predictive check", pd.DataFrame(columns | {"SDs apart": table["z"].map("{:+.1f}".format)})
+    )
+
+
+def sections(study: Study, results: CohortResults, pictures: dict[str, Picture]) -> list[Section]:
+    unknowable = (
+        "Amyloid alone cannot give calcium in nM, nor the shape of the feedback: n, m, K, kb, k2, V1/Va and sigma2 are "
+        "fixed at the paper's Table 1. The midpoint is 3.5 nM of model amyloid, which comes after positivity."
+    )
+    return [
+        Section(
+            "The cohort's course",
+            [pictures["course"], _parameters(study, results), unknowable, pictures["posterior"]],
+        ),
+        Section("People and forecasts", _people(study, results)),
+        Section("What if: the model's predictions", _treatment(study, results, pictures["treatment"])),
+        Section("Checks of the fit", _checks(results)),
+    ]

@@ -1,0 +1,1 @@
+"""The amyloid-calcium study, from settings to results."""

@@ -1,0 +1,67 @@
+"""The cohort that a run is about."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from alzmodels.amyloid_calcium.cohort import Cohort, select_as_paper
+from alzmodels.amyloid_calcium.tables.reading import read_cohort
+from alzmodels.errors import InputError
+from alzmodels.studies.adni_sde.settings import AdniSdeSettings
+from alzmodels.synthetic.amyloid import PlantedTruth, simulate_cohort, write_adni_tables
+
+_LEAST_REPEATED = {"default": 20, "paper": 5}
+_SHORTEST_FOLLOW_UP_YEARS = 0.2
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """``truth`` exists only for the synthetic study."""
+
+    cohort: Cohort
+    data: Path
+    demographics: Path | None
+    truth: PlantedTruth | None
+
+
+def read_inputs(settings: AdniSdeSettings, synthetic_folder: Path) -> Inputs:
+    """Read the user's tables; with none named, write the synthetic study's and read those."""
+    data, demographics, truth = settings.data, settings.demographics, None
+    if data is None:
+        simulated, truth = simulate_cohort(
+            settings.biomarker or "csf", settings.seed, threshold=settings.threshold
+        )
+        data, demographics = write_adni_tables(simulated, synthetic_folder)
+    cohort = read_cohort(data, settings.model_copy(update={"demographics": demographics}), settings.tables)
+    return Inputs(cohort, data, demographics, truth)
+
+
+def select_people(settings: AdniSdeSettings, inputs: Inputs) -> Inputs:
+    """Apply the selection, and refuse a cohort that the method cannot fit."""
+    cohort, assay = inputs.cohort, inputs.cohort.assay
+    if settings.method == "paper" and cohort.biomarker != "csf":
+        raise InputError(
+            f"{inputs.data} holds centiloids, but the paper's recipe reads CSF values as concentrations. "
+            "Use `adni_sde.method=default`."
+        )
+    if settings.threshold is not None and not assay.typical[0] <= settings.threshold <= assay.typical[1]:
+        raise InputError(f"`adni_sde.threshold` must be in {assay.unit}, like the usual {assay.threshold:g}.")
+    if (settings.selection or settings.method) == "paper":
+        if cohort.visits["diagnosis"].isna().all():
+            raise InputError(
+                f"{inputs.data} has no diagnoses, which the paper's selection needs. Name their column with "
+                "`adni_sde.columns.diagnosis`, give `adni_sde.demographics`, or set `adni_sde.selection=all`."
+            )
+        cohort = select_as_paper(cohort)
+    ages = cohort.visits.groupby("person")["age"]
+    repeated = int(np.sum(ages.max() - ages.min() >= _SHORTEST_FOLLOW_UP_YEARS))
+    if repeated < (needed := _LEAST_REPEATED[settings.method]):
+        flow = "; ".join(
+            f"{step}: {people} people, {rows} rows" for step, people, rows in cohort.flow.to_numpy()
+        )
+        raise InputError(
+            f"{inputs.data} has too few people: {repeated} have usable visits months apart, and the fit needs "
+            f"{needed}. Add people, or check the identifier and age columns. ({flow}.)"
+        )
+    return replace(inputs, cohort=cohort)
