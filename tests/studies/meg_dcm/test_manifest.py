@@ -66,7 +66,7 @@ def test_runs_are_joined_from_rows_and_from_one_cell(read):
         ("participant,session,file,drug\nsecret,1,a.fif,0\nsecret,1,b.fif,1", "row 3: a duplicate of row 2"),
         ("participant,session,file,MMSE\nsecret,1,a.fif,secret", "column 'MMSE', row 2"),
         ("participant,session,file,bem\nsecret,1,a.fif,b.fif", "both 'bem' and 'trans'"),
-        ("participant,session,file\n" + "\n".join(f"p{n},1,a.fif" for n in range(5001)), "the limit"),
+        ("participant,session,file\n" + "\n".join(f"p{n},1,a.fif" for n in range(2001)), "the limit"),
     ],
     ids=lambda value: value[-20:],
 )

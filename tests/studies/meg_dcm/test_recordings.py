@@ -62,7 +62,7 @@ def test_one_spm_file_serves_two_sessions_beside_a_fif_file(ketamine, tmp_path):
     manifest, readings = read(write_manifest(tmp_path, rows))
     results = compare_mismatch(manifest, [reading.record for reading in readings], SETTINGS)
     assert results.recordings["amplitude"][:2].tolist() == pytest.approx([-2.60, -1.90], abs=5e-3)
-    assert all(modes.data for modes in compute_modes(manifest, readings, SETTINGS))
+    assert all(modes.data for modes in compute_modes(manifest, readings, SETTINGS, tmp_path))
 
 
 def test_a_real_study_with_missing_electrodes_and_conditions_and_no_baseline(shared_data, tmp_path):
@@ -96,7 +96,9 @@ def test_a_real_study_with_missing_electrodes_and_conditions_and_no_baseline(sha
     unusable = [label for label, one in zip(manifest.labels, readings, strict=True) if one.record.problem]
     assert "9 1" in unusable
     assert any("has missing values" in reading.record.dropped.values() for reading in readings)
-    assert sum(modes.data is None for modes in compute_modes(manifest, readings, settings)) == len(unusable)
+    assert sum(modes.data is None for modes in compute_modes(manifest, readings, settings, tmp_path)) == len(
+        unusable
+    )
 
 
 def test_reference_order_and_names_do_not_change_a_fit(ketamine, tmp_path):
@@ -112,7 +114,7 @@ def test_reference_order_and_names_do_not_change_a_fit(ketamine, tmp_path):
     settings, fits, amplitudes = MegDcmSettings(mismatch={"reference": "M1+M2"}), [], []
     for path in (ketamine / "A_placebo-ave.fif", tmp_path / "changed-ave.fif"):
         manifest, readings = read(path, settings)
-        fits += fit_recordings(compute_modes(manifest, readings, settings), settings, tmp_path)
+        fits += fit_recordings(compute_modes(manifest, readings, settings, tmp_path), settings, tmp_path)
         amplitudes.append(readings[0].record.responses["deviant"])
     np.testing.assert_allclose(fits[0].fit.posterior.mean, fits[1].fit.posterior.mean, atol=0.01)
     np.testing.assert_allclose(*amplitudes, atol=1e-11)
@@ -193,3 +195,21 @@ def test_a_mixed_study_resumes_and_reports_everyone_in_private(tmp_path):
     assert recordings["converged"].tolist() == [True] * 9 + [False]
     assert "no condition 'standard'" in recordings["excluded_because"].iloc[-1]
     assert recordings["variance_explained"].iloc[0] > 0.7
+
+
+def test_a_bem_is_solved_once(shared_data, tmp_path):
+    folder = shared_data / "meeg"
+    row = {
+        "participant": 1,
+        "session": 1,
+        "file": folder / "vectorview_mne_python/test-ave.fif.gz",
+        "bem": folder / "mne_testing_data/sample-1280-bem.fif",
+        "trans": folder / "mne_testing_data/sample_audvis_trunc-trans.fif",
+        "deviant": "left auditory",
+        "standard": "right auditory",
+    }
+    manifest, readings = read(write_manifest(tmp_path, [row]))
+    (first,) = compute_modes(manifest, readings, SETTINGS, tmp_path)
+    (again,) = compute_modes(manifest, readings, SETTINGS, tmp_path, lambda task, jobs: [])
+    assert (again.own_head, again.alignment.basis) == (True, "inner skull")
+    np.testing.assert_array_equal(first.data.gain, again.data.gain)

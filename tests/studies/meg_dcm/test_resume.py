@@ -35,7 +35,7 @@ def run(tmp_path):
                 done.append(item)
                 yield task(item)
 
-        totals = resume.resumable_map(add, jobs, science, tmp_path / "kept", mapper)
+        totals = resume.resumable_map(add, jobs, [science], tmp_path / "kept", mapper)
         return [total.value for total in totals], len(done)
 
     return run

@@ -68,10 +68,12 @@ def compare_mismatch_amplitudes(
     return compare_mismatch(manifest, records, settings)
 
 
-def compute_lead_fields(settings: MegDcmSettings, manifest: Manifest, averages: list[Reading]) -> list[Modes]:
+def compute_lead_fields(
+    settings: MegDcmSettings, manifest: Manifest, averages: list[Reading], folder: Path
+) -> list[Modes]:
     from alzmodels.studies.meg_dcm.first_level import compute_modes
 
-    return compute_modes(manifest, averages, settings, parallel_map("Solving head models"))
+    return compute_modes(manifest, averages, settings, folder, parallel_map("Solving head models"))
 
 
 def fit_each_recording(settings: MegDcmSettings, modes: list[Modes], folder: Path) -> list[Outcome]:
@@ -85,7 +87,7 @@ def infer_group_effects(
 ) -> GroupResults:
     from alzmodels.studies.meg_dcm.study import infer_study
 
-    return infer_study(plan, saved, fits, settings, parallel_map("Refitting under the group's priors"))
+    return infer_study(plan, saved, fits, settings, parallel_map("Refits in this round of group inference"))
 
 
 def plan_trial(settings: MegDcmSettings) -> list[PowerCurve]:

@@ -13,7 +13,7 @@ def create_pipeline() -> Pipeline:
         Step(nodes.read_recordings, "settings manifest spm_fits", "recordings", check=True),
         Step(nodes.clean_and_average, "settings manifest recordings work_folder", "averages records"),
         Step(nodes.compare_mismatch_amplitudes, "settings manifest records", "mismatch"),
-        Step(nodes.compute_lead_fields, "settings manifest averages", "spatial_modes"),
+        Step(nodes.compute_lead_fields, "settings manifest averages work_folder", "spatial_modes"),
         Step(nodes.fit_each_recording, "settings spatial_modes work_folder", "fits"),
         Step(nodes.infer_group_effects, "settings designs spm_fits fits", "group_results"),
         Step(nodes.plan_trial, "settings", "power"),

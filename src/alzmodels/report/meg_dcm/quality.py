@@ -18,6 +18,13 @@ _LARGE_SHIFT_MM = 10.0
 _POOR_ALIGNMENT_MM = 8.0
 _MANY_BAD_CHANNELS = 0.25
 _SENSOR_NAMES = {"grad": "planar gradiometers", "mag": "magnetometers", "eeg": "EEG"}
+_PLACEMENTS = {
+    "nothing": "at its standard size and position",
+    "fiducials": "with the template aligned to the fiducials",
+    "scalp points": "with the template aligned to the digitised scalp",
+    "inner skull": "with the template aligned to the inner skull",
+    "fsaverage forward model": "in fsaverage's coordinates",
+}
 
 
 def quality_table(records: Sequence[Record], modes: Sequence[Modes]) -> pd.DataFrame:
@@ -117,16 +124,23 @@ def recording_methods(
     sensors = " or ".join(
         name for kind, name in _SENSOR_NAMES.items() if any(one.kind == kind for one in records)
     )
-    bases = Counter(one.alignment.basis for one in modes if one.alignment)
-    own = sum(one.own_head for one in modes)
-    lead_fields = (
-        f"Lead fields of the {sensors} were computed in MNE-Python: {own} from the person's own BEM or "
-        f"forward model, and {bases.total() - own} from a sphere fitted to the fsaverage template (one shell "
-        "for MEG, four for EEG, on the average reference). Sources were placed by aligning the template to "
-        f"{', '.join(f'{basis} ({count})' for basis, count in bases.items())}."
+    heads = Counter(
+        f"{_conductor(record, own)}, {_PLACEMENTS[own.alignment.basis]}"
+        for record, own in zip(records, modes, strict=True)
+        if own.alignment
     )
+    listed = "; and ".join(f"{head} (n = {count})" for head, count in heads.items())
+    lead_fields = f"Lead fields of the {sensors} were computed in MNE-Python from {listed}."
+    if any(record.kind == "eeg" for record in records):
+        lead_fields += " The model was fitted to EEG on the average reference."
     cleaned = [record.quality for record in records if record.quality]
     return [_cleaning_methods(cleaned, settings), lead_fields] if cleaned else [lead_fields]
+
+
+def _conductor(record: Record, modes: Modes) -> str:
+    if modes.own_head:
+        return "the person's own head model"
+    return f"a {'four' if record.kind == 'eeg' else 'one'}-shell sphere fitted to the fsaverage template"
 
 
 def _bad_channels(record: Record) -> dict[str, str]:

@@ -84,13 +84,13 @@ def sensor_methods(results: SensorResults, kinds: Collection[str], settings: Meg
     tests = (
         "Student's t-tests, one-tailed for disease" if published else "two-tailed paired or Welch's t-tests"
     )
+    repeated = " or ".join(sorted(set(results.recordings["repeated"]) - {""}))
     return [
-        f"{' '.join(text for kind, text in waveforms.items() if kind in kinds)} The repeated tones were the "
-        "repetitions that every recording of the study had, or else the standard. The amplitude was the "
-        f"mean at {options.window_ms[0]:g}-{options.window_ms[1]:g} ms. People were left out who lay more "
-        "than three scaled median absolute deviations from their group's median at "
-        f"{'their first' if published else 'every'} session. Sessions were joined by participant and "
-        f"compared by {tests}; slopes were fitted by least squares."
+        f"{' '.join(text for kind, text in waveforms.items() if kind in kinds)} The repeated tones were: "
+        f"{repeated}. The amplitude was the mean at {options.window_ms[0]:g}-{options.window_ms[1]:g} ms. "
+        "People were left out who lay more than three scaled median absolute deviations from their group's "
+        f"median at {'their first' if published else 'every'} session. Sessions were joined by participant "
+        f"and compared by {tests}; slopes were fitted by least squares."
     ]
 
 

@@ -63,7 +63,7 @@ def average_raw_recordings(
             )
     jobs = [_raw_job(manifest.entries[index], readings[index].record, settings) for index in raw]
     robust_mean(np.ones((1, 1)))  # compiled once here, not in every worker
-    results = resumable_map(_clean, jobs, evoked, folder / "resume" / "averages", mapper)
+    results = resumable_map(_clean, jobs, [evoked], folder / "resume" / "averages", mapper)
     with atomic_path(averages) as partial:
         partial.mkdir()
         for index, cleaned in zip(raw, results, strict=True):

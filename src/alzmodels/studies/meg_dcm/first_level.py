@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from alzmodels import dcm
+from alzmodels import dcm, evoked
 from alzmodels.dcm.data import ModeData, prepare
 from alzmodels.dcm.fit import FitError, Outcome, compile_kernels, fit
 from alzmodels.dcm.options import DcmOptions
@@ -30,19 +30,26 @@ class Modes:
 
 
 def compute_modes(
-    manifest: Manifest, readings: Sequence[Reading], options: DcmOptions, mapper: Mapper = map
+    manifest: Manifest, readings: Sequence[Reading], options: DcmOptions, folder: Path, mapper: Mapper = map
 ) -> list[Modes]:
-    """Compute each recording's lead field, and project its averages on the field's strongest patterns."""
+    """Compute each recording's lead field, and project its averages on the field's strongest patterns.
+
+    Solving a BEM takes seconds, so those go to ``mapper`` and are kept in ``folder``. The rest take less
+    time than their journey to a worker.
+    """
     options = options.for_fit()
     modes, boundary_jobs = {}, {}
     for index, (entry, reading) in enumerate(zip(manifest.entries, readings, strict=False)):
         if reading.average is None:
             modes[index] = Modes(problem=reading.record.problem)
-        elif entry.bem:  # solving a BEM takes seconds; anything else is quicker than its journey to a worker
+        elif entry.bem:
             boundary_jobs[index] = (reading.average, read_head(entry), options)
         else:
             modes[index] = _modes((reading.average, read_head(entry), options))
-    modes |= zip(boundary_jobs, mapper(_modes, boundary_jobs.values()), strict=True)
+    solved = resumable_map(
+        _modes, list(boundary_jobs.values()), [evoked, dcm], folder / "resume" / "modes", mapper
+    )
+    modes |= zip(boundary_jobs, solved, strict=True)
     in_order = [modes[index] for index in range(len(readings))]
     require_some(manifest, [one.problem for one in in_order])
     return in_order
@@ -55,7 +62,7 @@ def fit_recordings(
     jobs = [(one.data, options.for_fit()) for one in modes if one.data]
     if jobs:
         compile_kernels(options)
-    fitted = iter(resumable_map(_fit, jobs, dcm, folder / "resume" / "fits", mapper))
+    fitted = iter(resumable_map(_fit, jobs, [dcm], folder / "resume" / "fits", mapper))
     return [next(fitted) if one.data else Outcome(None, one.problem) for one in modes]
 
 

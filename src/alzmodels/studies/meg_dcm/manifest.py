@@ -11,7 +11,7 @@ from alzmodels.errors import InputError
 from alzmodels.options import TableOptions
 from alzmodels.tables import Table, name_key, read_table
 
-MAX_RECORDINGS = 5000
+MAX_RECORDINGS = 2000
 
 _TABLE_SUFFIXES = {"", ".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _REQUIRED = {

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, get_type_hints
 
+import mne
 import numpy as np
 from pydantic import BaseModel
 
@@ -24,17 +25,19 @@ _LIBRARIES = ("numpy", "scipy", "numba", "mne", "scikit-learn")
 def resumable_map(
     task: Callable[[Job], Result],
     jobs: Sequence[Job],
-    science: ModuleType,
+    science: Sequence[ModuleType],
     folder: Path,
     mapper: Mapper = map,
 ) -> list[Result]:
     """Return ``task`` of each job, running only the jobs whose results are not in ``folder``.
 
     A result is filed under everything that it depends on: the job's arrays and settings, the content
-    (not the name) of each file in it, the source of ``task`` and of the ``science`` package, and the
+    (not the name) of each file in it, the source of ``task`` and of the ``science`` packages, and the
     libraries' versions. So a job must hold all that the task reads.
     """
-    sources = [Path(inspect.getfile(task)), *sorted(Path(inspect.getfile(science)).parent.glob("*.py"))]
+    sources = [Path(inspect.getfile(task))]
+    for package in science:
+        sources += sorted(Path(inspect.getfile(package)).parent.glob("*.py"))
     code = _digest([__version__, [version(library) for library in _LIBRARIES], sources])
     places = [folder / _digest([code, job])[:32] for job in jobs]
     due = {place: job for place, job in zip(places, jobs, strict=True) if not place.exists()}
@@ -61,6 +64,8 @@ def _parts(value: Any) -> Iterator[bytes]:
             yield storage.fingerprint([value]).encode()
         case BaseModel():
             yield from _parts(dict(value))
+        case mne.Info():  # its geometry: the rest is history, which no result depends on
+            yield from _parts([value[key] for key in ("chs", "dev_head_t", "dig", "projs", "comps")])
         case Mapping():
             yield from _parts(list(value.items()))
         case list() | tuple():

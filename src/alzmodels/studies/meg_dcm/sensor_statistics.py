@@ -77,10 +77,16 @@ class SensorTest:
 
 @dataclass(frozen=True)
 class SensorResults:
-    """``recordings`` has each one's ``amplitude``, ``unit`` and ``outlier`` mark, or else a ``note``."""
+    """The tests, and what they were made from.
+
+    Attributes
+    ----------
+    recordings
+        Each one's ``amplitude``, its ``unit``, the conditions that stood for the ``repeated`` tone and its
+        ``outlier`` mark; or else a ``note`` on why it has none.
+    """
 
     recordings: pd.DataFrame
-    waveforms: list[np.ndarray]
     tests: list[SensorTest]
     skipped: dict[str, str]
 
@@ -90,7 +96,7 @@ def compare_mismatch(
 ) -> SensorResults:
     """Measure each recording's mismatch response, and test it as the ready-made analyses would."""
     if not records:
-        return SensorResults(pd.DataFrame(), [], [], {})
+        return SensorResults(pd.DataFrame(), [], {})
     frame = coded_covariates(manifest.recordings, settings).reindex(
         columns=["drug", "patient", "years", "mmse", "age"]
     )
@@ -106,14 +112,17 @@ def compare_mismatch(
             tests.append(_analyse(design, frame, records, waveforms, settings.method))
         except InputError as error:
             skipped[design.name] = str(error)
-    return SensorResults(frame[["amplitude", "unit", "outlier", "note"]], waveforms, tests, skipped)
+    return SensorResults(frame[["amplitude", "unit", "repeated", "outlier", "note"]], tests, skipped)
 
 
 def _measure(
     manifest: Manifest, records: Sequence[Record], settings: MegDcmSettings
 ) -> tuple[pd.DataFrame, list[np.ndarray]]:
     """Within a study, use one kind of sensor and the same repetitions, so that amplitudes compare."""
-    rows = [{"amplitude": np.nan, "unit": "", "note": one.problem or one.response_problem} for one in records]
+    rows = [
+        {"amplitude": np.nan, "unit": "", "repeated": "", "note": one.problem or one.response_problem}
+        for one in records
+    ]
     waveforms = [np.empty(0)] * len(records)
     for study in manifest.recordings.groupby("study").indices.values():
         kinds = {index: kind for index in study if (kind := records[index].kind) and records[index].responses}
@@ -128,7 +137,7 @@ def _measure(
             repeated = np.array([responses[name] for name in shared])
             waveforms[index] = per_si * mismatch_of(responses[DEVIANT], repeated, kind)
             amplitude = window_amplitude(waveforms[index], records[index].times_s, settings.mismatch.window_s)
-            rows[index] |= {"amplitude": amplitude, "unit": unit}
+            rows[index] |= {"amplitude": amplitude, "unit": unit, "repeated": ", ".join(shared)}
     return pd.DataFrame(rows), waveforms
 
 

@@ -43,7 +43,7 @@ def analyse_study(settings: MegDcmSettings, folder: Path | str, mapper: Mapper =
     readings = [] if saved else read_recordings(manifest, settings)
     readings = average_raw_recordings(manifest, readings, settings, folder, mapper)
     records = [reading.record for reading in readings]
-    modes = compute_modes(manifest, readings, settings, mapper)
+    modes = compute_modes(manifest, readings, settings, folder, mapper)
     fits = fit_recordings(modes, settings, folder, mapper)
     groups = infer_study(plan, saved, fits, settings, mapper)
     return Study(manifest, saved, records, compare_mismatch(manifest, records, settings), modes, fits, groups)
