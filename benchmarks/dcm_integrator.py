@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from alzmodels.dcm.likelihood import neural_model
+from alzmodels.dcm.neural import neural_model
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.simulate import FIT_STEP_MS, has_stable_rest, simulate_voltages
 

@@ -19,7 +19,7 @@ from alzmodels.dcm.data import SensorData, prepare
 from alzmodels.dcm.fit import Fit, fit, refit
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.kernels.equations import SparseRows
-from alzmodels.dcm.likelihood import neural_model
+from alzmodels.dcm.neural import neural_model
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.simulate import FIT_STEP_MS
 from alzmodels.dcm.timing import SAMPLE_MS
@@ -59,16 +59,15 @@ def six_source_recordings() -> dict[str, list[SensorData]]:
 
 
 def kernel(options: DcmOptions) -> Ratio:
-    """Time the simulations behind one source's derivatives: 32 parameter sets in two conditions."""
+    """Time the simulations behind one set of derivatives: 32 parameter sets a source and condition."""
     model = neural_model(options, 2)
     no_rows = SparseRows(np.zeros(_N_SAMPLES + 1, np.uint32), np.empty(0, np.uint32), np.empty(0))
-    job = partial(model.simulator.run, model.simulator.circuits[0], model.nudges[0], no_rows, 0)
-    n_steps = (
-        2
-        * len(model.nudges[0])
-        * _N_SAMPLES
-        * (SAMPLE_MS / FIT_STEP_MS if options.method == "default" else 1)
-    )
+
+    def job() -> int:
+        runs = model.nudge(np.append(model.prior.mean, [0, 0]), no_rows, 0)
+        return sum(np.prod(run.signals.shape[:3]) for run in runs)
+
+    n_steps = job() * _N_SAMPLES * (SAMPLE_MS / FIT_STEP_MS if options.method == "default" else 1)
     limit = n_steps * _STEP_FLOPS[options.method] / peak_flops()
     return Ratio(f"dcm integrator, {options.method}", cpu_seconds(job, repeats=300), None, None, limit)
 

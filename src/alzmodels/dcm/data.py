@@ -9,8 +9,11 @@ from alzmodels.dcm.timing import BASELINE_MS, Sampling, filter_reach_ms, time_op
 from alzmodels.errors import InputError
 
 MAX_CONDITIONS = 16
+POSITION_SD_MM = 2.0
 _MAX_MODES = 8
 _WEAKEST_MODE = 0.02  # of the lead field's largest singular value
+_MAX_RATE_HZ = 20_000
+_FEWEST_SAMPLES = 6
 _SHORTEST_WINDOW_MS = 100.0
 _LATEST_START_MS = 20.0
 
@@ -74,7 +77,11 @@ def check_times(times_ms: np.ndarray, options: DcmOptions) -> None:
             f"The epoch runs from {times_ms[0]:g} to {times_ms[-1]:g} ms. It must start by the stimulus "
             f"and last until at least {_SHORTEST_WINDOW_MS:g} ms after it."
         )
-    if options.method == "default" and (rate_hz := 1000 / steps_ms.mean()) < 2.2 * options.lowpass_hz:
+    if (rate_hz := 1000 / steps_ms.mean()) > _MAX_RATE_HZ + 1:
+        raise InputError(
+            f"The sampling rate is {rate_hz:.0f} Hz, and the limit is {_MAX_RATE_HZ}. Resample the averages."
+        )
+    if options.method == "default" and rate_hz < 2.2 * options.lowpass_hz:
         raise InputError(
             f"A sampling rate of {rate_hz:.0f} Hz needs lowpass_hz of {rate_hz // 2.2:.0f} or less."
         )
@@ -98,14 +105,22 @@ def _check(data: SensorData, options: DcmOptions) -> None:
         )
 
 
-def _spatial_modes(gain: np.ndarray, options: DcmOptions) -> np.ndarray:
-    """Return the lead field's strongest patterns, [channel, mode]."""
-    patterns, strengths, _ = np.linalg.svd(gain.reshape(len(gain), -1), full_matrices=False)
+def _spatial_modes(gain: np.ndarray, gradient: np.ndarray, options: DcmOptions) -> np.ndarray:
+    """Return the lead field's strongest patterns, [channel, mode].
+
+    A displacement shows only in patterns that the nominal lead field lacks, so the default adds
+    those when dipoles move. SPM12 does not.
+    """
+    fields = [gain]
+    if options.method == "default" and options.moves_dipoles:
+        fields.append(POSITION_SD_MM * gradient)
+    columns = np.hstack([field.reshape(len(gain), -1) for field in fields])
+    patterns, strengths, _ = np.linalg.svd(columns, full_matrices=False)
     if options.method == "paper":
         strong = len(gain) * strengths**4 / (strengths**4).sum() > np.exp(-8)
     else:
         strong = strengths > _WEAKEST_MODE * strengths[0]
-    n_modes = min(strong.sum(), max(_MAX_MODES, gain.shape[1]))
+    n_modes = min(strong.sum(), len(fields) * max(_MAX_MODES, gain.shape[1]))
     return patterns[:, :n_modes] / np.sqrt((strengths[:n_modes] ** 2).mean())
 
 
@@ -127,9 +142,14 @@ def prepare(data: SensorData, options: DcmOptions) -> ModeData:
     times_ms = data.times_ms[used].round(3).tolist()
     sampling = Sampling(times_ms[0], times_ms[-1], len(times_ms), options.window_ms, lowpass_hz)
     operators = time_operators(sampling)
+    if (operators.kept_ms > 0).sum() < _FEWEST_SAMPLES:
+        raise InputError(
+            "Too few samples are left after the low-pass. Use a longer window or a higher cut-off."
+        )
 
     gain_scale = 10 ** -np.round(np.log10(abs(data.gain).max() / 8))
-    modes = _spatial_modes(gain_scale * data.gain, options)
+    gradient = np.zeros((*data.gain.shape, 3)) if data.gain_gradient is None else data.gain_gradient
+    modes = _spatial_modes(gain_scale * data.gain, gain_scale * gradient, options)
     recorded = (data.values @ modes)[:, used]
     if not np.isfinite(recorded).all():
         raise InputError("The averages hold values that are not finite. Mark those channels as bad.")
@@ -141,7 +161,6 @@ def prepare(data: SensorData, options: DcmOptions) -> ModeData:
     if lowpass_hz and baseline.size:
         values = values - baseline.mean(axis=1, keepdims=True)
     scale = (values - values.mean(axis=1, keepdims=True)).std(ddof=1)
-    gradient = np.zeros((*data.gain.shape, 3)) if data.gain_gradient is None else data.gain_gradient
     return ModeData(
         values=values / scale,
         conditions=data.conditions,

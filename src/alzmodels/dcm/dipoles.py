@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alzmodels.dcm.data import ModeData
+from alzmodels.dcm.data import POSITION_SD_MM, ModeData
 from alzmodels.dcm.options import DcmOptions
 
 _PUBLISHED_MOMENT_SD = 8.0
 _PREDICTED_OVER_OBSERVED = 3.0  # a tighter prior shrinks the response, and the blockade makes up for it
-_POSITION_SD_MM = 2.0
 _MIRROR_REACH_MM = 16.0
 
 
@@ -55,5 +54,5 @@ def position_coordinates(options: DcmOptions) -> Coordinates:
     n_sources = len(options.graph.sources)
     n_free = 3 * n_sources * options.moves_dipoles
     return Coordinates(
-        np.eye(3 * n_sources, n_free).reshape(n_sources, 3, n_free), np.full(n_free, _POSITION_SD_MM**2)
+        np.eye(3 * n_sources, n_free).reshape(n_sources, 3, n_free), np.full(n_free, POSITION_SD_MM**2)
     )

@@ -9,13 +9,14 @@ from alzmodels.dcm.climb import Ascent, climb
 from alzmodels.dcm.data import ModeData, SensorData, prepare
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.laplace import NoisePrior, Objective, Point
-from alzmodels.dcm.likelihood import Likelihood, neural_model
+from alzmodels.dcm.likelihood import Likelihood
+from alzmodels.dcm.neural import neural_model
 from alzmodels.dcm.noise import Noise, estimate_noise
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.result import Fit
 from alzmodels.dcm.search import Effort, scout
 from alzmodels.dcm.simulate import FIT_STEP_MS, SCOUTING_STEP_MS, FitError
-from alzmodels.errors import UserError
+from alzmodels.errors import InputError, UserError
 
 __all__ = ["Fit", "FitError", "Outcome", "compile_kernels", "fit", "refit", "try_fit"]
 
@@ -73,6 +74,7 @@ def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
         log_precision=point.log_precision,
         trace=np.array(ascent.trace),
         converged=ascent.converged,
+        unrealised_gain=point.promised_gain,
     )
 
 
@@ -81,7 +83,7 @@ def _finish(rough: Ascent, options: DcmOptions) -> Fit | None:
     scouted = rough.point.objective.likelihood
     data, noise = scouted.data, scouted.noise
     if options.method == "default":
-        noise = estimate_noise(data.values - scouted.sources(rough.point.parameters)[0], data.sampling)
+        noise = estimate_noise(data.values - scouted.predict(rough.point.parameters)[0], data.sampling)
     point = Point(build_objective(data, noise, options), rough.point.parameters, rough.point.log_precision)
     if not point.is_finite:
         return None
@@ -97,6 +99,12 @@ def fit(data: ModeData, options: DcmOptions) -> Fit:
     same data always give the same fit. Raises `FitError` when no start can be simulated.
     """
     options = options.for_fit()
+    if (data.sampling.lowpass_hz is None) != (options.method == "paper") or data.gain.shape[1] != len(
+        options.graph.sources
+    ):
+        raise InputError(
+            "The data were prepared for another method or network. Prepare them with these options."
+        )
     coarse = build_objective(data, Noise.typical(len(data.gain)), options, step_ms=SCOUTING_STEP_MS)
     restless = []
     for rough in scout(coarse, _RECIPES[options.method].effort):
@@ -126,11 +134,11 @@ def refit(previous: Fit, prior: Gaussian, start: np.ndarray | None = None) -> Fi
     mean[index], covariance[np.ix_(index, index)] = prior.mean, prior.covariance
     whole = Gaussian(whole.names, mean, covariance)
     objective = build_objective(previous.data, previous.noise, previous.options, whole)
-    starts = [previous.mode]
-    if start is not None:
-        starts.insert(0, previous.mode)
-        starts[0][index] = start
-    for parameters in starts:
+    for values in (start, previous.posterior.mean[index]):
+        if values is None:
+            continue
+        parameters = previous.mode
+        parameters[index] = values
         point = Point(objective, parameters, previous.log_precision)
         if point.is_finite:
             return _result(climb(point), previous.options, whole)

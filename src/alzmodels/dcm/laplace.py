@@ -19,7 +19,7 @@ class NoisePrior(NamedTuple):
 
 
 def _cholesky(matrix: np.ndarray) -> np.ndarray:
-    """Return the lower factor, or NaN where there is none. LAPACK is called bare: these matrices are small."""
+    """Return the lower factor, or NaN if there is none. At these sizes scipy's wrappers cost the most."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True)
     return np.full_like(matrix, np.nan) if failed else factor
 

@@ -83,7 +83,7 @@ class Network(Options):
         driven = reachable[:, [self._index(name) for name in self.inputs]].any(axis=1)
         if not driven.all():
             raise ValueError(
-                f"No path leads from an input to '{self.names[driven.argmin()]}'. Connect it or list it in inputs."
+                f"No path leads from an input to '{self.names[driven.argmin()]}'. Connect it, or make it one."
             )
         return self
 

@@ -34,7 +34,7 @@ class DcmOptions(Options):
     ] = "parietal"
     """`parietal` (the paper's two sources), `auditory` (six sources), or a network of your own."""
     priors: dict[str, Prior] = Field(default_factory=dict)
-    """Priors by parameter (`blockade:left_ipc`) or by kind (`blockade`), each with a `mean`, an `sd` or both."""
+    """A `mean`, an `sd` or both, by parameter (`blockade:left_ipc`) or by kind (`blockade`)."""
     design: tuple[tuple[float, ...], ...] | None = None
     """One row per condition and one column per effect. Unset: each condition differs freely from the last."""
     dipole_location: bool | None = None

@@ -16,6 +16,7 @@ from alzmodels.dcm.network import Network
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.errors import InputError, suggest
 
+MAX_FREE_PARAMETERS = 1500
 POPULATIONS = ("stellate", "superficial", "interneuron", "deep")
 RECEPTORS = ("ampa", "gaba", "nmda")
 
@@ -90,6 +91,11 @@ def parameter_table(options: DcmOptions, n_effects: int = 1) -> ParameterTable:
             variance[chosen] = prior.sd**2
     if not variance.any():
         raise InputError("priors: every parameter is fixed. Give at least one an sd above 0.")
+    if (n_free := np.count_nonzero(variance)) > MAX_FREE_PARAMETERS:
+        raise InputError(
+            f"The model has {n_free} free parameters, and the limit is {MAX_FREE_PARAMETERS}. "
+            "Use fewer connections or effects, or fix some kinds in priors."
+        )
     mean.flags.writeable = variance.flags.writeable = False
     return ParameterTable(names, mean, variance)
 

@@ -10,9 +10,10 @@ from scipy.linalg import block_diag
 from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.likelihood import Likelihood
+from alzmodels.dcm.neural import FITTED_CONTRIBUTIONS
 from alzmodels.dcm.noise import Noise
 from alzmodels.dcm.options import DcmOptions
-from alzmodels.dcm.simulate import FITTED_CONTRIBUTIONS, has_stable_rest
+from alzmodels.dcm.simulate import has_stable_rest
 from alzmodels.dcm.timing import SAMPLE_MS
 
 Z_95 = 1.959964
@@ -35,6 +36,10 @@ class Fit:
         Of the whitened noise.
     trace
         The free energy, in nats, at each iteration from the best start.
+    converged
+        Whether the climb ended because no step gained any more, and not at its limit of iterations.
+    unrealised_gain
+        The nats that the gradient still promised. Near 0 on a smooth peak.
     """
 
     data: ModeData
@@ -47,6 +52,7 @@ class Fit:
     log_precision: np.ndarray
     trace: np.ndarray
     converged: bool
+    unrealised_gain: float
 
     @property
     def free_energy(self) -> float:
@@ -60,7 +66,7 @@ class Fit:
 
     @cached_property
     def _simulation(self) -> tuple[np.ndarray, np.ndarray]:
-        return Likelihood(self.data, self.noise, self.options).sources(self.mode)
+        return Likelihood(self.data, self.noise, self.options).predict(self.mode)
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -119,6 +125,7 @@ class Fit:
         """The verdict: each reason to doubt this fit. Empty means sound."""
         checks = {
             "did not converge": not self.converged,
+            "stopped on a ragged ridge, not a smooth peak": self.converged and self.unrealised_gain > 1,
             "has no stable resting state": not self.rests,
             f"explains under {WEAK_FIT:.0%} of the variance": self.variance_explained < WEAK_FIT,
             f"puts a parameter over {_FAR_FROM_PRIOR_SD:g} prior SDs from its prior": abs(self.shifts).max()

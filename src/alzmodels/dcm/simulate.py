@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
-from alzmodels.dcm.circuit import CONTRIBUTIONS, Circuit, build_circuits
+from alzmodels.dcm.circuit import Circuit, build_circuits
 from alzmodels.dcm.kernels import batch
 from alzmodels.dcm.kernels.equations import SparseRows, magnesium_switch
 from alzmodels.dcm.options import DcmOptions
@@ -19,8 +19,13 @@ from alzmodels.errors import InputError, UserError, suggest
 FIT_STEP_MS = 2 / 3
 SCOUTING_STEP_MS = 2.0
 INPUT_PEAK = {"default": 8.0, "paper": 32.0}
-FITTED_CONTRIBUTIONS = CONTRIBUTIONS[2:]
-_SETTLING_SAMPLES = 400
+# The test of stability: a faint, brief pulse at 9 ms, followed for 800 ms.
+_PULSE, _PULSE_PEAK, _PULSE_STEP_MS, _PULSE_SAMPLES = (
+    {"input_latency": -0.4, "input_width": -2.0},
+    1e-3,
+    1.0,
+    400,
+)
 
 
 class FitError(UserError):
@@ -47,31 +52,30 @@ class Simulator:
     ) -> None:
         table = parameter_table(options, design.shape[1])
         fixed = dict(zip(table.names, table.mean, strict=True))
-        self.names = names
         self.circuits = build_circuits(options.graph, design, input_peak, names, fixed)
-        self._n_conditions, self._n_sources = len(design), len(options.graph.sources)
+        self.n_conditions, self._n_sources = len(design), len(options.graph.sources)
         self._n_substeps = 0 if step_ms is None else ceil(round(SAMPLE_MS / step_ms, 6))
 
     def run(
         self, circuit: Circuit, sets: np.ndarray, by_sample: SparseRows, n_rows: int, n_kept: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return one circuit's ``signals`` and ``states``, as `alzmodels.dcm.kernels.batch.run` describes them."""
-        signals = np.empty((self._n_conditions, len(sets), len(circuit.sources), n_rows))
-        states = np.empty((self._n_conditions, len(by_sample.first) - 1, 4 * len(circuit.sources), n_kept))
+        """Return one circuit's ``signals`` and ``states``, as `batch.run` describes them."""
+        signals = np.empty((self.n_conditions, len(sets), len(circuit.sources), n_rows))
+        states = np.empty((self.n_conditions, len(by_sample.first) - 1, 4 * len(circuit.sources), n_kept))
         batch.run(circuit.wiring, sets, SAMPLE_MS, self._n_substeps, by_sample, signals, states)
         return signals, states
 
     def states(self, parameters: np.ndarray, n_samples: int, n_kept: int = 1) -> np.ndarray:
         """Return the departures from the starting state, [condition, sample, source, population, kept]."""
         no_rows = SparseRows(np.zeros(n_samples + 1, np.uint32), np.empty(0, np.uint32), np.empty(0))
-        states = np.empty((self._n_conditions, n_samples, self._n_sources, 4, n_kept))
+        states = np.empty((self.n_conditions, n_samples, self._n_sources, 4, n_kept))
         for circuit in self.circuits:
             _, part = self.run(circuit, np.array([parameters], float), no_rows, 0, n_kept)
             states[:, :, circuit.sources] = part.reshape(*part.shape[:2], -1, 4, n_kept)
         return states
 
     def flow(self, parameters: np.ndarray, condition: int, state: np.ndarray, stimulus: float) -> np.ndarray:
-        """Return dx/dt per ms, without delays, at a [source, population, 4] state and a share of the peak input."""
+        """Return dx/dt per ms, without delays. ``state`` is [source, population, 4]; a stimulus peaks at 1."""
         change, sets = np.empty_like(state), np.array([parameters], float)
         for circuit in self.circuits:
             part = batch.flow(circuit.wiring, sets, condition, state[circuit.sources].ravel(), stimulus)
@@ -79,12 +83,10 @@ class Simulator:
         return change
 
 
+@lru_cache(maxsize=16)
 def _simulator(options: DcmOptions, n_conditions: int, step_ms: float | None, input_peak: float) -> Simulator:
     design = options.effects(n_conditions)
     return Simulator(options, design, parameter_table(options, design.shape[1]).names, step_ms, input_peak)
-
-
-_cached_simulator = lru_cache(maxsize=16)(_simulator)
 
 
 def _vector(options: DcmOptions, parameters: Mapping[str, float], n_conditions: int) -> np.ndarray:
@@ -96,11 +98,10 @@ def _vector(options: DcmOptions, parameters: Mapping[str, float], n_conditions: 
 
 def has_stable_rest(options: DcmOptions, parameters: Mapping[str, float], n_conditions: int = 2) -> bool:
     """Whether, in every condition, the response to a faint stimulus dies away."""
-    faint = _cached_simulator(options, n_conditions, 1.0, 1e-3)
-    early = _vector(options, {**parameters, "input_latency": -0.4, "input_width": -2.0}, n_conditions)
-    voltages = faint.states(early, _SETTLING_SAMPLES).reshape(n_conditions, 4, -1)
-    size = abs(voltages).max(axis=2)
-    return bool(((size[:, 3] < size[:, 2]) & (size[:, 3] < size[:, 0]) | (size[:, 3] < 1e-10)).all())
+    simulator = _simulator(options, n_conditions, _PULSE_STEP_MS, _PULSE_PEAK)
+    voltages = simulator.states(_vector(options, {**parameters, **_PULSE}, n_conditions), _PULSE_SAMPLES)
+    first, _, third, last = abs(voltages.reshape(n_conditions, 4, -1)).max(axis=2).T  # peaks in each quarter
+    return bool((last < np.maximum(np.minimum(first, third), 1e-10)).all())
 
 
 def simulate_voltages(
@@ -122,7 +123,7 @@ def simulate_voltages(
     [condition, time, source, population]
         Each voltage's departure from rest, in mV. It is 0 until the stimulus.
     """
-    simulator = _cached_simulator(options, n_conditions, step_ms, INPUT_PEAK["default"])
+    simulator = _simulator(options, n_conditions, step_ms, INPUT_PEAK["default"])
     n_samples = max(ceil(np.max(times_ms) / SAMPLE_MS), 3) + 1
     voltages = simulator.states(_vector(options, parameters, n_conditions), n_samples)[..., 0]
     if not np.isfinite(voltages).all():
@@ -131,5 +132,5 @@ def simulate_voltages(
 
 
 def open_share(voltage_mv: ArrayLike, blockade: ArrayLike) -> np.ndarray:
-    """Return the switch m(V) = 1.50265 / (1 + 0.33 exp(-0.06 exp(blockade) V)), which scales the NMDA conductance."""
+    """Return the NMDA channel's switch, m(V) = 1.50265 / (1 + 0.33 exp(-0.06 exp(blockade) V))."""
     return np.vectorize(magnesium_switch.py_func)(voltage_mv, np.exp(blockade))

@@ -69,14 +69,14 @@ def draw_fit_overview(fits: Sequence[Fit], blockades: np.ndarray, settings: Stud
     _draw_sources(bottom, fits)
     caption = (
         "Top: how well each recording is fitted (fits left of the dashed line are flagged), and how far each "
-        "source's blockade moved from its prior. Bottom: the fitted voltage of the superficial pyramidal cells, "
-        "as the median and quartiles over recordings."
+        "source's blockade moved from its prior. Bottom: the fitted voltage of the superficial pyramidal "
+        "cells, as the median and quartiles over recordings."
     )
     return finish(figure, "dcm_fits", caption, settings)
 
 
 def _strongest_component(fit: Fit) -> np.ndarray:
-    """Return the observed and predicted [condition, time] on the data's strongest pattern, with a peak of 1."""
+    """Return the observed and predicted [condition, time] on the strongest pattern, with a peak of 1."""
     observed = fit.data.values
     pattern = np.linalg.svd(np.vstack(observed), full_matrices=False).Vh[0]
     series = np.array([observed, fit.predicted]) @ pattern
@@ -171,7 +171,8 @@ def draw_fit(
     trace.locator_params(axis="x", integer=True)
     _draw_sources(bottom, [fit])
     caption = (
-        f"{label}: observed (pale) and predicted (thin) responses in each spatial mode, {fit.variance_explained:.0%} of the "
-        "variance explained; the free energy from the best start; and each source's superficial pyramidal voltage."
+        f"{label}: observed (pale) and predicted (thin) responses in each spatial mode, "
+        f"{fit.variance_explained:.0%} of the variance explained; the free energy from the best start; and "
+        "each source's superficial pyramidal voltage."
     )
     return finish(figure, name, caption, settings, draft=True)

@@ -59,18 +59,19 @@ def fit_verdicts(outcomes: Sequence[Outcome]) -> list[Verdict]:
     n_settled = sum(fit.converged and fit.rests for fit in fits)
     detail = f"{n_settled} of {len(outcomes)} recordings have a converged fit."
     if n_settled < len(outcomes):
-        detail += " The others could not be fitted, did not converge or have no stable rest; recordings.csv says which."
+        detail += " recordings.csv gives the reason for each of the others."
     verdicts = [
         Verdict("First-level fits converge", _status(len(outcomes) - n_settled, len(outcomes)), detail)
     ]
     if fits:
         explained = np.array([fit.variance_explained for fit in fits])
         n_weak = int((explained < WEAK_FIT).sum())
-        detail = f"The median variance explained is {np.median(explained):.0%} (range {explained.min():.0%} to {explained.max():.0%})."
+        least, median, most = np.percentile(explained, [0, 50, 100])
+        detail = f"The median variance explained is {median:.0%} (range {least:.0%} to {most:.0%})."
         if n_weak:
             detail += (
-                f" {n_weak} of {len(fits)} fits explain under {WEAK_FIT:.0%}: look at them in participants.html. "
-                "They may be noisy, or need another network (meg_dcm.network)."
+                f" {n_weak} of {len(fits)} fits explain under {WEAK_FIT:.0%}: look at them in "
+                "participants.html. They may be noisy, or need another network (meg_dcm.network)."
             )
         verdicts.append(Verdict("The model explains the recordings", _status(n_weak, len(fits)), detail))
     return verdicts
@@ -88,9 +89,10 @@ def fit_section(outcomes: Sequence[Outcome], pictures: Sequence[Picture]) -> Sec
         if "blockade" in learnt.index:
             blockade = learnt.loc["blockade"]
             blocks.append(
-                f"A typical recording narrows the blockade's SD from {blockade['prior_sd']:.3f} to {blockade['sd']:.3f}, "
-                f"and moves its mean by {blockade['shift']:.1f} prior SDs. Where the two SDs are close, one person's "
-                "estimate mostly repeats the prior, and only the group result is informative."
+                f"A typical recording narrows the blockade's SD from {blockade['prior_sd']:.3f} to "
+                f"{blockade['sd']:.3f}, and moves its mean by {blockade['shift']:.1f} prior SDs. Where the "
+                "two SDs are close, one person's estimate mostly repeats the prior, and only the group "
+                "result is informative."
             )
         learnt.columns = [
             "prior SD",
@@ -115,15 +117,16 @@ def fit_methods(options: DcmOptions) -> str:
     )
     recipes = {
         "default": (
-            "The delay differential equations were solved from each condition's resting state. Data and prediction "
-            f"were projected on the lead field's strongest modes, low-passed at {options.lowpass_hz:g} Hz (lower where a "
-            "recording was already filtered below that) and decimated alike. The noise's correlation over time and "
-            "modes, and its variance in each condition, were estimated from the residuals."
+            "The delay differential equations were solved from each condition's resting state. Data and "
+            "prediction were projected on the lead field's strongest modes, low-passed at "
+            f"{options.lowpass_hz:g} Hz (lower where a recording was already filtered below that) and "
+            "decimated alike. The noise's correlation over time and modes, and its variance in each "
+            "condition, were estimated from the residuals."
         ),
         "paper": (
-            "As in SPM12 (method=paper), trials started at -50 mV and were integrated with one linearisation and "
-            "first-order delays. The data, but not the prediction, were Hann-tapered; the noise was AR(1) with a "
-            "coefficient of 0.5, and its log precision had the prior N(6, 1/128)."
+            "As in SPM12 (method=paper), trials started at -50 mV and were integrated with one linearisation "
+            "and first-order delays. The data, but not the prediction, were Hann-tapered; the noise was "
+            "AR(1) with a coefficient of 0.5, and its log precision had the prior N(6, 1/128)."
         ),
     }
     overrides = (
@@ -132,11 +135,12 @@ def fit_methods(options: DcmOptions) -> str:
         else ""
     )
     return (
-        "Each recording was fitted with a dynamic causal model: a conductance-based canonical microcircuit of four "
-        "populations with AMPA, GABA-A and NMDA receptors, and a parameter that scales the voltage-dependent blockade "
-        f"of the NMDA channel (Lanskey et al.). The sources (MNI mm: {sources}) were current dipoles {dipoles}. "
-        f"{recipes[options.method]} The posterior was found by variational Laplace from several starts, on responses up "
-        f"to {options.window_ms:g} ms after the stimulus.{overrides}"
+        "Each recording was fitted with a dynamic causal model: a conductance-based canonical microcircuit "
+        "of four populations with AMPA, GABA-A and NMDA receptors, and a parameter that scales the "
+        f"voltage-dependent blockade of the NMDA channel (Lanskey et al.). The sources (MNI mm: {sources}) "
+        f"were current dipoles {dipoles}. {recipes[options.method]} The posterior was found by variational "
+        f"Laplace from several starts, on responses up to {options.window_ms:g} ms after the "
+        f"stimulus.{overrides}"
     )
 
 

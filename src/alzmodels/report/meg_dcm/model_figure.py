@@ -29,8 +29,8 @@ def draw_network(network: Network, settings: StudyOptions) -> Picture:
     caption = (
         "The model. (a) The sources seen from above; filled ones receive the stimulus, and a ring is a "
         "self-connection. (b) The four populations of each source. (c, d) The switch m(V), the open share of "
-        "the NMDA conductance. The blockade is a log scaling with prior mean 0 (dashed); more of it closes the "
-        "channel at negative voltages."
+        "the NMDA conductance. The blockade is a log scaling with prior mean 0 (dashed); more of it closes "
+        "the channel at negative voltages."
     )
     return finish(figure, "dcm_model", caption, settings)
 
