@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from alzmodels.braak.cohort import form_cohort
+from alzmodels import storage
+from alzmodels.braak.cohort import Cohort, form_cohort
 from alzmodels.braak.describe import describe
 from alzmodels.braak.options import CohortOptions, LearningOptions
 from alzmodels.braak.reading.scans import read_scans
@@ -66,6 +67,19 @@ def test_a_title_or_the_order_of_columns_changes_nothing_in_a_table_without_iden
     sample = form_cohort(read_scans(CohortOptions(data=titled, features="u"))).sample
 
     np.testing.assert_array_equal(sample.features, cohort_of(plain, features="u").sample.features)
+
+
+def test_a_cohort_without_covariates_survives_storage(table, cohort_of, tmp_path):
+    storage.save(cohort_of(table, group="all"), tmp_path / "cohort")
+
+    cohort = storage.load(tmp_path / "cohort", Cohort)
+
+    assert (
+        cohort.sample.covariates.shape
+        == cohort.scans.covariates.shape
+        == cohort.scans.details.shape
+        == (60, 0)
+    )
 
 
 def test_useless_features_and_scans_are_dropped_with_their_reasons(table, cohort_of):

@@ -85,7 +85,7 @@ def form_cohort(scans: Scans) -> Cohort:
         values.to_numpy(),
         kept["target"].to_numpy(),
         number_people(kept["person"], values),
-        scans.covariates.loc[kept.index].reset_index(drop=True),
+        scans.covariates.loc[kept.index],
         tuple(values.columns),
         {name: columns for name, columns in sets.items() if len(columns)} | {ALL: np.arange(values.shape[1])},
         kept["group"].to_numpy(str) if scans.grouped_by else None,
