@@ -146,6 +146,16 @@ def test_estimates_that_never_settle_name_no_target():
     assert (answer.winner, answer.settled, answer.target) == ("blockade", False, None)
 
 
+def test_an_effect_that_only_the_refits_see_names_no_target():
+    question, prior, posteriors = crossover(7)
+    persuaded = [(prior, posterior) for posterior in crossover(7, {"blockade:left": 0.41})[2]]
+
+    answer = answer_with_hierarchy(question, prior, posteriors, lambda priors: persuaded)
+
+    assert answer.settled
+    assert (answer.winner, answer.target) == ("nowhere", None)
+
+
 def test_given_models_and_search_find_the_side():
     models = {"left": ("blockade:left",), "right": ("blockade:right",)}
 

@@ -85,13 +85,25 @@ class EffectModel:
             for mean, covariance in self._hierarchy.predict(self.mean / self._prior_sd)
         ]
 
-    def answer(self) -> Answer:
+    def answer(self, blind: Answer | None = None) -> Answer:
+        """Compare the models and tabulate the effects.
+
+        ``blind`` is the answer from fits that knew nothing of the design. Refits that do know it can
+        shape themselves to a chance difference, so the best model's lead over "nowhere" is capped at
+        its lead there.
+        """
         question, covariates = self._question, list(self._question.design.columns)
         space = {NOWHERE: ()} | question.model_space()
         acts = np.array([np.isin(self._first_level.names, names) for names in space.values()])
         on = self._on[:, None] & (~self.sought | np.tile(acts, len(covariates)))
-        log_odds = np.repeat(self._log_odds, len(space))
-        average = average_models(self._prior, self._posterior, on.reshape(log_odds.size, -1), log_odds)
+        on, log_odds = on.reshape(-1, self.sought.size), np.outer(self._log_odds, np.ones(len(space)))
+        average = average_models(self._prior, self._posterior, on, log_odds.ravel())
+        if blind is not None:
+            evidence = logsumexp(average.log_evidence.reshape(log_odds.shape), axis=0)
+            best = 1 + evidence[1:].argmax()
+            blind_margin = blind.models["log_evidence"][best] - blind.models["log_evidence"][0]
+            log_odds[:, 0] += max(0.0, evidence[best] - evidence[0] - blind_margin)
+            average = average_models(self._prior, self._posterior, on, log_odds.ravel())
 
         shown = self._posterior.index(effect_names(covariates, question.candidates))
         effects = effect_table(
@@ -107,7 +119,7 @@ class EffectModel:
         person_sd, session_sd = np.exp(self.log_variances / 2)
         return Answer(
             effects,
-            model_table(space, logsumexp(average.log_evidence.reshape(-1, len(space)), axis=0)),
+            model_table(space, logsumexp(average.log_evidence.reshape(log_odds.shape), axis=0)),
             pd.DataFrame({"kind": self._kinds, "person_sd": person_sd, "session_sd": session_sd}),
             self._recordings(),
             float(average.model_probability[len(space) :].sum()) if len(self._on) > 1 else None,

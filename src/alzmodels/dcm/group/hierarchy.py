@@ -99,7 +99,7 @@ class Hierarchy:
         return self._solution.log_variances.reshape(2, -1)
 
     def effects(self, dispersion: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        """Return the effects' posterior mean and covariance, with the data's weight divided by ``dispersion``."""
+        """Return the posterior mean and covariance, with the data's weight divided by ``dispersion``."""
         covariance = _invert(np.eye(self._solution.shift.size) + self._solution.information / dispersion)[0]
         return covariance @ self._solution.shift / dispersion, covariance
 
@@ -124,7 +124,7 @@ class Hierarchy:
         return float(observed / expected)
 
     def predict(self, effects: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return each recording's prior mean and covariance, given the effects and its person's other sessions."""
+        """Return each recording's mean and covariance, given the effects and the person's other sessions."""
         variances = self._variances(self._solution.log_variances)
         expected = self._design @ (effects.reshape(self._effect_sd.shape) * self._effect_sd)
         priors = {}

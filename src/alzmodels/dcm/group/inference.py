@@ -14,8 +14,9 @@ from alzmodels.dcm.group.questions import Answer, Question
 Refitter: TypeAlias = Callable[[Sequence[Gaussian]], Sequence[tuple[Gaussian, Gaussian]]]
 """Given a prior for each recording, returns the prior and the posterior of each one's new fit."""
 
-MAX_ROUNDS = 24
-SETTLED_SDS = 0.1
+MAX_ROUNDS = 20
+# Real recordings go on creeping along flat valleys. A gap of 0.3 SD adds 4% to an estimate's error.
+STRICT_ROUNDS, STRICT_GAP_SDS, LATE_GAP_SDS = 8, 0.1, 0.3
 _FULL_STEP_ROUNDS = 2
 _STEP_RANGE = (0.1, 0.7)
 
@@ -27,7 +28,7 @@ def answer_with_hierarchy(
 
     A fit made under the first-level prior is linearised around a shrunken estimate, which shrinks
     the effects too. So each recording is refitted under the group's prediction for it, and the group
-    model is fitted again, until the effects that come out are within `SETTLED_SDS` of those that went
+    model is fitted again, until the effects that come out are close to those that went
     in. With no ``refitter`` there is one pass.
 
     Parameters
@@ -38,8 +39,9 @@ def answer_with_hierarchy(
     likelihoods = [Likelihood.from_fit(prior, posterior, prior) for posterior in posteriors]
     misfits = _misfits(likelihoods)
     model = EffectModel(question, prior, likelihoods, misfits)
+    blind = model.answer()
     if refitter is None:
-        return model.answer()
+        return blind
 
     effects, means = np.zeros_like(model.mean), np.zeros((len(posteriors), len(prior.names)))
     step, gap = 1.0, model.mean / model.sd
@@ -57,10 +59,12 @@ def answer_with_hierarchy(
         model = EffectModel(question, prior, likelihoods, misfits, model.log_variances)
         previous_gap, gap = gap, (model.mean - effects) / model.sd
         if rounds >= _FULL_STEP_ROUNDS:
-            if np.abs(gap[model.sought]).max() < SETTLED_SDS:
-                return replace(model.answer(), rounds=rounds)
+            if np.abs(gap[model.sought]).max() < (
+                STRICT_GAP_SDS if rounds <= STRICT_ROUNDS else LATE_GAP_SDS
+            ):
+                return replace(model.answer(blind), rounds=rounds)
             step = _next_step(step, previous_gap[model.sought], gap[model.sought])
-    return replace(model.answer(), rounds=MAX_ROUNDS, settled=False)
+    return replace(model.answer(blind), rounds=MAX_ROUNDS, settled=False)
 
 
 def _next_step(step: float, previous_gap: np.ndarray, gap: np.ndarray) -> float:

@@ -79,9 +79,9 @@ class Answer:
     Attributes
     ----------
     effects
-        One row for each covariate and candidate: ``covariate, parameter, estimate, sd, prior_sd, lower, upper``
-        (95%) and ``probability`` (that the sign is right); then, averaged over models, ``averaged,
-        averaged_sd`` and ``presence`` (the probability that the effect is there at all).
+        One row for each covariate and candidate: ``covariate, parameter, estimate, sd, prior_sd,
+        lower, upper`` (95%) and ``probability`` (that the sign is right); then, averaged over models,
+        ``averaged, averaged_sd`` and ``presence`` (the probability that the effect is there at all).
     models
         ``model, log_evidence`` (nats, relative to the best) and ``probability``. May be empty.
     spreads
@@ -89,7 +89,7 @@ class Answer:
     recordings : [recording, candidate]
         Estimates under the group's priors. They lean towards the effects: never test them.
     elsewhere
-        The probability that the tested columns also move parameters that are not candidates.
+        The probability, from even odds, that the tested columns move parameters that are not candidates.
     dispersion
         How much people disagree about the effects, over what the model expects. Above 1 it
         has been allowed for.

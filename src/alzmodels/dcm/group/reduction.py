@@ -62,7 +62,7 @@ def switch_off(prior: Gaussian, posterior: Gaussian, off: np.ndarray) -> Reducti
 
 
 def _restrict(density: Gaussian, on: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the log density at zero (less the 2 pi terms) of what each model drops, and the moments given that."""
+    """Return the log density (less 2 pi terms) of each model's zeros, and the moments given them."""
     precision = np.linalg.inv(density.covariance)
     shift = precision @ density.mean
     # What every model keeps is integrated out once, which keeps the many small problems small.

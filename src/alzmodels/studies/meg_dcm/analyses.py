@@ -138,7 +138,8 @@ def plan_analyses(
         skipped["group"] = (
             "There is only one recording."
             if len(manifest) == 1
-            else "None of drug, mmse, years, patient and age varies within a study. Add one, or set meg_dcm.analyses."
+            else "None of drug, mmse, years, patient and age varies within a study. "
+            "Add one to the manifest, or set meg_dcm.analyses."
         )
     return AnalysisPlan(
         tuple(

@@ -69,8 +69,8 @@ class Formula:
         tested = tuple(design.columns[design.design_info.term_slices[self.tested]])
         if design.shape[1] > MAX_COLUMNS or not tested or not np.isfinite(design.to_numpy()).all():
             raise InputError(
-                f"Expected a finite design of at most {MAX_COLUMNS} columns, in which '{self.tested.name()}' varies "
-                f"(it has {design.shape[1]})."
+                f"Expected a finite design of at most {MAX_COLUMNS} columns (it has {design.shape[1]}), "
+                f"in which '{self.tested.name()}' varies."
             )
         return pd.DataFrame(design.to_numpy(), design.index, design.columns), tested
 

@@ -25,7 +25,7 @@ class Analysis(Options):
     effect: str | None = None
     """The term of the formula that is tested. Unset: the first."""
     parameters: Names | None = None
-    """Where the effect is sought, by kind or by name. Unset: what `models` names, or else `group_parameters`."""
+    """Where the effect is sought, by kind or by name. Unset: what `models` or `group_parameters` names."""
     models: dict[str, Names] | None = Field(None, min_length=1, max_length=64)
     """Named models to compare, each listing where the effect acts. Unset: each kind alone, and all."""
     search: bool = False

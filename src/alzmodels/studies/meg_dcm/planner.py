@@ -1,4 +1,4 @@
-"""The trial planner: simulate a drug trial many times, analyse each as a real one, and count the successes."""
+"""The trial planner: simulate a drug trial many times, analyse each, and count the successes."""
 
 from dataclasses import dataclass
 from functools import partial

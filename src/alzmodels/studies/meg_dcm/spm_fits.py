@@ -77,12 +77,12 @@ def read_spm_fits(files: Sequence[Path], gcm_rows: Sequence[float] | None = None
         models = contents[path]
         seen[path] += 1
         row = np.nan if gcm_rows is None else gcm_rows[position]
-        if np.isnan(row) and counts[path] != len(models):
+        if pd.isna(row) and counts[path] != len(models):
             raise InputError(
                 f"{where} holds {len(models)} fits, but the manifest names it {counts[path]} times. "
                 "Name it once for each fit, in order, or add a column gcm_row that counts from 1."
             )
-        row = seen[path] if np.isnan(row) else row
+        row = seen[path] if pd.isna(row) else row
         if row not in range(1, len(models) + 1) or (path, row) in taken:
             raise InputError(
                 f"Column gcm_row, recording {position + 1}: expected a whole number from 1 to {len(models)} "
@@ -116,7 +116,7 @@ def _read(reader: Callable[..., Any], path: Path, where: str, **options: Any) ->
             return reader(file, **options)
     except NotImplementedError:
         raise InputError(
-            f"{where} is in MATLAB's v7.3 format. Save it again with save(file, 'GCM', '-v7'), or likewise 'DCM'."
+            f"{where} is in MATLAB's v7.3 format. In MATLAB, load it and save it again with '-v7'."
         ) from None
     except (MatReadError, OSError, ValueError, TypeError, IndexError, zlib.error):
         raise InputError(f"{where} cannot be read as a MATLAB file. Is it missing or cut short?") from None
