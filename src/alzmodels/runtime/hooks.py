@@ -54,6 +54,9 @@ class RunHooks:
                 nodes = Pipeline([node for node in pipeline.nodes if analysis_of(node.name) == name])
                 self._analyses[name] = _Analysis(name, nodes, catalog, self._context)
                 self._prepare(self._analyses[name])
+            for name in sorted(pipeline.inputs()):
+                if isinstance(catalog[name], InputFile):
+                    catalog.load(name)  # a mistyped path should not wait for the other analyses' checks
             self._resources.enter_context(use_cluster(self._context.params["runtime"]))
         except Exception:
             self.close("FAILED")

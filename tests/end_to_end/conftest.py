@@ -1,0 +1,90 @@
+"""A study folder with one small input for each analysis, and `kedro run` as a user types it."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import mne
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from alzmodels.cli import main
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.evoked.head import lead_field
+from alzmodels.runtime.tracking import MlflowClient, open_local_store
+from alzmodels.synthetic import amyloid, braak_samples, meg_averages
+from alzmodels.synthetic.meg_sensors import vectorview_info
+
+PRIVATE = "PRIVATE"  # starts every identifier and recording's name, so that a leak can be searched for
+SETTINGS = {
+    "adni_sde": {
+        "data": "inputs/cohort.csv",
+        "paths": 128,
+        "sampler": {"chains": 2, "draws": 150, "abc_simulations": 500},
+    },
+    "braak_ml": {"data": "inputs/regions.csv", "folds": 3, "lime_repeats": 2, "features": "^region"},
+    "meg_dcm": {"data": "inputs/manifest.csv"},
+}
+
+
+@dataclass
+class StudyFolder:
+    path: Path
+
+    def start(self, *arguments, **popen):
+        command = [sys.executable, "-m", "kedro", "run", *arguments]
+        popen = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | popen
+        return subprocess.Popen(command, cwd=self.path, start_new_session=True, **popen)
+
+    def run(self, *arguments, **popen):
+        """Return the exit code and everything printed."""
+        with self.start(*arguments, **popen) as process:
+            printed = process.stdout.read()
+        return process.returncode, printed
+
+    def report(self, pipeline, output_dir="data"):
+        return self.path / output_dir / "08_reporting" / pipeline
+
+    def mlflow_runs(self, pipeline):
+        """Return an analysis's runs, latest first."""
+        client = MlflowClient(open_local_store(self.path))
+        return client.search_runs([client.get_experiment_by_name(pipeline).experiment_id])
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    visits = amyloid.simulate_cohort("centiloid", people=60)[0].visits
+    cohort = {"id": PRIVATE + visits["person"], "age": visits["age"], "centiloid": visits["value"]}
+    pd.DataFrame(cohort).to_csv(folder / "cohort.csv", index=False)
+
+    sample = braak_samples.draw_sample(30, seed=0, regions=4, planted=[1])
+    regions = pd.DataFrame(sample.features, columns=list(sample.names))
+    regions.assign(id=[f"{PRIVATE}{n}" for n in range(30)], mmse=sample.target).to_csv(
+        folder / "regions.csv", index=False
+    )
+
+    options, info, rng = DcmOptions().for_fit(), vectorview_info(), np.random.default_rng(0)
+    gain, rows = lead_field(info, options.graph.positions_mm), []
+    for person in range(4):
+        parameters = meg_averages.draw_parameters(options, rng)
+        for drug in (0, 1):
+            averages = meg_averages.simulate_averages(options, parameters, gain, rng)
+            file = f"{PRIVATE}{person}_{drug}-ave.fif"
+            mne.write_evokeds(folder / file, meg_averages.to_evoked(averages, info), verbose="error")
+            rows.append({"participant": f"{PRIVATE}{person}", "session": drug, "drug": drug, "file": file})
+    pd.DataFrame(rows).to_csv(folder / "manifest.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory, inputs):
+    path = tmp_path_factory.mktemp("lab") / "my study"
+    assert CliRunner().invoke(main, ["init", str(path)]).exit_code == 0
+    (path / "inputs").symlink_to(inputs)
+    (path / "conf" / "local" / "parameters.yml").write_text(yaml.safe_dump(SETTINGS))
+    return StudyFolder(path)

@@ -1,0 +1,86 @@
+"""The graph, the settings and the manual stay in step."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from alzmodels.cli import main
+from alzmodels.configuration import SettingsLoader
+from alzmodels.errors import InputError
+from alzmodels.pipelines import adni_sde, braak_ml, meg_dcm
+from alzmodels.settings import CONFIG_LOADER_ARGS
+
+PROJECT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def conf(tmp_path):
+    CliRunner().invoke(main, ["init", str(tmp_path)])
+    return tmp_path / "conf"
+
+
+def loader(conf, local="", **params):
+    (conf / "local" / "parameters.yml").write_text(local)
+    return SettingsLoader(str(conf), runtime_params=params, **CONFIG_LOADER_ARGS)
+
+
+def test_a_setting_acts_the_same_from_conf_and_from_params(conf):
+    settings = {"output_dir": "runs/a", "meg_dcm": {"data": "study/manifest.csv", "seed": 3}}
+    from_conf = loader(conf, yaml.safe_dump(settings))
+    seen = (from_conf.settings, from_conf["catalog"])
+    from_params = loader(conf, **settings)
+    assert seen == (from_params.settings, from_params["catalog"])
+    assert seen[1]["meg_dcm.data"]["filepath"] == "study/manifest.csv"
+    assert seen[1]["meg_dcm.report"]["path"] == "runs/a/08_reporting/meg_dcm"
+
+
+@pytest.mark.parametrize(
+    ("local", "message"),
+    [
+        ("meg_dcm: {analyses: {mine: {formula: drug, row: x}}}", "Did you mean 'rows'"),
+        ("meg_dcm: study/manifest.csv", "group of settings"),
+        ("runtime: {workers: -1}", r"runtime\.workers"),
+        ("meg_dcm:\n data: a\n  seed: 1", "cannot be read"),
+    ],
+)
+def test_a_bad_settings_file_is_explained(conf, local, message):
+    with pytest.raises(InputError, match=message):
+        _ = loader(conf, local).settings
+
+
+def test_init_changes_no_existing_file(conf):
+    (conf.parent / "pyproject.toml").write_text("mine")
+    assert "already exists" in CliRunner().invoke(main, ["init", str(conf.parent)]).output
+    assert (conf.parent / "pyproject.toml").read_text() == "mine"
+
+
+def test_the_catalog_lists_exactly_the_graphs_datasets(conf):
+    graph = {name for module in (adni_sde, braak_ml, meg_dcm) for name in module.create_pipeline().datasets()}
+    assert set(loader(conf)["catalog"]) == {name for name in graph if not name.startswith("params:")}
+
+
+def test_building_the_graph_imports_no_heavy_library():
+    script = (
+        "import sys, alzmodels.cli, alzmodels.settings\n"
+        "from alzmodels.pipelines import adni_sde, braak_ml, meg_dcm\n"
+        "print(*sys.modules)"
+    )
+    imported = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not imported & {"tensorflow", "pymc", "numba", "mne", "sklearn", "matplotlib", "mlflow", "dask"}
+
+
+def test_the_settings_page_is_current_and_explains_every_setting():
+    reference = CliRunner().invoke(main, ["settings"]).output
+    assert (PROJECT / "docs" / "settings.md").read_text(encoding="utf-8") == reference
+    assert "|  |" not in reference
+
+
+def test_every_link_between_pages_resolves():
+    for page in [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
