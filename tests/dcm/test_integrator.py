@@ -1,3 +1,6 @@
+import math
+
+import numba
 import numpy as np
 import pytest
 from scipy.optimize import fsolve
@@ -148,3 +151,11 @@ def test_an_edit_to_any_kernel_file_renames_the_cache(tmp_path):
     (tmp_path / "helper.py").write_text("c")
 
     assert source_digest(tmp_path) != before
+
+
+def test_the_vector_type_leaves_other_compiled_code_alone():
+    @numba.njit
+    def plain(x):
+        return max(x, 1.0, 2.0) + min([x, 3.0]) + abs(-x) * math.exp(0.0)
+
+    assert plain(5.0) == 13

@@ -83,7 +83,7 @@ def _synapses(
 
     name = network.names[source]
     weights = INHIBITION[population] if receptor == "gaba" else _EXCITATORY_GAIN * EXCITATION[population]
-    for origin in np.flatnonzero(weights):
+    for origin in np.flatnonzero(weights).tolist():
         terms: dict[str, float | np.ndarray] = {
             f"intrinsic:{name}:{POPULATIONS[origin]}->{POPULATIONS[population]}": 1
         }
@@ -94,7 +94,7 @@ def _synapses(
         if receptor == "gaba" or population not in targets:
             continue
         mask = network.mask(getattr(network, direction) + network.lateral)
-        for sender in np.flatnonzero(mask[source]):
+        for sender in np.flatnonzero(mask[source]).tolist():
             link = f"{network.names[sender]}->{name}"
             divisor = _RECIPROCAL_DIVISOR if receptor == "ampa" and mask[sender, source] else 1.0
             terms = {f"{direction}_{receptor}:{link}": 1, **effects(receptor, link)}

@@ -95,7 +95,9 @@ def _check(data: SensorData, options: DcmOptions) -> None:
         raise InputError("The averages must be [condition, time, channel], with the lead field's channels.")
     if data.gain.shape[1:] != (len(options.graph.sources), 3):
         raise InputError("The lead field must be [channel, source, 3], with the network's sources.")
-    if options.moves_dipoles and np.shape(data.gain_gradient) != (*data.gain.shape, 3):
+    if options.moves_dipoles and (
+        data.gain_gradient is None or data.gain_gradient.shape != (*data.gain.shape, 3)
+    ):
         raise InputError(
             "Moving dipoles need the lead field's gradient. Give it, or set dipole_location=false."
         )

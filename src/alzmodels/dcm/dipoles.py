@@ -38,11 +38,11 @@ def moment_coordinates(data: ModeData, options: DcmOptions, response_mv: np.ndar
     prior mean, so that sources far from the input can be seen at all.
     """
     n_sources, published = len(response_mv), options.method == "paper"
-    variance, basis = np.ones(3 * n_sources), np.eye(3 * n_sources)
+    variance, directions = np.ones(3 * n_sources), np.eye(3 * n_sources)
     if options.mirrors_dipoles:
-        variance, basis = np.linalg.eigh(_mirror_correlation(options.graph.positions_mm, published))
-        variance, basis = variance[variance > 1e-9], basis[:, variance > 1e-9]
-    basis = basis.reshape(n_sources, 3, -1)
+        variance, directions = np.linalg.eigh(_mirror_correlation(options.graph.positions_mm, published))
+        variance, directions = variance[variance > 1e-9], directions[:, variance > 1e-9]
+    basis = directions.reshape(n_sources, 3, -1)
     if published:
         return Coordinates(basis, _PUBLISHED_MOMENT_SD**2 * variance)
     sd = _PREDICTED_OVER_OBSERVED * np.sqrt(len(data.gain) / (data.gain**2).sum())

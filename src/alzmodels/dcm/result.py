@@ -101,7 +101,10 @@ class Fit:
             for source in sources
             for axis in "xyz"
         ]
-        moments, positions = np.vstack(likelihood.moment_basis), np.vstack(likelihood.position_basis)
+        moments, positions = (
+            np.concatenate(likelihood.moment_basis),
+            np.concatenate(likelihood.position_basis),
+        )
         basis = block_diag(np.eye(2), self.data.moment_unit * moments, positions)
         n = basis.shape[1]
         covariance = basis @ self.observation_covariance[:n, :n] @ basis.T

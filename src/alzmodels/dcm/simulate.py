@@ -75,7 +75,7 @@ class Simulator:
         return states
 
     def flow(self, parameters: np.ndarray, condition: int, state: np.ndarray, stimulus: float) -> np.ndarray:
-        """Return dx/dt per ms, without delays. ``state`` is [source, population, 4]; a stimulus peaks at 1."""
+        """Return dx/dt per ms, without delays. ``state`` is [source, population, 4]; stimuli peak at 1."""
         change, sets = np.empty_like(state), np.array([parameters], float)
         for circuit in self.circuits:
             part = batch.flow(circuit.wiring, sets, condition, state[circuit.sources].ravel(), stimulus)
@@ -133,4 +133,4 @@ def simulate_voltages(
 
 def open_share(voltage_mv: ArrayLike, blockade: ArrayLike) -> np.ndarray:
     """Return the NMDA channel's switch, m(V) = 1.50265 / (1 + 0.33 exp(-0.06 exp(blockade) V))."""
-    return np.vectorize(magnesium_switch.py_func)(voltage_mv, np.exp(blockade))
+    return np.vectorize(magnesium_switch)(voltage_mv, np.exp(blockade))

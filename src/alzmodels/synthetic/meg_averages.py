@@ -6,6 +6,7 @@ from functools import lru_cache
 import mne
 import numpy as np
 from scipy import signal
+from scipy.linalg import toeplitz
 
 from alzmodels.dcm.data import SensorData
 from alzmodels.dcm.options import DcmOptions
@@ -66,9 +67,7 @@ def _noise_colouring(n_times: int, step_ms: float) -> np.ndarray:
     autocovariance = np.fft.irfft(
         abs(lowpass) ** 4 / (1 + (2e-3 * np.pi * frequencies_hz * _CORRELATION_MS) ** 2)
     )
-    variances, factors = np.linalg.eigh(
-        autocovariance[abs(np.subtract.outer(range(n_times), range(n_times)))]
-    )
+    variances, factors = np.linalg.eigh(toeplitz(autocovariance[:n_times]))
     kept = variances > 1e-8 * variances[-1]
     return factors[:, kept] * np.sqrt(variances[kept])
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.extending import register_jitable
 
-# Called from compiled code only; without wrappers for Python they compile much faster.
-compiled = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-inlined = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+# For functions that only compiled code calls.
+compiled = register_jitable(error_model="numpy")
+inlined = register_jitable(error_model="numpy", forceinline=True)
 
 
 def source_digest(folder: Path) -> str:

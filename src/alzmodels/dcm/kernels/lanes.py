@@ -1,7 +1,7 @@
 """A numba type for sixteen doubles that are computed on at once.
 
-Code written for one number runs on `Lanes` unchanged. An explicit vector type does not depend on
-LLVM's loop vectoriser, which gives up on these equations or keeps to half-width registers.
+Code written for one number runs on `Lanes` unchanged. With an explicit vector type, speed does
+not hang on whether LLVM chooses to vectorise a loop, or on how wide.
 """
 
 import math
@@ -26,7 +26,7 @@ Lanes: TypeAlias = Any
 _DOUBLES = ir.VectorType(ir.DoubleType(), N_LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), N_LANES)
 # The constant term is exactly 1, because the firing function takes the root of 1 - exp(x) near x = 0.
-_EXP_SERIES = [1.0, *Chebyshev.interpolate(exprel, 6, [-0.35, 0.35]).convert(kind=Polynomial).coef.tolist()]
+_EXP_SERIES = np.append(1, Chebyshev.interpolate(exprel, 6, [-0.35, 0.35]).convert(kind=Polynomial).coef)
 
 
 class _LanesType(types.Type):
@@ -35,6 +35,7 @@ class _LanesType(types.Type):
 
 
 _LANES = _LanesType()
+_intrinsic: Callable[..., Callable[[], Any]] = intrinsic  # numba supplies the typing context
 register_model(_LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _DOUBLES))
 
 
@@ -81,7 +82,7 @@ def _emit_any_above(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _emit_exp(builder: Any, x: Any) -> Any:
-    """exp(x) = 2**k exp(r) with |r| < 0.35, to 1e-10, and without a call that would leave the registers."""
+    """exp(x) = 2**k exp(r) with |r| < 0.35, to about 1e-10, without a call that would leave the registers."""
     add, multiply = _instruction("fadd"), _instruction("fmul")
 
     def scaled_sum(a: Any, b: Any, c: Any) -> Any:
@@ -94,7 +95,7 @@ def _emit_exp(builder: Any, x: Any) -> Any:
     rounder = 1.5 * 2**52 + 1023  # adding it leaves k, biased as an exponent, in the lowest bits
     shifted = scaled_sum(x, constant(1 / math.log(2)), constant(rounder))
     r = scaled_sum(add(builder, shifted, constant(-rounder)), constant(-math.log(2)), x)
-    terms, power = [constant(term) for term in _EXP_SERIES], r
+    terms, power = [constant(float(term)) for term in _EXP_SERIES], r
     while len(terms) > 1:  # Estrin's scheme: a tree of sums keeps more units busy than a chain
         pairs = [scaled_sum(odd, power, even) for even, odd in zip(terms[::2], terms[1::2], strict=False)]
         terms, power = pairs + terms[2 * len(pairs) :], multiply(builder, power, power)
@@ -124,12 +125,12 @@ _define(min, _choice("<"))
 _define(any_above, _emit_any_above, types.boolean)
 
 
-@intrinsic
+@_intrinsic
 def zero_lanes(typing_context: Any) -> Any:
     return _LANES(), lambda *_: _DOUBLES(None)
 
 
-@intrinsic
+@_intrinsic
 def _lanes_dtype(typing_context: Any) -> Any:
     return types.DType(_LANES)(), lambda context, *_: context.get_dummy_value()
 

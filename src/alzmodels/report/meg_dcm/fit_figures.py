@@ -56,7 +56,7 @@ def draw_fit_overview(fits: Sequence[Fit], blockades: np.ndarray, settings: Stud
     """Draw the fits' quality and sources. ``blockades`` holds each estimate's shift in prior SDs."""
     source_rows = ceil(len(fits[0].options.graph.sources) / 3)
     figure = Figure(figsize=(7.2, 2.2 + 1.9 * source_rows))
-    top, bottom = figure.subfigures(2, 1, height_ratios=(2.2, 1.9 * source_rows))
+    top, bottom = figure.subfigures(2, 1, height_ratios=(2.2, 1.9 * source_rows), squeeze=False).flat
     explained, moved = top.subplots(1, 2)
     explained.hist([100 * fit.variance_explained for fit in fits], np.linspace(0, 100, 41), color=BLUE)
     explained.axvline(100 * WEAK_FIT, color=VERMILION, linestyle="--", linewidth=0.8)
@@ -78,7 +78,7 @@ def draw_fit_overview(fits: Sequence[Fit], blockades: np.ndarray, settings: Stud
 def _strongest_component(fit: Fit) -> np.ndarray:
     """Return the observed and predicted [condition, time] on the strongest pattern, with a peak of 1."""
     observed = fit.data.values
-    pattern = np.linalg.svd(np.vstack(observed), full_matrices=False).Vh[0]
+    pattern = np.linalg.svd(np.concatenate(observed), full_matrices=False).Vh[0]
     series = np.array([observed, fit.predicted]) @ pattern
     return series / series[0].flat[abs(series[0]).argmax()]
 
@@ -150,7 +150,7 @@ def draw_fit(
     n_conditions, _, n_modes = fit.data.values.shape
     mode_rows, source_rows = ceil((n_modes + 1) / 5), ceil(len(fit.options.graph.sources) / 3)
     figure = Figure(figsize=(10, 2 * (mode_rows + source_rows)))
-    top, bottom = figure.subfigures(2, 1, height_ratios=(mode_rows, source_rows))
+    top, bottom = figure.subfigures(2, 1, height_ratios=(mode_rows, source_rows), squeeze=False).flat
     *panels, trace = _panels(top, n_modes + 1, 5)
     reach = 1.1 * abs(fit.data.values).max()
     for mode, axes in enumerate(panels):

@@ -35,15 +35,13 @@ def draw_network(network: Network, settings: StudyOptions) -> Picture:
     return finish(figure, "dcm_model", caption, settings)
 
 
-def _connect(
-    axes: Axes, origin: np.ndarray, target: np.ndarray, colour: str, style: str, ring: float
-) -> None:
+def _connect(axes: Axes, origin: np.ndarray, target: np.ndarray, colour: str, ring: float) -> None:
     """Draw an arrow, or a ring beside a node that is connected to itself."""
     if np.array_equal(origin, target):
         axes.add_patch(Circle((origin[0], origin[1] + ring), ring, fill=False, color=colour))
         return
-    shape = {"connectionstyle": "arc3,rad=0.2", "mutation_scale": 9, "shrinkA": 4, "shrinkB": 5}
-    axes.add_patch(FancyArrowPatch(origin, target, arrowstyle=style, color=colour, **shape))  # type: ignore[arg-type]
+    shape = {"connectionstyle": "arc3,rad=0.2", "mutation_scale": 9, "shrinkA": 4, "shrinkB": 6}
+    axes.add_patch(FancyArrowPatch(origin, target, arrowstyle="-|>", color=colour, **shape))  # type: ignore[arg-type]
 
 
 def _label(axes: Axes, name: str, place: np.ndarray, *, inward: bool = False) -> None:
@@ -59,11 +57,11 @@ def _draw_sources(axes: Axes, network: Network) -> None:
     axes.add_patch(Ellipse((0, -17), 144, 178, color="0.94"))
     for kind, colour in _CONNECTION_COLOURS.items():
         for target, origin in np.argwhere(network.mask(getattr(network, kind))):
-            _connect(axes, places[origin], places[target], colour, "-|>", ring=5)
+            _connect(axes, places[origin], places[target], colour, ring=5)
         if getattr(network, kind):
             keys.append(Line2D([], [], color=colour, label=kind))
     fills = [ORANGE if name in network.inputs else "white" for name in network.names]
-    axes.scatter(*places.T, s=35, c=fills, edgecolors="black", zorder=3)
+    axes.scatter(places[:, 0], places[:, 1], s=35, c=fills, edgecolors="black", zorder=3)
     for name, place in zip(network.names, places, strict=True):
         neighbours = places[np.linalg.norm(places - place, axis=1) < _CROWDED_MM]
         _label(axes, name, place, inward=abs(neighbours[:, 0]).max() > abs(place[0]))
@@ -73,22 +71,24 @@ def _draw_sources(axes: Axes, network: Network) -> None:
 
 
 def _draw_microcircuit(axes: Axes) -> None:
-    kinds = {
-        "AMPA and NMDA": (EXCITATION, BLUE, "-|>"),
-        "GABA": (INHIBITION, VERMILION, "-[,widthB=0.4,lengthB=0"),
-    }
-    for weights, colour, style in kinds.values():
+    kinds = {"AMPA and NMDA": (EXCITATION, BLUE), "GABA": (INHIBITION, VERMILION)}
+    for weights, colour in kinds.values():
         for target, origin in np.argwhere(weights):
-            _connect(axes, _POPULATION_PLACES[origin], _POPULATION_PLACES[target], colour, style, ring=0.13)
+            _connect(axes, _POPULATION_PLACES[origin], _POPULATION_PLACES[target], colour, ring=0.13)
     axes.scatter(
-        *_POPULATION_PLACES.T, s=80, c=[ORANGE, "white", "white", "white"], edgecolors="black", zorder=3
+        _POPULATION_PLACES[:, 0],
+        _POPULATION_PLACES[:, 1],
+        s=80,
+        c=[ORANGE, "white", "white", "white"],
+        edgecolors="black",
+        zorder=3,
     )
     for name, place in zip(POPULATIONS, _POPULATION_PLACES, strict=True):
         _label(axes, name if place[0] else f"{name} pyramidal", place)
     axes.set(xlim=(-1.9, 2.1), ylim=(-1.6, 1.4), aspect="equal")
     axes.set_axis_off()
     axes.set_title("b  Each source", loc="left")
-    keys = [Line2D([], [], color=colour, label=name) for name, (_, colour, _) in kinds.items()]
+    keys = [Line2D([], [], color=colour, label=name) for name, (_, colour) in kinds.items()]
     axes.legend(handles=keys, loc="lower center", ncols=2)
 
 
@@ -105,7 +105,7 @@ def _draw_switch(by_voltage: Axes, by_blockade: Axes) -> None:
         colormaps["cividis"](np.linspace(0, 0.85, 4)), (-70, -50, -30, -10), strict=True
     ):
         by_blockade.plot(blockades, open_share(voltage_mv, blockades), color=colour, label=f"{voltage_mv} mV")
-    by_blockade.axvline(0, color=GREY, linestyle="--", linewidth=0.8)
+    by_blockade.axvline(0, ymax=0.75, color=GREY, linestyle="--", linewidth=0.8)
     by_voltage.set(xlabel="Membrane voltage (mV)", ylabel="m(V) (relative conductance)")
     by_blockade.set(xlabel="Blockade (log scaling)", ylabel="m(V) (relative conductance)", ylim=(-0.05, 1.6))
     by_voltage.set_title("c  Switch against voltage", loc="left")
