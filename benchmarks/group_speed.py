@@ -28,6 +28,9 @@ JOBS = [
     ("crossover", "t_mg", "search"),
 ]
 _REPEATS = 2  # the first call also pays for Octave's reading of SPM's files
+# SPM12's drawing is not timed, and its one compiled call here only deletes a scratch file.
+_SILENCED = """spm_unlink spm_figure spm_plot_ci spm_axis clf subplot bar imagesc title xlabel ylabel axis
+legend drawnow set gca xlim ylim hold plot"""
 
 _OCTAVE = """
 warning('off', 'all'); load job.mat; addpath(spm_folder); spm_get_defaults('cmdline', true);
@@ -73,7 +76,14 @@ def peer(reference: PebReference, chosen: str, averaging: str) -> float | None:
     }
     with tempfile.TemporaryDirectory() as folder:
         savemat(Path(folder, "job.mat"), job)
-        subprocess.run(["octave-cli", "-q", "--no-history", "--eval", _OCTAVE], cwd=folder, check=True)
+        for name in _SILENCED.split():
+            Path(folder, f"{name}.m").write_text(f"function out = {name}(varargin)\nout = [];\nend\n")
+        subprocess.run(
+            ["octave-cli", "-q", "--no-history", "--eval", _OCTAVE],
+            cwd=folder,
+            check=True,
+            capture_output=True,
+        )
         result = loadmat(Path(folder, "result.mat"), squeeze_me=True)
     # SPM12's average is of 1,000 random draws.
     np.testing.assert_allclose(result["averaged"], ours(reference, chosen, averaging).mean, atol=0.01)

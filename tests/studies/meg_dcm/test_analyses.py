@@ -181,6 +181,7 @@ def test_a_named_analysis_takes_a_filter_an_effect_and_models():
         ({}, {"analyses": {"a": {"formula": "drug", "rows": "drug = 1"}}}, "must be a condition"),
         ({}, {"analyses": {"a": {"formula": "drug", "rows": "height > 1"}}}, "must be a condition"),
         ({}, {"analyses": {"a": {"formula": "drug", "effect": "weight"}}}, "not a term"),
+        ({}, {"analyses": {"a": {"formula": "drug", "rows": "participant != 'person1'"}}}, "shared report"),
         ({}, {"group_parameters": "blocade"}, "Did you mean 'blockade'"),
     ],
 )

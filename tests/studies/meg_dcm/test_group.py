@@ -14,6 +14,7 @@ from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import neural_prior
 from alzmodels.errors import InputError
 from alzmodels.report.meg_dcm.group import draw_group, group_part, group_people
+from alzmodels.report.meg_dcm.group_estimates import group_estimates
 from alzmodels.studies.meg_dcm.analyses import plan_analyses
 from alzmodels.studies.meg_dcm.group import GroupResults, infer_groups
 from alzmodels.studies.meg_dcm.group_options import GroupOptions, Planner
@@ -132,6 +133,30 @@ def test_the_published_method_is_labelled_and_has_no_model_of_no_effect(trial):
     assert models["estimate"].sum() == pytest.approx(1)
     assert "method=paper" in part.findings[0]
     assert "planted +0.410" in part.findings[0]
+
+
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_named_analyses_of_every_form_reach_the_estimates(trial, method):
+    manifest = trial.manifest[:16].assign(site=np.repeat(["york", "bath", "hull", "york"], 4))
+    sides = {"left": LEFT, "right": "blockade:right_ipc"}
+    analyses = {
+        "mean": {"formula": "1", "rows": "drug == 1", "parameters": "blockade"},
+        "sites": {"formula": "site + drug", "parameters": "blockade", "search": True},
+        "side": {"formula": "site + drug", "effect": "drug", "models": sides},
+    }
+    settings = MegDcmSettings(method=method, analyses=analyses, reference_levels={"site": "york"})
+    plan = plan_analyses(manifest, settings, method, PRIOR.names)
+
+    results = infer_groups(plan, trial.outcomes[:16], method)
+
+    estimates = group_estimates(results, None, settings).set_index(["analysis", "term"])["estimate"]
+    assert estimates.index.is_unique
+    assert np.isfinite(estimates).all()
+    assert estimates["mean", LEFT] > 0
+    assert estimates["side", "model:left"] > estimates["side", "model:right"]
+    assert {f"site[T.bath]:{LEFT}", f"averaged:site[T.hull]:{LEFT}", f"drug:{LEFT}"} < set(
+        estimates["sites"].index
+    )
 
 
 def test_results_survive_storage(results, tmp_path):

@@ -51,7 +51,7 @@ def group_estimates(
     """Return every group result, one to a row."""
     frames = [_analysis_rows(result, settings) for result in results.analyses]
     if power is not None:
-        curve = power.power
+        curve = power.power.assign(unit="share of simulated trials")
         terms = "power:" + curve["measure"] + ":" + curve["participants"].astype(str)
         frames.append(
             curve.assign(

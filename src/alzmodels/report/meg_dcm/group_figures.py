@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from alzmodels.dcm.group.questions import DECISIVE_PROBABILITY, kind_of
 from alzmodels.report.document import Picture
@@ -20,7 +19,6 @@ from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
-POWER_FIGURE = "trial_power"
 _MAX_EFFECTS_DRAWN = 48
 _MAX_PANELS = 6
 _CONVENTIONAL_POWER = 0.8
@@ -53,7 +51,7 @@ def _draw_analysis(result: AnalysisResult, number: int, settings: MegDcmSettings
 
 def _draw_effects(axes: Axes, effects: pd.DataFrame, title: str, unit: str) -> None:
     places = np.arange(len(effects))
-    colours = np.where(effects["parameter"].map(kind_of) == "blockade", BLUE, GREY)
+    colours = [BLUE if kind_of(name) == "blockade" else GREY for name in effects["parameter"]]
     axes.axvline(0, color=GREY, linewidth=0.6)
     axes.hlines(places, effects["lower"], effects["upper"], colours)
     axes.scatter(effects["estimate"], places, 14, colours, zorder=3)
@@ -81,19 +79,22 @@ def _draw_models(axes: Axes, models: pd.DataFrame) -> None:
 def _draw_power(power: PowerCurve, settings: MegDcmSettings) -> Picture:
     figure = Figure((5.5, 2.8))
     axes = figure.subplots()
-    for marker, (measure, curve) in zip("osd", power.power.groupby("measure", sort=False), strict=True):
-        axes.plot(
-            curve["participants"], curve["power"], marker=marker, markersize=4, label=MEASURE_LABELS[measure]
-        )
-        axes.fill_between(curve["participants"], curve["lower"], curve["upper"], alpha=0.15, linewidth=0)
+    sizes = power.power["participants"].unique()
+    nudges = np.array([-1, 0, 1]) * 0.012 * max(np.ptp(sizes), 1)  # equal curves would hide each other
+    for marker, nudge, (measure, label) in zip("osd", nudges, MEASURE_LABELS.items(), strict=True):
+        curve = power.power[power.power["measure"] == measure]
+        (line,) = axes.plot(sizes + nudge, curve["power"], marker=marker, markersize=4, label=label)
+        axes.vlines(sizes + nudge, curve["lower"], curve["upper"], line.get_color(), linewidth=0.7)
     axes.axhline(_CONVENTIONAL_POWER, color=GREY, linewidth=0.6, linestyle="--")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_xticks(sizes)
     planner = power.planner
     title = f"Simulated {planner.design} trials: {planner.effect:+g} on {power.parameter}"
     axes.set(ylim=(-0.03, 1.03), xlabel="Participants", ylabel="Power (share of trials)", title=title)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     caption = f"Power from {planner.trials} simulated trials of each size, with 95% intervals."
-    return finish(figure, POWER_FIGURE, caption, settings)
+    return finish(
+        figure, "trial_power", caption, settings.model_copy(update={"data": None})
+    )  # always synthetic
 
 
 @house_style()
@@ -102,6 +103,7 @@ def draw_people(result: AnalysisResult, settings: MegDcmSettings) -> Picture:
     question, estimates = result.design.question, result.answer.recordings
     parameters = headline_effects(result, settings)["parameter"].unique()[:_MAX_PANELS]
     covariate = question.design[question.tested[0]].to_numpy()
+    centred = bool(np.isclose(covariate.mean(), 0))
     order = np.argsort(covariate, kind="stable")
     people = [order[question.people[order] == person] for person in np.unique(question.people)]
     figure = Figure((min(7.2, 3.0 * len(parameters)), 2.4))
@@ -117,7 +119,9 @@ def draw_people(result: AnalysisResult, settings: MegDcmSettings) -> Picture:
                 LineCollection([points[rows] for rows in people], colors=colour, linewidths=0.5, alpha=0.6)
             )
             axes.scatter(covariate, values, 6, colour, label=label)
-        axes.set(xlabel=question.tested[0])
+        axes.set(xlabel=question.tested[0] + " (centred)" * centred)
+        if np.unique(covariate).size == 2:
+            axes.set_xticks(np.unique(covariate))
         axes.set_title(parameter, fontsize=7)
     panels[0].set(ylabel="Estimate (log scaling)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)

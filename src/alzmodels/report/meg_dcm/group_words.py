@@ -76,7 +76,7 @@ def group_verdicts(results: GroupResults, settings: MegDcmSettings) -> Iterator[
         if not answer.settled:
             yield Verdict(check, "fail", " ".join(["The estimates never stopped moving.", *concerns]))
         else:
-            done = f"Settled after {answer.rounds} rounds of refits." if answer.rounds else "It converged."
+            done = f"Settled after {answer.rounds} rounds of refits." if answer.rounds else "One pass."
             yield Verdict(check, "caution" if concerns else "pass", " ".join([done, *concerns]))
 
 

@@ -14,6 +14,7 @@ from alzmodels.studies.meg_dcm.formulas import Formula, filter_rows
 from alzmodels.studies.meg_dcm.group_options import Analysis, GroupOptions
 
 MIN_PEOPLE = 3
+MAX_SESSIONS = 24
 MAX_EFFECTS = 4000
 DRUG_TRIALS = ("crossover", "parallel")
 # "T" holds the time constants of the models that SPM ships.
@@ -153,6 +154,8 @@ def plan_analyses(
 def check_estimable(question: Question, n_parameters: int) -> None:
     """Raise `InputError` unless every column of the design has an effect of its own to estimate."""
     _require_people(question.n_people)
+    if np.bincount(question.people).max() > MAX_SESSIONS:
+        raise InputError(f"Someone has over {MAX_SESSIONS} sessions. Check the participant column.")
     design = question.design
     if design.shape[1] * n_parameters > MAX_EFFECTS:
         raise InputError(

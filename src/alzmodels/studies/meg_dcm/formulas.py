@@ -80,6 +80,11 @@ def filter_rows(expression: str, manifest: pd.DataFrame) -> pd.Series:
     columns = {
         name: manifest[name.lower()] for name in re.findall(r"\w+", expression) if name.lower() in manifest
     }
+    if {"participant", "file"} & {name.lower() for name in columns}:
+        raise InputError(
+            "rows is shown in the shared report, so it may not name participants or files. "
+            "Add a column to the manifest, and write a condition such as 'include == 1'."
+        )
     try:
         chosen = manifest.eval(
             expression, engine="python", resolvers=[columns], local_dict={}, global_dict={}

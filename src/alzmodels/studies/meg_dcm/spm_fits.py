@@ -142,9 +142,9 @@ def _models(path: Path, where: str) -> list[Any]:
 def _unpack(dcm: Any, where: str) -> tuple[Gaussian, SavedFit]:
     try:
         model = dcm["M"].flat[0]
-        names, prior_mean = _vectorise(model["pE"])
-        prior_covariance = _covariance(model["pC"], len(names))
-        mean, covariance = _vectorise(dcm["Ep"])[1], _covariance(dcm["Cp"], len(names))
+        labels, prior_mean = _vectorise(model["pE"])
+        prior_covariance = _covariance(model["pC"], len(labels))
+        mean, covariance = _vectorise(dcm["Ep"])[1], _covariance(dcm["Cp"], len(labels))
         free_energy = float(dcm["F"].flat[0])
         free = np.flatnonzero(np.diag(prior_covariance) > 0)
         mean, covariance = mean[free], covariance[np.ix_(free, free)]
@@ -152,7 +152,7 @@ def _unpack(dcm: Any, where: str) -> tuple[Gaussian, SavedFit]:
         raise InputError(
             f"{where} holds a model that has not been fitted: M.pE, M.pC, Ep, Cp and F are all needed."
         ) from None
-    names = _rename([names[index] for index in free], dcm)
+    names = _rename([labels[index] for index in free], dcm)
     prior = Gaussian(names, prior_mean[free], prior_covariance[np.ix_(free, free)])
     if not 0 < free.size <= MAX_FREE_PARAMETERS or not _is_covariance(prior.covariance):
         raise InputError(
