@@ -87,11 +87,12 @@ def test_a_reference_electrode_is_kept_and_other_faults_are_dropped():
     data = smooth_eeg()
     assert not average_from_evoked(eeg(data - data[:, [NAMES.index("CZ")]])).dropped
     data[:, NAMES.index("T3")], data[1, 0, 5] = 0, np.nan
+    data[0, NAMES.index("O2")] *= 100
     evokeds = eeg(data, [*NAMES[:-1], "VEOG"])
     evokeds[1].info["bads"] = ["F3"]
     average = average_from_evoked(evokeds)
-    assert set(average.dropped) == {"T3", "FP1", "F3"}
-    assert average.data.shape == (2, 15, 100)
+    assert set(average.dropped) == {"T3", "FP1", "F3", "O2"}
+    assert average.data.shape == (2, 14, 100)
     assert np.isnan(evokeds[0].info["chs"][1]["loc"][0])  # the caller's objects are untouched
 
 

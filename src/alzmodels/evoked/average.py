@@ -22,6 +22,7 @@ _TIME_DECIMALS = 7  # FIF holds the first time in single precision
 _RAW_OVER_AVERAGE = 30
 _FLAT = 1e-6  # of the median channel's amplitude
 _BESIDE_REFERENCE = 0.65  # likewise
+_WILD = 15  # times the 85th percentile: more than even a noiseless, shallow dipole gives
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Average:
     Attributes
     ----------
     info
-        The sensors, one for each channel of ``data``, all with positions.
+        The channels of ``data``, all with positions, and a compensated CTF system's reference sensors.
     data
         ``[condition, channel, time]``, finite.
     dropped
@@ -85,7 +86,7 @@ def average_from_evoked(
         dropped |= dict.fromkeys(place_electrodes(info), "no position, and not a 10-05 name")
     elif first.compensation_grade:  # the lead field is compensated through the reference sensors
         info = mne.pick_info(first.info, mne.pick_types(first.info, ref_meg=True, include=names, exclude=()))
-    dropped |= _dead_channels(names, data, info, kind)
+    dropped |= _broken_channels(names, data, info, kind)
     good = [name not in dropped for name in names]
     require_sensors([name for name in names if name not in dropped], kind)
     if not all(good):
@@ -139,22 +140,20 @@ def require_sensors(names: Sequence[str], kind: SensorKind) -> None:
         )
 
 
-def _dead_channels(names: list[str], data: np.ndarray, info: mne.Info, kind: SensorKind) -> dict[str, str]:
+def _broken_channels(names: list[str], data: np.ndarray, info: mne.Info, kind: SensorKind) -> dict[str, str]:
     finite = np.isfinite(data).all(axis=(0, 2))
-    amplitude = np.ptp(np.where(finite[:, None], data, 0.0), axis=2).min(axis=0)
-    flat = finite & (amplitude <= _FLAT * np.median(amplitude))
+    ranges = np.ptp(np.where(finite[:, None], data, 0.0), axis=2)
+    least, most = ranges.min(axis=0), ranges.max(axis=0)
+    flat = finite & (least <= _FLAT * np.median(least))
+    wild = most > _WILD * np.quantile(most, 0.85)
     if kind == "eeg" and flat.sum() == 1:
         positions = np.array([channel["loc"][:3] for channel in info["chs"]])
         usable = finite & np.isfinite(positions).all(axis=1) & positions.any(axis=1)
-        if usable[flat].all() and _is_reference(
-            data[:, usable], positions[usable], int(flat[usable].argmax())
-        ):
+        suspect = np.flatnonzero(flat[usable])
+        if suspect.size and _is_reference(data[:, usable], positions[usable], suspect[0]):
             flat[:] = False
-    return {
-        name: "flat" if is_finite else "has missing values"
-        for name, is_finite, is_flat in zip(names, finite, flat, strict=True)
-        if is_flat or not is_finite
-    }
+    faults = {"has missing values": ~finite, "flat": flat, "far larger than the others": wild}
+    return {names[index]: fault for fault, marked in faults.items() for index in np.flatnonzero(marked)}
 
 
 def _is_reference(data: np.ndarray, positions: np.ndarray, flat: int) -> bool:

@@ -48,7 +48,9 @@ def read_spm(path: Path) -> mne.io.BaseRaw | mne.BaseEpochs | list[mne.Evoked]:
     channels, trials = _records(header["channels"]), _records(header["trials"])
     info = _info(header, channels)
     data = _samples(path, header["data"], (len(trials), header["Nsamples"], len(channels)))
-    data *= np.array([_TO_SI.get(str(channel["units"]), 1.0) for channel in channels])[:, None]
+    data *= np.array(
+        [_TO_SI.get(str(channel["units"]).replace("\N{MICRO SIGN}", "u"), 1.0) for channel in channels]
+    )[:, None]
     start_s = float(header["timeOnset"])
     if header["type"] == "continuous":
         tones = [event for event in _records(trials[0]["events"]) if _is_trigger(event)]
@@ -86,9 +88,9 @@ def _samples(path: Path, layout: dict[str, Any], shape: tuple[int, int, int]) ->
         file = path.with_name(PureWindowsPath(layout["fname"]).name)
     dtype = (">" if layout["be"] else "<") + _NIFTI_TYPES[int(layout["dtype"])]
     data = np.fromfile(file, dtype, offset=int(layout["offset"])).reshape(shape).swapaxes(1, 2).astype(float)
-    if np.size(layout["scl_slope"]):
+    if np.size(layout.get("scl_slope", [])):
         data *= np.reshape(layout["scl_slope"], (-1, 1))
-    if np.size(layout["scl_inter"]):
+    if np.size(layout.get("scl_inter", [])):
         data += np.reshape(layout["scl_inter"], (-1, 1))
     return data
 
@@ -101,8 +103,8 @@ def _info(header: dict[str, Any], channels: list[dict[str, Any]]) -> mne.Info:
         )
     info = mne.create_info([channel["label"] for channel in channels], float(header["Fsample"]), types)
     info["bads"] = [channel["label"] for channel in channels if channel["bad"]]
-    sensors = header["sensors"] if isinstance(header["sensors"], dict) else {}
-    to_head, landmarks = _landmarks(header["fiducials"])
+    sensors = header["sensors"] if isinstance(header.get("sensors"), dict) else {}
+    to_head, landmarks = _landmarks(header.get("fiducials"))
     electrodes = _positions(sensors.get("eeg"), to_head)
     if landmarks:
         montage = mne.channels.make_dig_montage(electrodes, coord_frame="head", **landmarks)
