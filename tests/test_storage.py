@@ -58,7 +58,8 @@ def test_arrays_keep_their_shape_type_and_values(tmp_path_factory, values):
 
 def test_a_frame_keeps_its_index_and_text(tmp_path):
     frame = pd.DataFrame({"id": ["007", None], "value": [1.5, np.nan]}, index=[4, 9])
-    storage.save({"people": frame}, tmp_path / "result")
+    storage.save({"people": frame, "no columns": pd.DataFrame(index=range(3))}, tmp_path / "result")
+    assert len(storage.load(tmp_path / "result")["no columns"]) == 3
     pd.testing.assert_frame_equal(storage.load(tmp_path / "result")["people"], frame)
 
 

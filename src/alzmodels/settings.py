@@ -3,7 +3,7 @@
 import warnings
 
 # First, because it sets the environment that other libraries read on import.
-from alzmodels.runtime.hooks import RunHooks
+from alzmodels.runtime.hooks import RUN_HOOKS
 
 # isort: split
 from alzmodels.configuration import SettingsContext, SettingsLoader
@@ -12,7 +12,6 @@ warnings.filterwarnings("ignore", message=".*register_new_resolver")  # Kedro's 
 # Names carry their pipeline as a prefix. Real namespaces would open in Kedro-Viz as three shut boxes.
 warnings.filterwarnings("ignore", message="One or more dataset names contain '.'")
 
-RUN_HOOKS = RunHooks()
 HOOKS = (RUN_HOOKS,)
 # Kedro-Viz's hooks write error messages to one file that every run shares.
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")

@@ -116,7 +116,7 @@ class _Writer:
                 return self._encode_array(value)
             case pd.DataFrame():
                 self.frames += 1
-                value.to_parquet(self.folder / f"table_{self.frames}.parquet")
+                value.to_parquet(self.folder / f"table_{self.frames}.parquet", index=True)
                 return {"$table": self.frames}
             case BaseModel():
                 return self.encode(value.model_dump(mode="json", by_alias=True))

@@ -58,7 +58,7 @@ _PARAMS = click.Option(
 )
 def run(**options: Any) -> None:
     """Run all three analyses, or those named by --pipelines."""
-    from alzmodels.settings import RUN_HOOKS
+    from alzmodels.runtime.hooks import RUN_HOOKS
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a job scheduler asks a run to stop
     try:

@@ -116,3 +116,6 @@ class RunHooks:
             while self._analyses:
                 if tracked := self._analyses.popitem()[1].tracked:
                     tracked.close(status)
+
+
+RUN_HOOKS = RunHooks()
