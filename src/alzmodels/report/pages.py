@@ -91,4 +91,4 @@ def _cell(value: Any) -> str:
     size = abs(float(value))
     if math.isnan(size):
         return ""
-    return f"{value:,.0f}" if 1000 <= size < 1e9 else f"{value:.{4 if size >= 1 else 3}g}"
+    return f"{value:,.0f}" if 1000 <= size < 1e9 else f"{value:z.{4 if size >= 1 else 3}g}"
