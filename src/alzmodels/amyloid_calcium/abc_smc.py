@@ -27,8 +27,8 @@ Simulator: TypeAlias = Callable[[np.ndarray, int], np.ndarray]
 _KEPT_SHARE = 0.25
 _REGION_HOLDS = 0.9995
 _CANDIDATES = 8
-_SECOND_CHANCE = 0.2
-_SCREEN_SPARES = 0.9
+_SECOND_CHANCE = 0.25
+_SCREEN_SPARES = 0.95
 """The share of the last generation's accepted proposals that would have passed the screen."""
 _MOST_GENERATIONS = 10
 _LEAST_SHRINKAGE = 0.08
@@ -39,9 +39,10 @@ _FINAL_MULTIPLE = 3
 class AbcPosterior:
     """Weighted scores, shape (particles, parameters).
 
-    ``generations`` has the ``tolerance`` (in SDs of the regression's error), the numbers of ``proposals`` and of
-    costly ``simulations``, and the ``effective_draws``. ``reached`` is False if the simulations never came to
-    surround the data, and ``settled`` is False if the posterior was still shrinking at the last generation.
+    ``generations`` has the ``tolerance`` (in SDs of the regression's error), the numbers of ``proposals`` and
+    of costly ``simulations``, and the ``effective_draws``. ``reached`` is False if the simulations never came
+    to surround the data, and ``settled`` is False if the posterior was still shrinking at the last
+    generation.
     """
 
     scores: np.ndarray
@@ -126,7 +127,8 @@ def run_abc(
 
     scores = rng.standard_normal((proposals, parameters))
     passes: Callable[[np.ndarray], np.ndarray] | None = None
-    log, log_width, settled = [], 0.0, False
+    log: list[tuple[float, ...]] = []
+    log_width, settled = 0.0, False
     while True:
         proposed, stands_for = len(scores), np.ones(len(scores))
         cheap = np.c_[scores, run(screen, scores)] if screen else None
@@ -174,7 +176,13 @@ def _adjust(scores: np.ndarray, misses: np.ndarray, weights: np.ndarray) -> tupl
 def _learn_screen(
     cheap: np.ndarray, misses: np.ndarray, weights: np.ndarray, kept: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a test, on parameters and their cheap summaries, of whether a costly simulation is likely to land near the data."""
+    """Return a test of whether proposals, judged by their cheap summaries, may land near the data."""
     predict = _regress(cheap, misses, weights)
-    limit = np.quantile(np.linalg.norm(predict(cheap[kept]), axis=1), _SCREEN_SPARES)
-    return lambda new: np.linalg.norm(predict(new), axis=1) <= limit
+    distance = np.linalg.norm(predict(cheap), axis=1)
+    share = np.average(distance <= np.quantile(distance[kept], _SCREEN_SPARES), weights=weights)
+
+    def passes(new: np.ndarray) -> np.ndarray:
+        distance = np.linalg.norm(predict(new), axis=1)
+        return distance <= np.quantile(distance, share)
+
+    return passes

@@ -51,7 +51,7 @@ def fit_cohort_abc(
     screen: bool = True,
     mapper: Mapper = map,
 ) -> CohortAbc:
-    """Fit the nine population parameters. With ``screen``, a fifth of the people, following the ODE, vet the proposals."""
+    """Fit the nine population parameters. With ``screen``, a small cohort on the ODE vets the proposals."""
     cohort, priors = cohort.subsample(_MOST_PEOPLE, seed), cohort_priors(cohort.biomarker)
     summaries = CohortSummaries(pack_visits(cohort), feedback_curve(influx), cohort.biomarker)
     repeated = np.flatnonzero(np.diff(summaries.visits.starts) > 1)

@@ -28,10 +28,11 @@ class CohortChecks:
     Attributes
     ----------
     predictive
-        See `predictive_check`. The replicates come from the full SDE, not from the likelihood's approximation.
+        See `predictive_check`. The replicates come from the full SDE, not from the likelihood's
+        approximation.
     rivals
-        For each ``rival``, the log-likelihood ``gain`` of the feedback curve over it and its ``se`` over people.
-        All three have the same parameters, and each is taken at its own mode.
+        For each ``rival``, the log-likelihood ``gain`` of the feedback curve over it and its ``se`` over
+        people. All three have the same parameters, and each is taken at its own mode.
     replicates
         A few simulated cohorts' signals, shape (cohorts, visits).
     """

@@ -24,7 +24,7 @@ _LEAST_CHANCE = 1e-12
 def make_visits(
     person: np.ndarray, age: np.ndarray, apoe4: np.ndarray, signal: np.ndarray, censored: np.ndarray
 ) -> Visits:
-    """Lay out rows that are sorted by person number and age. Times since the first visit are rounded to months."""
+    """Lay out rows that are sorted by person number and age. Lags are rounded to months."""
     starts = np.r_[0, np.cumsum(np.bincount(person))]
     first_age, alleles = age[starts[:-1]], apoe4[starts[:-1]]
     lags, lag = np.unique(

@@ -9,7 +9,7 @@ from alzmodels.amyloid_calcium.cohort_model import person_of_visit
 from alzmodels.amyloid_calcium.curve import Curve, direction
 from alzmodels.amyloid_calcium.likelihood_kernel import Visits
 from alzmodels.amyloid_calcium.paths import simulate
-from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, SWITCH_NM, TABLE_1, Biomarker
+from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, TABLE_1, Biomarker
 
 _LONGEST_HISTORY = 3000.0
 """Model years after the trigger by which nearly everyone has reached the plateau."""
@@ -19,7 +19,7 @@ _LONGEST_HISTORY = 3000.0
 class SimulatedVisits:
     """Uncensored signals and true amyloid in nM, shape (cohorts, visits).
 
-    ``passage_age``, shape (cohorts, people), is infinite for those still below the level at their last visit.
+    ``passage_age``, shape (cohorts, people), is infinite for those still below 3.5 nM at their last visit.
     """
 
     signal: np.ndarray
@@ -35,7 +35,6 @@ def simulate_visits(
     seed: int,
     *,
     dt_years: float = 1.5,
-    switch_nm: float = SWITCH_NM,
     deterministic: bool = False,
 ) -> SimulatedVisits:
     """Simulate one cohort for each row of ``thetas``, whose columns follow `cohort_priors`.
@@ -52,9 +51,9 @@ def simulate_visits(
     position, lags = clock * (design.first_age - midpoint), design.lags[design.lag]
     if deterministic:
         amyloid = np.interp(position[:, person] + clock * lags, curve.years, curve.amyloid)
-        passage_age = midpoint + np.interp(switch_nm, curve.amyloid, curve.years) / clock
+        passage_age = midpoint
     else:
-        amyloid, passage_age = _follow_sde(position, clock, s1, design, curve, seed, dt_years, switch_nm)
+        amyloid, passage_age = _follow_sde(position, clock, s1, design, curve, seed, dt_years)
     errors = (offset_sd * rng.standard_normal(shape))[:, person] + noise_sd * rng.standard_normal(
         amyloid.shape
     )
@@ -70,7 +69,6 @@ def _follow_sde(
     curve: Curve,
     seed: int,
     dt_years: float,
-    switch_nm: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return amyloid at each visit and the age at passage, given model years past the noise-free midpoint."""
     person = person_of_visit(design)
@@ -91,7 +89,6 @@ def _follow_sde(
         dt_years=dt_years,
         per_path={"s1": np.abs(s1[order // len(lags), 0])},
         trigger=((first_visit - history).ravel()[order], HEALTHY_INFLUX),
-        switch_nm=switch_nm,
     )
     path = np.empty(position.shape, int)
     path.flat[order] = np.arange(order.size)

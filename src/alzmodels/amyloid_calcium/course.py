@@ -1,8 +1,8 @@
 """The SDE as a mixture of Gaussian processes: the form in which the cohort likelihood uses it.
 
 A *node* is a time from the midpoint. From it, the signal follows the mean of the aligned paths with
-Gauss-Markov noise of their variance and memory. Early nodes come in three *tracks*, for short, middling
-and long waits, because a path that waits long has left health earlier. All of this is tabulated at
+Gauss-Markov noise of their variance and memory. Early nodes come in five *tracks*, from short to
+long waits, because a path that waits long has left health earlier. All of this is tabulated at
 several levels of the amyloid noise s1, and blended smoothly between them.
 """
 
@@ -31,7 +31,9 @@ NOMINAL_EDGES = np.r_[-1e9, np.linspace(-1500, 1900, 39), 1e9]
 """Cells of the time from the midpoint that a person would have had without noise."""
 
 _PATHS = 9000
-_TRACKS = 3
+_TRACK_QUANTILES = np.array([0.25, 0.5, 0.75, 0.92])
+_TRACKS = _TRACK_QUANTILES.size + 1
+_EARLY_NODES, _LATE_NODES = 6, 18
 _KNOT_YEARS = 2 * STEP_YEARS
 _KNOTS = np.arange(YEARS[0], 4000, _KNOT_YEARS)
 _TRACKS_MERGE_YEARS = -330.0
@@ -61,7 +63,7 @@ class Course:
     drifting: bool = True
 
     def tables(self, s1: float, model_years: np.ndarray) -> np.ndarray:
-        """Return `read_splines` at times after the node, the first of which is zero. Slopes are per model year."""
+        """Return `read_splines` at times from zero after each node. Slopes are per model year."""
         start, moves = (self.years - _KNOTS[0]) / _KNOT_YEARS, model_years / _KNOT_YEARS
         tables = read_splines(self.splines, blend(s1), self.track, start, moves)
         tables[1] /= _KNOT_YEARS
@@ -71,7 +73,7 @@ class Course:
 
 
 def blend(s1: float) -> np.ndarray:
-    """Return quadratic B-spline weights of the noise levels, and their slopes. Both are smooth through zero."""
+    """Return quadratic B-spline weights of the noise levels and their slopes, smooth through zero."""
     nearest, x = divmod(min(abs(s1) / _S1_STEP, _S1_LEVELS.size + 1), 1)
     weights, per_s1 = np.zeros((2, _S1_LEVELS.size)), np.sign(s1) / _S1_STEP
     pieces = ((1 - x) ** 2 / 2, x - 1), (0.5 + x * (1 - x), 1 - 2 * x), (x * x / 2, x)
@@ -88,8 +90,10 @@ def _gauss_markov_splines(signal: np.ndarray) -> np.ndarray:
     covariance = np.mean(remainder[:, 1:] * remainder[:, :-1], axis=0)
     correlation = np.clip(covariance / np.sqrt(variance[1:] * variance[:-1]), 0.05, 0.995)
     # On the plateau, nothing changes any more: the last knots stand for all later ones.
-    later = {"pad_width": (0, _KNOTS.size - years.size), "mode": "mean", "stat_length": 4}
-    mean, variance, correlation = (np.pad(values, **later) for values in (mean, variance, correlation))  # type: ignore[call-overload]
+    mean, variance, correlation = (
+        np.r_[values, np.full(_KNOTS.size - years.size, values[-4:].mean())]
+        for values in (mean, variance, correlation)
+    )
     log_time = np.r_[0, -2 * np.cumsum(np.log(correlation))]
     knots = np.arange(_KNOTS.size)
     time, spread = PchipInterpolator(knots, log_time).c, CubicSpline(knots, np.log(variance)).c
@@ -104,7 +108,7 @@ def _simulate_tables(influx: float) -> tuple[dict[str, np.ndarray], list[list[np
     for s1 in _S1_LEVELS:
         paths = align_paths(curve, s1, _PATHS)
         order = np.argsort(paths.wait_years)
-        tracks = [*np.array_split(order, _TRACKS), order]
+        tracks = [*np.split(order, (_TRACK_QUANTILES * order.size).astype(int)), order]
         delays.append([paths.wait_years[track] + curve.trigger_years for track in tracks])
         for biomarker, by_level in splines.items():
             signal = direction(biomarker) * curve.burden(paths.amyloid[:, ::2], biomarker)
@@ -135,8 +139,8 @@ def make_course(biomarker: Biomarker, influx: float, fineness: int = 1, shape: S
     The logistic rival keeps the noise, the two plateaus and the steepest rise, so its clock means the same.
     """
     splines, delays = _simulate_tables(influx)
-    early = _cell_edges(-1450, _TRACKS_MERGE_YEARS, 9 * fineness)
-    edges = [*[early] * _TRACKS, _cell_edges(_TRACKS_MERGE_YEARS, 600, 21 * fineness)]
+    early = _cell_edges(-1450, _TRACKS_MERGE_YEARS, _EARLY_NODES * fineness)
+    edges = [*[early] * _TRACKS, _cell_edges(_TRACKS_MERGE_YEARS, 600, _LATE_NODES * fineness)]
     unbounded = [*[np.r_[-np.inf, early[1:]]] * _TRACKS, np.r_[edges[-1][:-1], np.inf]]
     chances = [
         np.hstack(

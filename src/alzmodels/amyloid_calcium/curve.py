@@ -39,7 +39,7 @@ class Curve:
             else (amyloid - low) / (high - low)
         )
 
-    def amyloid_at_burden(self, burden: np.ndarray, biomarker: Biomarker) -> np.ndarray:
+    def amyloid_at_burden(self, burden: np.ndarray | float, biomarker: Biomarker) -> np.ndarray:
         """Invert `burden`."""
         low, high = self.amyloid[0], self.amyloid[-1]
         return low * (high / low) ** burden if biomarker == "csf" else low + (high - low) * burden

@@ -47,7 +47,7 @@ class StationaryLaw:
 
 
 def log_range(rates: Rates) -> np.ndarray:
-    """Return limits on log amyloid and log calcium, shape (2, 2), that hold nearly all the stationary mass."""
+    """Return the limits of log amyloid and log calcium, shape (2, 2), that hold the stationary mass."""
     most = (rates.V1 + rates.Va) / rates.k1
     least = max(rates.V1 / rates.k1, most / 100)
     spread = rates.s1 / np.sqrt(2 * rates.k1), rates.sigma2 / np.sqrt(2 * rates.k2)
@@ -77,7 +77,7 @@ def _generator(rates: Rates, axes: list[np.ndarray]) -> sparse.csr_array:
 
 def stationary_law(rates: Rates, cells: int = 140) -> StationaryLaw:
     """Solve for the long-run distribution, on ``cells`` by ``cells``."""
-    axes = [np.linspace(*limits, cells) for limits in log_range(rates)]
+    axes = [np.linspace(low, high, cells) for low, high in log_range(rates)]
     generator = _generator(rates, axes)
     # Paths that are restarted at the top fixed point at a vanishing rate have the stationary law.
     top = np.log(fixed_points(rates)[-1].state)
@@ -91,7 +91,8 @@ def stationary_law(rates: Rates, cells: int = 140) -> StationaryLaw:
 
 
 def mean_passage_years(rates: Rates, start: tuple[float, float], cells: int = 140) -> float:
-    """Return the mean model time for amyloid to first rise from ``start`` to 3.5 nM, by the backward equation.
+    """Return the mean model time for amyloid to first rise from ``start`` to 3.5 nM, by the backward
+    equation.
 
     The scheme is of second order, so two grids are extrapolated to a third that is infinitely fine.
     """
@@ -101,9 +102,11 @@ def mean_passage_years(rates: Rates, start: tuple[float, float], cells: int = 14
         limits[:, 0] = np.minimum(limits[:, 0], np.log(start) - 0.1)
         limits[0, 1] = np.log(SWITCH_NM)
         limits[1, 1] = (
-            np.log(max(resting_calcium(np.asarray(SWITCH_NM), rates), start[1])) + 0.2 + 10 * rates.sigma2
+            np.log(np.maximum(resting_calcium(np.asarray(SWITCH_NM), rates), start[1]))
+            + 0.2
+            + 10 * rates.sigma2
         )
-        axes = [np.linspace(*ends, cells + 1) for ends in limits]
+        axes = [np.linspace(low, high, cells + 1) for low, high in limits]
         inside = cells * (cells + 1)
         years = spsolve(-_generator(rates, axes)[:inside, :inside].tocsc(), np.ones(inside), "MMD_AT_PLUS_A")
         return RegularGridInterpolator(axes, np.pad(years.reshape(cells, -1), ((0, 1), (0, 0))))(

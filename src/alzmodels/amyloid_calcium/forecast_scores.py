@@ -25,7 +25,7 @@ _Z = np.array([0, -1.96, 1.96])[:, None]
 
 
 def _by_model(training: Cohort, years_ahead: np.ndarray, influx: float, seed: int) -> np.ndarray:
-    """Refit, with the Gaussian at the mode for the population parameters: they add little to a forecast's width."""
+    """Refit, taking the population parameters as Gaussian: they add little to a forecast's width."""
     model, rng = prepare_model(training, influx), np.random.default_rng(seed)
     scores = (
         model.mode.scores + rng.standard_normal((PARAMETER_DRAWS, len(model.mode.root))) @ model.mode.root.T

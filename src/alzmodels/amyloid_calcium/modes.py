@@ -25,7 +25,7 @@ class Mode:
 def find_mode(
     likelihood: Likelihood, priors: Priors, start: np.ndarray, root: np.ndarray | None = None
 ) -> Mode:
-    """Climb from ``start``. Given the ``root`` of a like problem, use and keep it instead of measuring one."""
+    """Climb from ``start``. Given the ``root`` of a like problem, use it instead of measuring one."""
 
     def cost(scores: np.ndarray) -> tuple[float, np.ndarray]:
         theta = priors.signed(np.clip(scores, -50, 50))

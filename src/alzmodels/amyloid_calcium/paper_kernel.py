@@ -7,7 +7,7 @@ from numba import njit
 
 _LONGEST_STEP_YEARS = 0.25
 _FIRST_STEP_YEARS = 1e-4
-"""From hundreds of nM of amyloid, calcium saturates the Hill term almost at once. One tiny step crosses that."""
+"""At hundreds of nM of amyloid, calcium saturates the Hill term within this one tiny step."""
 
 
 @njit(cache=True, error_model="numpy", inline="always")

@@ -21,13 +21,13 @@ PARAMETER_DRAWS = 80
 _DRAWS_PER_PARAMETER = 10
 _CHUNK_PEOPLE = 900
 _LIBRARY_PATHS = 2000
-_DATABLE_BURDEN = 0.08, 0.92
+_DATABLE_BURDEN = 0.08, 0.8
 """A threshold nearer than this to either plateau is crossed by noise alone, at no particular age."""
 
 
 @dataclass(frozen=True)
 class PersonDraws:
-    """Shape (draws, people): the node, the signal that amyloid alone gives at the last visit, and future values."""
+    """Shape (draws, people): the node, the signal of amyloid alone at the last visit, and future values."""
 
     node: np.ndarray
     signal_now: np.ndarray
@@ -45,7 +45,7 @@ def draw_people(
     years_ahead: list[np.ndarray] | list[int],
     rng: np.random.Generator,
 ) -> PersonDraws:
-    """Draw from each person's posterior, given the population parameters. Forecasts include measurement noise."""
+    """Draw from each person's posterior, given the parameters. Forecasts include measurement noise."""
     shape = _DRAWS_PER_PARAMETER, likelihood.visits.first_age.size
     noise = rng.random(shape), rng.standard_normal((2, *shape))
     node, offset, motion = draw_states(
@@ -71,7 +71,7 @@ def _draw_positions(
     delays: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Place each draw within its node's cell, by the prior. Return model years past the midpoint at the last visit."""
+    """Return model years past the midpoint at the last visit, drawn within each node's cell by the prior."""
     clock, midpoint_age, apoe4_shift, midpoint_sd = theta[:4]
     visits = likelihood.visits
     centre = clock * (visits.first_age - midpoint_age - apoe4_shift * visits.apoe4)
@@ -97,7 +97,12 @@ class _Describer:
     def __call__(self, task: tuple[CohortLikelihood, int]) -> dict[str, np.ndarray]:
         likelihood, rng = task[0], np.random.default_rng(task[1])
         library = align_paths(self.curve, float(np.median(self.thetas[:, 8])), _LIBRARY_PATHS)
-        match, peaks = _Matcher(library), np.maximum.accumulate(library.amyloid, axis=1)
+        match = _Matcher(library)
+        # Looking back from where each path is safely up, the lowest level that it has still to leave behind.
+        rising = np.maximum.accumulate(library.amyloid, axis=1) < self.curve.amyloid_at_burden(
+            _DATABLE_BURDEN[1], self.biomarker
+        )
+        floors = np.minimum.accumulate(np.where(rising, library.amyloid, np.inf)[:, ::-1], axis=1)
         last_age = likelihood.visits.first_age + last_lags(likelihood)
         parts = []
         for theta, threshold in zip(self.thetas, self.threshold_burden, strict=True):
@@ -107,7 +112,7 @@ class _Describer:
             )
             burden = direction(self.biomarker) * (draws.signal_now - theta[4]) / theta[5]
             path, step = match(position, self.curve.amyloid_at_burden(burden, self.biomarker))
-            steps_below = (peaks < self.curve.amyloid_at_burden(threshold, self.biomarker)).sum(axis=1)
+            steps_below = (floors < self.curve.amyloid_at_burden(threshold, self.biomarker)).sum(axis=1)
             crossing = YEARS[0] + (steps_below - 0.5) * STEP_YEARS
             parts.append(
                 {
@@ -124,7 +129,7 @@ class _Describer:
 
 
 class _Matcher:
-    """Finds the library path whose amyloid, at a given time from the midpoint, is next above a given level."""
+    """Finds the library path whose amyloid, at a time from the midpoint, is next above a given level."""
 
     def __init__(self, library: AlignedPaths) -> None:
         self.paths = len(library.amyloid)
@@ -144,11 +149,11 @@ def describe_people(
 ) -> pd.DataFrame:
     """Return one row per person, with medians and 95% limits (``_lower``, ``_upper``).
 
-    ``positivity_age`` is when amyloid first passes ``threshold``, without the person's offset and the
-    measurement noise. It is NaN if the threshold does not lie well between the two plateaus. ``burden`` is
-    the place on the curve at the last visit, from 0 in health to 1 on the plateau. ``implied_calcium_fold`` is
-    calcium over its healthy level *as the equations imply it*; it was not measured. Forecasts are of a
-    measurement that many years after the last visit, in the assay's unit.
+    ``positivity_age`` is when amyloid passes ``threshold`` on its way to the plateau, without the person's
+    offset and the measurement noise. It is NaN if the threshold does not lie well between the two plateaus.
+    ``burden`` is the place on the curve at the last visit, from 0 in health to 1 on the plateau.
+    ``implied_calcium_fold`` is calcium over its healthy level *as the equations imply it*; it was not
+    measured. Forecasts are of a measurement that many years after the last visit, in the assay's unit.
     """
     assay, visits, thetas = cohort.assay, pack_visits(cohort), fit.posterior.thinned(PARAMETER_DRAWS)
     cut_off = assay.to_signal(assay.threshold if threshold is None else threshold)

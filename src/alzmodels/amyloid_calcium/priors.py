@@ -69,7 +69,7 @@ class Priors:
 
 
 def cohort_priors(biomarker: Biomarker) -> Priors:
-    """Return the cohort model's priors. From ``level`` to ``noise_sd`` they are on the scale of `Assay.to_signal`."""
+    """Return the cohort model's priors. ``level`` to ``noise_sd`` are on `Assay.to_signal`'s scale."""
     csf = biomarker == "csf"
     return Priors(
         {

@@ -23,9 +23,13 @@ from alzmodels.amyloid_calcium.priors import Priors
 from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
 from alzmodels.parallel import Mapper, task_seed
 
-_TUNING_DRAWS = 120
-_ATTEMPTS = ((1, 0.8), (1, 0.93), (3, 0.98))
-"""The multiple of the draws, and the acceptance rate. A run that fails a diagnostic whitens the next."""
+_ATTEMPTS = ((1, 60, 0.7, 3), (1, 120, 0.9, 5), (3, 200, 0.98, 7))
+"""The multiple of the draws, the tuning draws, the acceptance rate and the greatest tree depth.
+
+A whitened posterior needs little tuning and short trajectories. A run that fails a diagnostic whitens the
+next.
+"""
+_NEARLY_MIXED_R_HAT = 1.03
 
 
 class LikelihoodOp(Op):
@@ -50,13 +54,14 @@ def pymc_model(likelihood: Likelihood, priors: Priors) -> pm.Model:
     """Return the PyMC model. ``score`` is standard normal, and `Priors.values` turns it into parameters."""
     with pm.Model(coords={"parameter": priors.names}, check_bounds=False) as model:
         score = pm.Normal("score", 0.0, 1.0, shape=len(priors.names), dims="parameter")
-        pm.Potential("likelihood", LikelihoodOp(likelihood)(priors.signed(score, pt.exp))[0])  # type: ignore[index]
+        value, _ = LikelihoodOp(likelihood).make_node(priors.signed(score, pt.exp)).outputs
+        pm.Potential("likelihood", value)
     return model
 
 
 def compile_density(model: pm.Model) -> Callable[[np.ndarray], list[np.ndarray]]:
     """Return the log density and its gradient. The graph round the kernel is tiny, so it is interpreted."""
-    mode = CompileMode(linker="vm", optimizer="fast_run").excluding("fusion", "cxx_only", "inplace")
+    mode = CompileMode(linker="py", optimizer="fast_run").excluding("fusion", "cxx_only", "inplace")
     logp = model.logp()
     outputs = [logp, pt.grad(logp, model.value_vars[0])]
     return pm.compile(model.value_vars, outputs, mode=mode, trust_input=True)
@@ -67,7 +72,9 @@ class _Chain:
     centre: np.ndarray
     root: np.ndarray
     draws: int
+    tuning: int
     acceptance: float
+    depth: int
     seed: int
 
 
@@ -96,11 +103,11 @@ def _run_chain(density: Any, chain: _Chain) -> tuple[np.ndarray, int]:
     run = nutpie.sample(
         model,
         draws=chain.draws,
-        tune=_TUNING_DRAWS,
+        tune=chain.tuning,
         chains=1,
         seed=chain.seed,
         target_accept=chain.acceptance,
-        maxdepth=7,
+        maxdepth=chain.depth,
         save_warmup=False,
         progress_bar=False,
         blocking=False,
@@ -123,21 +130,20 @@ def sample(
     seed: int,
     mapper: Mapper = map,
 ) -> Posterior:
-    """Sample the posterior. While a diagnostic fails, sample afresh with more care, up to three times."""
+    """Sample the posterior. While a diagnostic fails, sample on with more care, up to three times."""
     density = compile_density(pymc_model(likelihood, priors))
-    centre, root = mode.scores, mode.root
-    for attempt, (multiple, acceptance) in enumerate(_ATTEMPTS, 1):
-        chains = [
-            _Chain(
-                centre, root, multiple * options.draws, acceptance, task_seed(seed, "chain", attempt, number)
-            )
-            for number in range(options.chains)
-        ]
+    centre, root, kept = mode.scores, mode.root, np.empty((options.chains, 0, mode.scores.size))
+    for attempt, (multiple, tuning, acceptance, depth) in enumerate(_ATTEMPTS, 1):
+        seeds = [task_seed(seed, "chain", attempt, number) for number in range(options.chains)]
+        chains = [_Chain(centre, root, multiple * options.draws, tuning, acceptance, depth, s) for s in seeds]
         by_chain, divergences = zip(*mapper(partial(_run_chain, density), chains), strict=True)
-        scores = np.array(by_chain)
+        scores = np.concatenate([kept, by_chain], axis=1)
         posterior = diagnose(priors.names, priors.values(scores), sum(divergences), attempt)
         if posterior.converged:
             break
+        # Sound draws that were only too few are added to. Any others are thrown away.
+        sound = posterior.divergences == 0 and posterior.r_hat.max() < _NEARLY_MIXED_R_HAT
+        kept = scores if sound else kept[:, :0]
         pooled = scores.reshape(-1, centre.size)
         centre, root = pooled.mean(axis=0), np.linalg.cholesky(0.9 * np.cov(pooled.T) + 0.1 * root @ root.T)
     return posterior

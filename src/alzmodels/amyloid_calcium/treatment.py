@@ -33,8 +33,8 @@ class WhatIf:
     Attributes
     ----------
     prevention
-        By ``treatment`` and ``dose``, "none" first: the ``chance`` of switching during follow-up, and the mean
-        ``delay_years`` within it. ``chosen`` marks the doses that were asked for.
+        By ``treatment`` and ``dose``, "none" first: the ``chance`` of switching during follow-up, and the
+        mean ``delay_years`` within it. ``chosen`` marks the doses that were asked for.
     reversal
         By ``treatment``: the ``least_dose`` that brings the plateau back to health, alone and
         ``with_entry_restored`` to its healthy rate. NaN means that no dose does.
@@ -55,7 +55,7 @@ def _follow_arms(
     theta: np.ndarray,
     seed: int,
 ) -> np.ndarray:
-    """Return the chance of switching and the mean years unswitched in each arm. All arms share their noise."""
+    """Return the chance of switching and the mean years unswitched in each arm. Arms share their noise."""
     clock, midpoint_age, apoe4_shift, midpoint_sd = theta[:4]
     rng, rates = np.random.default_rng(seed), TABLE_1.changed(V2=curve.influx, s1=theta[8])
     midpoint = rng.normal(midpoint_age + apoe4_shift * rng.choice(alleles, _PEOPLE), midpoint_sd)
@@ -137,7 +137,7 @@ def what_if(
     seed: int = 0,
     mapper: Mapper = map,
 ) -> WhatIf:
-    """Simulate each treatment in people drawn from the fitted population, whose APOE4 counts are like ``alleles``."""
+    """Simulate each treatment in people from the fitted population, with APOE4 counts like ``alleles``."""
     options, curve = options or TreatmentOptions(), feedback_curve(fit.model.influx)
     chosen = {"none": 0.0} | options.doses.model_dump()
     arms = [("none", 0.0)]
@@ -151,6 +151,8 @@ def what_if(
     )
     batches = np.split(fit.posterior.thinned(_PARAMETER_DRAWS), _PARAMETER_DRAWS // _DRAWS_PER_TASK)
     outcomes = np.concatenate(list(mapper(follow, batches)))
+    if (someone_at_risk := np.isfinite(outcomes[:, 0, 0])).any():
+        outcomes = outcomes[someone_at_risk]
     chance, unswitched = outcomes[:, 0], outcomes[:, 1]
     prevention = pd.DataFrame(arms, columns=["treatment", "dose"])
     prevention["chosen"] = prevention["dose"] == prevention["treatment"].map(chosen)

@@ -32,47 +32,47 @@ PLANTED: dict[Biomarker, dict[str, float]] = {
 
 @dataclass(frozen=True)
 class PlantedTruth:
-    """The population parameters, and each ``person``'s true ``positivity_age`` and last ``amyloid_nm``."""
+    """The population parameters, and each ``person``'s true ``midpoint_age`` and last ``burden``."""
 
     parameters: dict[str, float]
     people: pd.DataFrame
+
+    def share_held(self, estimates: pd.DataFrame) -> dict[str, float]:
+        """Return how often the intervals of `describe_people` hold each planted quantity."""
+        planted = self.people.set_index("person").loc[estimates["person"]].reset_index(drop=True)
+        return {
+            name: float(planted[name].between(estimates[f"{name}_lower"], estimates[f"{name}_upper"]).mean())
+            for name in planted
+        }
 
 
 def simulate_cohort(
     biomarker: Biomarker = "csf",
     seed: int = 0,
     people: int = 1706,
-    threshold: float | None = None,
     **changed: float,
 ) -> tuple[Cohort, PlantedTruth]:
     """Return a cohort with about four values a person over up to eight years, and its truth.
 
     Parameters
     ----------
-    threshold
-        The value that counts as amyloid positive; by default the assay's own.
     changed
         Parameters to plant in place of those in `PLANTED`.
     """
-    assay, curve = ELECSYS if biomarker == "csf" else CENTILOID, feedback_curve()
+    assay = ELECSYS if biomarker == "csf" else CENTILOID
     planted = PLANTED[biomarker] | changed
     rng = np.random.default_rng(task_seed(seed, "synthetic design"))
     baseline_age = np.clip(rng.normal(73.5, 7.2, people), 55, 91).round(1)
     alleles = rng.choice(3, people, p=_CHANCE_OF_ALLELES).astype(float)
-    # Everyone is followed far into the future, so that a true age at positivity exists beyond the last visit.
+    # Everyone is followed far into the future, so that a true midpoint age exists beyond the last visit.
     years = np.r_[_MONTHS / 12, _LOOK_AHEAD_YEARS] + rng.normal(0, 0.08, (people, _MONTHS.size + 1))
     years[:, 0] = 0
     person, unmeasured = np.repeat(np.arange(people), years.shape[1]), np.zeros(years.size)
     age = baseline_age[person] + years.ravel().round(3)
     design = make_visits(person, age, alleles[person], unmeasured, unmeasured)
     theta = np.array([[planted[name] for name in cohort_priors(biomarker).names]])
-    burden = (
-        abs(assay.to_signal(assay.threshold if threshold is None else threshold) - planted["level"])
-        / planted["span"]
-    )
-    positive_nm = float(curve.amyloid_at_burden(burden, biomarker))
     run = simulate_visits(
-        theta, design, curve, biomarker, task_seed(seed, "synthetic"), dt_years=0.25, switch_nm=positive_nm
+        theta, design, feedback_curve(), biomarker, task_seed(seed, "synthetic"), dt_years=0.25
     )
 
     value = assay.from_signal(run.signal[0]).round(1)
@@ -93,8 +93,8 @@ def simulate_cohort(
     )[(np.arange(years.shape[1]) < counts[:, None]).ravel()]
     truth = {
         "person": labels,
-        "positivity_age": run.passage_age[0],
-        "amyloid_nm": amyloid[np.arange(people), counts - 1],
+        "midpoint_age": np.maximum(run.passage_age[0], 0),
+        "burden": feedback_curve().burden(amyloid[np.arange(people), counts - 1], biomarker),
     }
     cohort = Cohort(assay, visits.reset_index(drop=True).reset_index(names="row")).counted("Simulated")
     return cohort, PlantedTruth(planted, pd.DataFrame(truth))
@@ -107,7 +107,7 @@ def _diagnose(amyloid_nm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def write_adni_tables(cohort: Cohort, folder: Path) -> tuple[Path, Path | None]:
-    """Write CSF as a QT-PAD table, or PET as a Berkeley table and a merged one. Return (data, demographics)."""
+    """Write CSF as a QT-PAD table, or PET as a Berkeley and a merged one. Return (data, demographics)."""
     visits = cohort.visits
     baseline_age = visits.groupby("person")["age"].transform("min")
     years = visits["age"] - baseline_age

@@ -12,7 +12,7 @@ AGE_NAMES = ("AGE", "age_at_visit", "age_years", "baseline_age", "age_bl")
 BIRTH_NAMES = ("PTDOB", "BRTHDTC", "birth_date", "date_of_birth", "dob")
 
 _DATE_NAMES = ("SCANDATE", "DRAWDTE", "EXAMDATE", "ADT", "VISDATE", "visit_date", "date")
-_YEARS_NAMES = ("Years_bl", "years_since_baseline", "years")
+_YEARS_NAMES = ("Years_bl", "years_since_baseline")
 _ADULT_YEARS = 18, 115
 
 
@@ -92,7 +92,10 @@ class Timing:
         if elapsed.isna().all():
             if changes.empty or changes.mean() > 0.5:
                 return age, f"'{column}' is the age at each visit."
-            problem = "the age is the same at every visit, so it is the age at baseline, and nothing dates the visits."
+            problem = (
+                "the age is the same at every visit, so it is the age at baseline, and nothing dates the "
+                "visits."
+            )
             raise self.table.error(
                 f"{problem} Set `adni_sde.columns.date` or `adni_sde.columns.years`.", column
             )
@@ -107,7 +110,10 @@ class Timing:
 def check_ages(ages: pd.Series, table: Table, column: str | None = None) -> None:
     youngest, oldest = _ADULT_YEARS
     if (wrong := (ages < youngest) | (ages > oldest)).any():
-        problem = f"expected an age at the visit of {youngest} to {oldest} years. Check the age, its unit and the dates."
+        problem = (
+            f"expected an age at the visit of {youngest} to {oldest} years. Check the age, its unit and the "
+            "dates."
+        )
         raise table.error(problem, column, wrong.idxmax())
 
 

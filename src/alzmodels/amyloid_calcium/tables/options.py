@@ -27,8 +27,8 @@ class CohortTableOptions(Options):
     biomarker: Biomarker | None = None
     """`csf` (pg/mL) or `centiloid`. Unset, the table's columns decide; the synthetic study is then CSF."""
     demographics: UserPath | None = None
-    """A second table with ages or birth dates, where the first has none. It may also give APOE and diagnoses."""
+    """A second table with ages or birth dates, where the first has none; also APOE and diagnoses."""
     assay: str | None = None
-    """The assay whose rows to keep, where a table holds several; or `alzbio3`, to say that a table holds that."""
+    """The assay to keep, where a table holds several; or `alzbio3`, for an unlabelled table of that."""
     columns: Columns = Columns()
     """Column names, for tables that are not in a known layout."""

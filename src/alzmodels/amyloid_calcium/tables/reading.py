@@ -33,7 +33,7 @@ def read_cohort(
     if id_column is None:
         raise table.error("no column identifies the participant. Name it with `adni_sde.columns.id`.")
     values = read_values(table, options)
-    second = options.demographics and read_table(options.demographics, header_names, table_options)
+    second = read_table(options.demographics, header_names, table_options) if options.demographics else None
     people, age_note = _describe_people(table, id_column, second, options.columns)
     visits = people.assign(value=values.value, censored=values.censored).reset_index()
     notes = (f"'{values.column}' is read as {values.assay.name}, in {values.assay.unit}.", age_note)
@@ -129,7 +129,7 @@ def _check_one_scale(cohort: Cohort, table: Table, column: str) -> None:
     jumps = steps.abs() > np.log(_JUMP_FACTOR)
     if jumps.sum() > max(2, _JUMP_SHARE * jumps.size):
         problem = (
-            f"{jumps.sum()} values differ more than {_JUMP_FACTOR:g}-fold from the visit before, as when assays "
-            "or units are mixed. Keep one assay, or label the rows in a column named 'assay'."
+            f"{jumps.sum()} values differ more than {_JUMP_FACTOR:g}-fold from the visit before, as when "
+            "assays or units are mixed. Keep one assay, or label the rows in a column named 'assay'."
         )
         raise table.error(problem, column, int(cohort.visits.loc[jumps.idxmax(), "row"]))

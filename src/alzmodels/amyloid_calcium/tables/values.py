@@ -131,5 +131,8 @@ def _check_unit(table: Table, column: str, values: pd.Series, assay: Assay) -> N
         raise table.error(f"the values are not {assay.name} in {assay.unit}: {found}. {fix}.", column)
     low, high = assay.possible
     if (wrong := ~values.between(low, high)).any():
-        problem = f"expected {low:g} to {high:g} {assay.unit}. Correct the unit, or empty the cell if it is missing."
+        problem = (
+            f"expected {low:g} to {high:g} {assay.unit}. Correct the unit, or empty the cell if it is "
+            "missing."
+        )
         raise table.error(problem, column, wrong.idxmax())

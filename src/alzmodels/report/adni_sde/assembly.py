@@ -33,11 +33,12 @@ def build_report(study: Study, pictures: list[Picture] | None = None) -> Report:
             paper_sections.sections(study.paper, by_name),
         )
     flow = inputs.cohort.flow.set_axis(["Step", "People left", "Rows left"], axis=1)
+    checks = verdicts(study)
     return Report(
         title=TITLE,
         settings=study.settings,
         findings=findings,
-        verdicts=verdicts(study),
+        verdicts=checks,
         sections=[
             *sections,
             Section("The equations alone", _dynamics(study.dynamics, by_name)),
@@ -50,7 +51,7 @@ def build_report(study: Study, pictures: list[Picture] | None = None) -> Report:
             ),
             Section("Methods", _methods(study)),
         ],
-        estimates=estimates(study),
+        estimates=estimates(study, [verdict.check for verdict in checks if verdict.status == "fail"]),
         inputs={"data": [inputs.data]}
         | ({"demographics": [inputs.demographics]} if inputs.demographics else {}),
         metrics=metrics(study),
@@ -74,10 +75,12 @@ def _dynamics(dynamics: Dynamics, pictures: dict[str, Picture]) -> list[Block]:
         else f"switches after {number(dynamics.switch_years)} model years"
     )
     blocks: list[Block] = [
-        f"With {source}, the number of stable states is {stable[HEALTHY_INFLUX]} at V2 = {HEALTHY_INFLUX:g} and "
-        f"{stable[rates.V2]} at V2 = {rates.V2:g}. After the step between them, the ODE {switch}. Divide model years by the "
-        f"clock for a person's years. Amyloid cannot rise above {number((rates.V1 + rates.Va) / rates.k1)} nM except by noise. The long-run "
-        f"skewness is {dynamics.law.moments(0)[2]:.2f} for amyloid and {dynamics.law.moments(1)[2]:.2f} for calcium; a normal law has none.",
+        f"With {source}, the number of stable states is {stable[HEALTHY_INFLUX]} at V2 = {HEALTHY_INFLUX:g} "
+        f"and {stable[rates.V2]} at V2 = {rates.V2:g}. After the step between them, the ODE {switch}. "
+        "Divide model years by the clock for a person's years. Amyloid cannot rise above "
+        f"{number((rates.V1 + rates.Va) / rates.k1)} nM except by noise. The long-run skewness is "
+        f"{dynamics.law.moments(0)[2]:.2f} for amyloid and {dynamics.law.moments(1)[2]:.2f} for calcium; a "
+        "normal law has none.",
         pictures["switch"],
         Listing(
             "Fixed points",
@@ -115,26 +118,22 @@ def _methods(study: Study) -> list[Block]:
     )
     sampler = f" The posterior was sampled by NUTS (PyMC and nutpie), with {chains} chains of {draws} draws."
     if study.paper:
-        return [
-            equations
-            + "As published, CSF values were read as A in nM, with Gaussian error round the ODE. Each patient "
-            "started at the mean of their values, with no calcium, and censored values stood at their limit. The paper's "
-            "Normal(0, 10) priors allow negative rates, so log-normal priors centred on its Table 1 were used."
-            + sampler
-        ]
-    link = (
-        "Log CSF amyloid fell linearly with log A"
-        if study.inputs.cohort.biomarker == "csf"
-        else "Centiloids rose linearly with A"
-    )
+        recipe = (
+            "As published, CSF values were read as A in nM, with Gaussian error round the ODE. Each "
+            "patient started at the mean of their values, with no calcium, and censored values stood at "
+            "their limit. The paper's Normal(0, 10) priors allow negative rates, so log-normal priors "
+            "centred on its Table 1 were used."
+        )
+        return [equations + recipe + sampler]
+    csf = study.inputs.cohort.biomarker == "csf"
+    link = "Log CSF amyloid fell linearly with log A" if csf else "Centiloids rose linearly with A"
     return [
-        equations
-        + f"Each person began in the healthy state, and V2 stepped from 4 to {study.settings.triggered_influx:g} at a "
-        "normally distributed age that depended on the APOE4 count (the cohort's mean where unknown). One clock "
-        f"multiplied all rates. {link}, with an offset for each person and measurement error.",
-        "Onset, offset and process noise were integrated out, through a mixture of Gaussian processes matched to "
-        "simulated paths; censored values entered as bounds. The likelihood was tempered by a sandwich estimate."
-        + sampler
-        + " The fit was compared with a logistic curve and with no change, checked against cohorts simulated from it, and "
-        "scored on held-out last visits.",
+        f"{equations}Each person began in the healthy state, and V2 stepped from 4 to "
+        f"{study.settings.triggered_influx:g} at a normally distributed age that depended on the APOE4 "
+        f"count (the cohort's mean where unknown). One clock multiplied all rates. {link}, with an offset "
+        "for each person and measurement error.",
+        "Onset, offset and process noise were integrated out, through a mixture of Gaussian processes "
+        "matched to simulated paths; censored values entered as bounds. The likelihood was tempered by a "
+        f"sandwich estimate.{sampler} The fit was compared with a logistic curve and with no change, "
+        "checked against cohorts simulated from it, and scored on held-out last visits.",
     ]

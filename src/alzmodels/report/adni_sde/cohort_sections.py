@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.curve import feedback_curve
 from alzmodels.amyloid_calcium.priors import cohort_priors
 from alzmodels.report.adni_sde.estimates import LIMITS, derived_quantities
 from alzmodels.report.adni_sde.verdicts import beats, uninformed, width_over_prior
@@ -28,24 +27,33 @@ def findings(study: Study, results: CohortResults) -> list[str]:
     vague = uninformed(posterior, cohort_priors(cohort.biomarker))
     found = []
     if not beats(results, "no_change"):
+        clock = with_interval(*summary.loc["clock"])
         found.append(
-            "These data do not show change along a curve. What follows rests on the model's assumptions."
+            f"In {len(results.people):,} people, these data do not show change along a curve, so they "
+            "cannot date it."
         )
-    elif "clock" in vague:
+        return [
+            *found,
+            f"The fitted clock, {clock} (95% interval), and all that follows from it rest on the model's "
+            "assumptions.",
+        ]
+    if "clock" in vague:
         found.append("These data say little about the clock. What follows rests largely on its prior.")
     found.append(
         f"In {len(results.people):,} people with {len(cohort.visits):,} values, the clock is "
-        f"{with_interval(*summary.loc['clock'])}: the course runs that many times faster than the paper's rates. "
-        "Ranges are 95% intervals."
+        f"{with_interval(*summary.loc['clock'])}: the course runs that many times faster than the paper's "
+        "rates. Ranges are 95% intervals."
     )
     found.append(
-        f"Amyloid takes {with_interval(*derived.loc['rise_years'])} years to go from a quarter to nine tenths of the "
-        f"way to its plateau. At its fastest, {cohort.assay.name} {'falls' if cohort.biomarker == 'csf' else 'rises'} by "
+        f"Amyloid takes {with_interval(*derived.loc['rise_years'])} years to go from a quarter to nine "
+        f"tenths of the way to its plateau. At its fastest, {cohort.assay.name} "
+        f"{'falls' if cohort.biomarker == 'csf' else 'rises'} by "
         f"{with_interval(*derived.loc['steepest_change'])} {cohort.assay.unit} a year."
     )
     if "apoe4_shift" not in vague:
         found.append(
-            f"Each APOE4 allele moves the course by {with_interval(*summary.loc['apoe4_shift'])} years; negative is earlier."
+            f"Each APOE4 allele moves the course by {with_interval(*summary.loc['apoe4_shift'])} years; "
+            "negative is earlier."
         )
     evidence = (
         "fits better than a logistic curve"
@@ -53,12 +61,14 @@ def findings(study: Study, results: CohortResults) -> list[str]:
         else "fits no better than a logistic curve"
     )
     found.append(
-        f"The feedback curve {evidence}. Calcium was not measured: every calcium figure is implied by the model."
+        f"The feedback curve {evidence}. Calcium was not measured: every calcium figure is implied by the "
+        "model."
     )
     if truth := study.inputs.truth:
         held = _planted(summary, truth)["Held"].eq("yes").sum()
         found.append(
-            f"The planted clock is {truth.parameters['clock']:g}. The intervals hold {held} of the {len(summary)} planted values."
+            f"The planted clock is {truth.parameters['clock']:g}. The intervals hold {held} of the "
+            f"{len(summary)} planted values."
         )
     return found
 
@@ -99,29 +109,25 @@ def _parameters(study: Study, results: CohortResults) -> Listing:
 def _people(study: Study, results: CohortResults) -> list[Block]:
     people, assay = results.people, study.inputs.cohort.assay
     blocks: list[Block] = [
-        "participants.html and people.csv give each person's age at amyloid positivity, place on the curve, forecasts "
-        "and model-implied calcium, with intervals. Those who are on a plateau at every visit have wide intervals, "
-        "which come mostly from the population and may reach back to birth or beyond any lifespan."
+        "participants.html and people.csv give each person's age at amyloid positivity, place on the "
+        "curve, forecasts and model-implied calcium, with intervals. Those who are on a plateau at every "
+        "visit have wide intervals, which come mostly from the population and may reach back to birth or "
+        "beyond any lifespan."
     ]
     if people["positivity_age"].notna().all():
         width = (people["positivity_age_upper"] - people["positivity_age_lower"]).quantile([0.1, 0.5])
         blocks.append(
             f"With the threshold at {study.settings.threshold or assay.threshold:g} {assay.unit}, "
-            f"{people['chance_positive'].mean():.0%} are expected to be positive by their last visit. The interval for the "
-            f"age at positivity spans under {width[0.1]:.0f} years in a tenth of people, and under {width[0.5]:.0f} in half."
+            f"{people['chance_positive'].mean():.0%} are expected to be positive by their last visit. The "
+            f"interval for the age at positivity spans under {width[0.1]:.0f} years in a tenth of people, "
+            f"and under {width[0.5]:.0f} in half."
         )
-        if truth := study.inputs.truth:
-            planted = truth.people.set_index("person").loc[people["person"]].reset_index()
-            burden = feedback_curve().burden(planted["amyloid_nm"].to_numpy(), assay.biomarker)
-            ages = (
-                planted["positivity_age"]
-                .clip(lower=0)
-                .between(people["positivity_age_lower"], people["positivity_age_upper"])
-            )
-            places = pd.Series(burden).between(people["burden_lower"], people["burden_upper"])
-            blocks.append(
-                f"The 95% intervals hold {ages.mean():.1%} of the planted ages at positivity, and {places.mean():.1%} of the planted places."
-            )
+    if truth := study.inputs.truth:
+        held = truth.share_held(people)
+        blocks.append(
+            f"The 95% intervals hold {held['midpoint_age']:.1%} of people's planted midpoint ages, and "
+            f"{held['burden']:.1%} of their planted places on the curve."
+        )
     if not (scores := results.forecast_scores).empty:
         table = {
             "Forecast": scores["forecaster"].map(FORECASTERS),
@@ -162,10 +168,11 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
     )
     doses.columns = pd.Index(["Alone", "With calcium entry back at its healthy rate"])
     return [
-        "These are the predictions of the fitted equations, not evidence about any drug. The intervals carry the "
-        "uncertainty of the fitted parameters only; the feedback itself is assumed.",
+        "These are the predictions of the fitted equations, not evidence about any drug. The intervals "
+        "carry the uncertainty of the fitted parameters only; the feedback itself is assumed.",
         Listing(
-            f"People who have not switched by age {options.age:g}, treated and followed for {options.years:g} years",
+            f"People who have not switched by age {options.age:g}, treated and followed for "
+            f"{options.years:g} years",
             pd.DataFrame(prevention),
         ),
         picture,
@@ -173,22 +180,25 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
             "The least dose that brings someone on the plateau back",
             doses.rename(index=TREATMENTS).reset_index(names="Treatment"),
         ),
-        "These doses follow from the equations' fixed shape, so the data hardly bear on them. For calcium noise, it is the "
-        "dose that makes the long-run odds of being below the midpoint even. At twice the least rise in clearance, the "
-        f"plateau falls below the midpoint in {with_interval(*what_if.reversal_years)} years.",
+        "These doses follow from the equations' fixed shape, so the data hardly bear on them. For calcium "
+        "noise, it is the dose that makes the long-run odds of being below the midpoint even. At twice the "
+        "least rise in clearance, the plateau falls below the midpoint in "
+        f"{with_interval(*what_if.reversal_years)} years.",
     ]
 
 
 def _checks(results: CohortResults) -> list[Block]:
     blocks: list[Block] = [
         predictive_listing(results.checks.predictive),
-        f"Intervals are {number(results.fit.model.power**-0.5)} times as wide as the likelihood alone would make them, to "
-        "allow for its approximation of the SDE and for people who differ more than it expects.",
+        f"Intervals are {number(results.fit.model.power**-0.5)} times as wide as the likelihood alone would "
+        "make them, to allow for its approximation of the SDE and for people who differ more than it "
+        "expects.",
     ]
     if abc := results.abc:
         blocks += [
-            f"ABC sees only summary statistics of {abc.people:,} people, so its intervals are wider. Its draws are "
-            "independent: R-hat and divergences, which describe Markov chains, do not apply.",
+            f"ABC sees only summary statistics of {abc.people:,} people, so it is a check and not the "
+            "result. Its draws are independent: R-hat and divergences, which describe Markov chains, do "
+            "not apply.",
             Listing(
                 "ABC-SMC. Proposals that fail the screen are mostly not simulated",
                 abc.posterior.generations.rename(columns=lambda name: name.replace("_", " ").capitalize()),
@@ -211,8 +221,9 @@ def predictive_listing(table: pd.DataFrame) -> Listing:
 
 def sections(study: Study, results: CohortResults, pictures: dict[str, Picture]) -> list[Section]:
     unknowable = (
-        "Amyloid alone cannot give calcium in nM, nor the shape of the feedback: n, m, K, kb, k2, V1/Va and sigma2 are "
-        "fixed at the paper's Table 1. The midpoint is 3.5 nM of model amyloid, which comes after positivity."
+        "Amyloid alone cannot give calcium in nM, nor the shape of the feedback: n, m, K, kb, k2, V1/Va "
+        "and sigma2 are fixed at the paper's Table 1. The midpoint is 3.5 nM of model amyloid, which comes "
+        "after positivity."
     )
     return [
         Section(

@@ -41,18 +41,20 @@ def _switch(dynamics: Dynamics, settings: StudyOptions) -> Picture:
         for path, level, style in zip(
             dynamics.high_paths[species], HIGH_STARTS_NM, ("-", "--", ":"), strict=True
         ):
-            start.plot(dynamics.high_years, path * (1, 1e-9)[species], style, label=f"from {level:g} nM")
+            start.plot(dynamics.high_years, path * (1, 1e-9)[species], style, label=f"{level:g} nM")
         start.set(xlabel=_TIME, ylabel=(_SPECIES[0], "Calcium (mol/L)")[species], ylim=(0, None))
     axes[0, 0].set_title(f"V2 steps from {HEALTHY_INFLUX:g} to {dynamics.rates.V2:g}")
     axes[0, 2].set_title("From the paper's CSF levels")
-    axes[1, 0].legend(loc="upper left")
-    axes[1, 2].legend()
+    axes[0, 0].legend(loc="upper left")
+    axes[0, 0].set_ylim(0, 1.45 * high[0].max())
+    axes[0, 2].legend(loc="lower left", ncols=3, columnspacing=0.8, handlelength=1.5)
     _bifurcation(axes[0, 1], dynamics)
     _basins(axes[1, 1], dynamics)
     caption = (
-        "The switch (the paper's Figs. 2, 4 and 6b). Left: the response to a step in calcium entry. Middle: fixed "
-        "points against calcium entry, and amyloid against calcium with the border between the two basins. Right: "
-        "paths from the starting levels that the paper takes from CSF, with calcium in mol/L."
+        "The switch (the paper's Figs. 2, 4 and 6b). Left: the response to a step in calcium entry. "
+        "Middle: fixed points against calcium entry, and amyloid against calcium with the border between "
+        "the two basins. Right: paths from the starting levels that the paper takes from CSF, with calcium "
+        "in mol/L."
     )
     return finish(figure, "switch", caption, settings)
 
@@ -87,8 +89,9 @@ def _basins(axis: Axes, dynamics: Dynamics) -> None:
         zorder=3,
     )
     axis.set(xlabel=_SPECIES[0], ylabel=_SPECIES[1], yscale="log", title=f"Basins at V2 = {HEALTHY_INFLUX:g}")
-    axis.set(xlim=(0, None), ylim=(points["calcium"].min() / 3, 3 * dynamics.fixed_points["calcium"].max()))
+    axis.set(xlim=(0, None), ylim=(points["calcium"].min() / 5, 3 * dynamics.fixed_points["calcium"].max()))
     axis.minorticks_off()
+    axis.yaxis.set_major_formatter("{x:g}")
     axis.legend(loc="lower right")
 
 
@@ -145,7 +148,7 @@ def _noise(dynamics: Dynamics, settings: StudyOptions) -> Picture:
     figure.colorbar(image, ax=sweeps[-1], label="Long-run chance below 3.5 nM")
     caption = (
         "Noise (the paper's Figs. 3 and 6a). Top: four paths that only noise can switch, and the long-run "
-        "distributions against theory. Bottom: the time to switch, and the sweep over both noise strengths (per root "
-        "year). The digits count the peaks of the amyloid density, however faint."
+        "distributions against theory. Bottom: the time to switch, and the sweep over both noise strengths "
+        "(per root year). The digits count the peaks of the amyloid density, down to 1e-10 of the highest."
     )
     return finish(figure, "noise", caption, settings)

@@ -72,11 +72,13 @@ def _dynamics_rows(dynamics: Dynamics) -> Iterator[tuple]:
             yield "dynamics", f"stationary_{name}:{species}", value
 
 
-def estimates(study: Study) -> pd.DataFrame:
+def estimates(study: Study, failed_checks: list[str]) -> pd.DataFrame:
+    """Return every result. The fit's rows name the checks that failed, as they may travel alone."""
     rows = list(_cohort_rows(study, study.default)) if study.default else []
     if study.paper:
         rows += [("paper", *row) for row in study.paper.posterior.summary()[LIMITS].itertuples()]
-    table = pd.DataFrame([*rows, *_dynamics_rows(study.dynamics)], columns=ESTIMATE_COLUMNS).dropna(
+    rows += _dynamics_rows(study.dynamics)
+    table = pd.DataFrame([dict(zip(ESTIMATE_COLUMNS, row, strict=False)) for row in rows]).dropna(
         subset="estimate"
     )
     if truth := study.inputs.truth:
@@ -86,6 +88,7 @@ def estimates(study: Study) -> pd.DataFrame:
         table["planted"] = (
             table["term"].map(planted["planted"]).where(table["analysis"].isin(["cohort", "abc"]))
         )
+    table["failed_checks"] = np.where(table["analysis"] == "dynamics", "", "; ".join(failed_checks))
     return table.assign(method=study.settings.method, synthetic=truth is not None).reset_index(drop=True)
 
 

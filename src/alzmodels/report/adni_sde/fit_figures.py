@@ -1,8 +1,11 @@
 """Group-level figures of the fit. None shows a single person's values."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from alzmodels.amyloid_calcium.assays import Assay
 from alzmodels.amyloid_calcium.curve import direction, feedback_curve
@@ -75,7 +78,7 @@ def _course(study: Study, results: CohortResults) -> Picture:
     values = assay.from_signal(np.vstack([cohort.signal, results.checks.replicates]))
     shares = np.linspace(0.05, 0.95, 2 * bins - 1)
     rates = (values[:, end] - values[:, begin]) / (ages[end] - ages[begin])
-    panels = {
+    panels: dict[Axes, list[Any]] = {
         spread: [(shares, np.quantile(row[first], shares)) for row in values],
         by_age: [_binned_means(ages[first], row[first], bins) for row in values],
         by_level: [
@@ -93,8 +96,9 @@ def _course(study: Study, results: CohortResults) -> Picture:
     by_level.set(xlabel=label, ylabel=f"Change ({assay.unit} a year)", title="Predictive check: rate")
     spread.legend()
     caption = (
-        "The fitted course. Top: the curve and the calcium that the equations imply, with 95% bands, and the clock. "
-        "Bottom: group means of this cohort against twenty cohorts simulated from the fitted SDE."
+        "The fitted course. Top: the curve and the calcium that the equations imply, with 95% bands, and "
+        "the clock. Bottom: group means of this cohort against twenty cohorts simulated from the fitted "
+        "SDE."
     )
     return finish(figure, "course", caption, study.settings)
 
@@ -103,10 +107,10 @@ def _clock(axis: Axes, study: Study, results: CohortResults) -> None:
     priors = cohort_priors(study.inputs.cohort.biomarker)
     prior, draws = priors.by_name["clock"], results.fit.posterior.pooled[:, 0]
     edges = np.linspace(0, max(40, 1.2 * draws.max()), 81)
-    axis.hist(draws, edges, density=True, color=BLUE, label="NUTS")
+    axis.hist(draws, list(edges), density=True, color=BLUE, label="NUTS")
     if results.abc:
         abc = priors.values_by_rank(results.abc.posterior.resampled(2000))[:, 0]
-        axis.hist(abc, edges[::2], density=True, histtype="step", color=GREEN, label="ABC")
+        axis.hist(abc, list(edges[::2]), density=True, histtype="step", color=GREEN, label="ABC")
     x = edges[1:]
     density = np.exp(-(((np.log(x) - prior.centre) / prior.scale) ** 2) / 2) / (
         x * prior.scale * np.sqrt(2 * np.pi)
@@ -127,7 +131,7 @@ def _posterior(study: Study, results: CohortResults) -> Picture:
     figure = Figure(figsize=(9, 4.6))
     for number, (name, axis) in enumerate(zip(posterior.names, figure.subplots(3, 3).flat, strict=True)):
         chains = _shown(name, posterior.draws[..., number], assay)
-        edges = np.linspace(*np.quantile(chains, [0.001, 0.999]), 21)
+        edges = np.linspace(np.quantile(chains, 0.001), np.quantile(chains, 0.999), 21)
         for chain in chains[:8]:
             axis.stairs(np.histogram(chain, edges)[0], edges, lw=0.8, color=BLUE, alpha=0.7)
         if truth:
@@ -168,7 +172,10 @@ def _treatment(study: Study, results: CohortResults) -> Picture:
             )
         axis.set(xlabel="Dose (% change)", ylabel=label, title="Predicted by the model")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
-    caption = f"The model's predictions for people treated from age {options.age:g} who have not yet switched, with 95% bands."
+    caption = (
+        f"The model's predictions for people treated from age {options.age:g} who have not yet switched, "
+        "with 95% bands."
+    )
     return finish(figure, "treatment", caption, study.settings)
 
 
@@ -191,6 +198,8 @@ def _paper(study: Study, fit: PaperFit) -> Picture:
     rates.plot(np.array(list(PUBLISHED.values())) / table_1, rows, "x", color=VERMILION, label="published")
     rates.set_yticks(rows, list(PUBLISHED))
     rates.set(xscale="log", xlabel="Ratio to Table 1", ylabel="Parameter")
+    for axis in (calcium.yaxis, rates.xaxis):
+        axis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     rates.legend(loc="lower left")
     caption = (
         "The paper's Fig. 5 as its recipe gives it, with 95% bands, and the nine rates against their priors."

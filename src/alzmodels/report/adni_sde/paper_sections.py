@@ -19,16 +19,18 @@ def findings(study: Study, fit: PaperFit) -> list[str]:
     amyloid, calcium = fit.figure_5[:, 0, 1], fit.figure_5[0, 1, 1]
     found = [
         f"By the paper's recipe, in {len(study.inputs.cohort.first_visits):,} patients, the data inform "
-        f"{len(informed)} of the nine rates ({', '.join(informed) or 'none'}). The others repeat their priors, which are "
-        "centred on Table 1, so their agreement with it is no finding.",
-        f"Amyloid clearance k1 is {with_interval(*fit.posterior.summary().loc['k1', LIMITS])} a year (95% interval); "
-        f"the paper prints {PUBLISHED['k1']:g}.",
-        f"From {FIGURE_5_STARTS[1]:g} nM, the fitted amyloid is {with_interval(*amyloid[:, -1])} nM after 30 years, and the "
-        f"implied calcium peaks at {number(calcium.max() * 1e-9)} mol/L. Resting calcium is about 0.0000001 mol/L.",
+        f"{len(informed)} of the nine rates ({', '.join(informed) or 'none'}). The others repeat their "
+        "priors, which are centred on Table 1, so their agreement with it is no finding.",
+        f"Amyloid clearance k1 is {with_interval(*fit.posterior.summary().loc['k1', LIMITS])} a year (95% "
+        f"interval); the paper prints {PUBLISHED['k1']:g}.",
+        f"From {FIGURE_5_STARTS[1]:g} nM, the fitted amyloid is {with_interval(*amyloid[:, -1])} nM after "
+        f"30 years, and the implied calcium peaks at {number(calcium.max() * 1e-9)} mol/L. Resting calcium "
+        "is about 0.0000001 mol/L.",
     ]
     if study.inputs.truth:
         found.append(
-            "The synthetic cohort follows the default model, so none of the planted values is a target of this fit."
+            "The synthetic cohort follows the default model, so none of the planted values is a target of "
+            "this fit."
         )
     return found
 
@@ -45,8 +47,9 @@ def sections(fit: PaperFit, pictures: dict[str, Picture]) -> list[Section]:
         "Effective draws": summary["effective_draws"].round().astype(int),
     }
     note = (
-        "The published estimates come from ADNI and have no intervals. Together they give the equations a single, low "
-        "fixed point, and so no disease state. Each patient's trajectory is in participants.html and trajectories.csv."
+        "The published estimates come from ADNI and have no intervals. Together they give the equations a "
+        "single, low fixed point, and so no disease state. Each patient's trajectory is in "
+        "participants.html and trajectories.csv."
     )
     listing = Listing("The paper's recipe: published estimates beside these", pd.DataFrame(table))
     return [

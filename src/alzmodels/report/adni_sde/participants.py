@@ -19,8 +19,9 @@ def participant_pages(study: Study) -> ParticipantPages:
     if study.default:
         people = tables["people"] = study.default.people
         blocks = [
-            "Ranges are 95% intervals. The place on the curve is 0 in health and 1 on the plateau, at the last visit. Calcium is "
-            "implied by the model, and was not measured. These are for research, not for the care of any person.",
+            "Ranges are 95% intervals. The place on the curve is 0 in health and 1 on the plateau, at the "
+            "last visit. Calcium is implied by the model, and was not measured. These are for research, "
+            "not for the care of any person.",
             _examples(study, people),
             _listing("People", people, "people", _describe(people.head(_LISTED), cohort.assay.unit)),
         ]

@@ -41,8 +41,9 @@ def verdicts(study: Study) -> list[Verdict]:
             ]
     if paper := study.paper:
         detail = (
-            "The recipe reads CSF amyloid, which falls with disease, as a concentration about a hundred times above "
-            "the model's range. It is here for reproduction; use the default method for inference."
+            "The recipe reads CSF amyloid, which falls with disease, as a concentration about a hundred "
+            "times above the model's range. It is here for reproduction; use the default method for "
+            "inference."
         )
         found += [_sampler(paper.posterior), _predictive("Predictive check", paper.predictive)]
         found += [
@@ -55,14 +56,16 @@ def verdicts(study: Study) -> list[Verdict]:
 def _sampler(posterior: Posterior) -> Verdict:
     detail = (
         f"Largest R-hat {posterior.r_hat.max():.3f} (at most {LARGEST_R_HAT}), least effective draws "
-        f"{posterior.effective_draws.min():,.0f} (at least {LEAST_EFFECTIVE_DRAWS}), {posterior.divergences} divergences."
+        f"{posterior.effective_draws.min():,.0f} (at least {LEAST_EFFECTIVE_DRAWS}), "
+        f"{posterior.divergences} divergences."
     )
     if not posterior.converged:
-        detail += " Do not use these estimates. Raise `adni_sde.sampler.draws`; if that fails, the model does not suit the data."
-    elif posterior.attempts > 1:
         detail += (
-            f" This is run {posterior.attempts}: the earlier ones failed a diagnostic and only tuned it."
+            " Do not use these estimates. Raise `adni_sde.sampler.draws`; if that fails, the model does "
+            "not suit the data."
         )
+    elif posterior.attempts > 1:
+        detail += f" It took {posterior.attempts} rounds of sampling to get there."
     return Verdict("Sampler", _status(True, not posterior.converged), detail)
 
 
@@ -72,12 +75,15 @@ def _predictive(check: str, table: pd.DataFrame, decisive: bool = True) -> Verdi
         return Verdict(
             check,
             "pass",
-            f"All {len(table)} statistics lie within {size.max():.1f} SDs of the simulated cohorts'.",
+            f"All {len(table)} statistics lie within {size.max():.1f} SDs of their simulated means.",
         )
     missed = "; ".join(
         f"{row.statistic} ({row.z:+.1f} SDs)" for row in table[size >= _SURPRISING_Z].itertuples()
     )
-    detail = f"Cohorts simulated from the fit do not look like this one in: {missed}. Read the estimates as approximate."
+    detail = (
+        f"Cohorts simulated from the fit do not look like this one in: {missed}. Read the estimates as "
+        "approximate."
+    )
     return Verdict(check, _status(False, decisive and size.max() >= _REFUTING_Z), detail)
 
 
@@ -97,8 +103,8 @@ def _rivals(results: CohortResults) -> list[Verdict]:
         "People do move along a curve."
         if moves
         else (
-            "These data do not show that people move along a curve, so the clock, the ages and the treatments rest on the "
-            "model's assumptions. Fit all diagnoses, with longer follow-up."
+            "These data do not show that people move along a curve, so the clock, the ages and the "
+            "treatments rest on the model's assumptions. Fit all diagnoses, with longer follow-up."
         )
     )
     shape = (
@@ -156,7 +162,10 @@ def _within_range(results: CohortResults, priors: Priors) -> Verdict:
         problems.append("the amyloid noise is at the limit of what the likelihood covers")
     if model.grid_error > GRID_TOLERANCE:
         problems.append(f"the finest grid still moved a parameter by {model.grid_error:.1f} SDs")
-    fine = f"No estimate conflicts with its prior, and a finer grid moves none by more than {model.grid_error:.2f} SDs."
+    fine = (
+        "No estimate conflicts with its prior, and a finer grid moves none by more than "
+        f"{model.grid_error:.2f} SDs."
+    )
     return Verdict(
         "Priors and grid",
         _status(not problems),
@@ -167,7 +176,10 @@ def _within_range(results: CohortResults, priors: Priors) -> Verdict:
 def _people(results: CohortResults) -> list[Verdict]:
     found = []
     if results.people["positivity_age"].isna().all():
-        detail = "The threshold does not lie well between the fitted plateaus, so no ages are given. Set `adni_sde.threshold`."
+        detail = (
+            "The threshold does not lie well between the fitted plateaus, so no ages are given. Set "
+            "`adni_sde.threshold`."
+        )
         found.append(Verdict("Age at positivity", "caution", detail))
     if results.forecast_scores.empty:
         return [
@@ -197,7 +209,10 @@ def _abc(abc: CohortAbc, nuts: Posterior) -> Verdict:
         <= ours["estimate"]
         <= theirs["upper"],
     }
-    detail = f"ABC on the SDE gives a clock of {with_interval(*theirs)}, from {posterior.effective_draws:,.0f} effective draws."
+    detail = (
+        f"ABC on the SDE gives a clock of {with_interval(*theirs)}, from {posterior.effective_draws:,.0f} "
+        "effective draws."
+    )
     return Verdict(
         "ABC against NUTS",
         _status(not any(problems.values())),
@@ -209,6 +224,9 @@ def _simulation(dynamics: Dynamics) -> list[Verdict]:
     (mean, sd, _), ensemble = dynamics.law.moments(0), dynamics.stationary
     simulated = ensemble.mean[0].mean()
     agrees = abs(simulated - mean) < 0.01 * mean + 4 * sd / np.sqrt(ensemble.passage_years.size)
-    detail = f"The long-run mean of amyloid is {number(simulated)} nM by simulation and {number(mean)} nM by theory."
+    detail = (
+        f"The long-run mean of amyloid is {number(simulated)} nM by simulation and {number(mean)} nM by "
+        "theory."
+    )
     slow = " With these rates, the paths do not settle in the time simulated, or the grid is too coarse."
     return [Verdict("Simulation against theory", _status(agrees), detail + slow * (not agrees))]

@@ -29,9 +29,7 @@ def read_inputs(settings: AdniSdeSettings, synthetic_folder: Path) -> Inputs:
     """Read the user's tables; with none named, write the synthetic study's and read those."""
     data, demographics, truth = settings.data, settings.demographics, None
     if data is None:
-        simulated, truth = simulate_cohort(
-            settings.biomarker or "csf", settings.seed, threshold=settings.threshold
-        )
+        simulated, truth = simulate_cohort(settings.biomarker or "csf", settings.seed)
         data, demographics = write_adni_tables(simulated, synthetic_folder)
     cohort = read_cohort(data, settings.model_copy(update={"demographics": demographics}), settings.tables)
     return Inputs(cohort, data, demographics, truth)
@@ -61,7 +59,7 @@ def select_people(settings: AdniSdeSettings, inputs: Inputs) -> Inputs:
             f"{step}: {people} people, {rows} rows" for step, people, rows in cohort.flow.to_numpy()
         )
         raise InputError(
-            f"{inputs.data} has too few people: {repeated} have usable visits months apart, and the fit needs "
-            f"{needed}. Add people, or check the identifier and age columns. ({flow}.)"
+            f"{inputs.data} has too few people: {repeated} have usable visits months apart, and the fit "
+            f"needs {needed}. Add people, or check the identifier and age columns. ({flow}.)"
         )
     return replace(inputs, cohort=cohort)

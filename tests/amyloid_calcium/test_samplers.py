@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from alzmodels.amyloid_calcium.abc_smc import run_abc
+from alzmodels.amyloid_calcium.cohort import select_as_paper
+from alzmodels.amyloid_calcium.equations import solve_ode
+from alzmodels.amyloid_calcium.modes import find_mode
+from alzmodels.amyloid_calcium.paper_fit import PaperLikelihood
+from alzmodels.amyloid_calcium.paper_kernel import solve_visits
+from alzmodels.amyloid_calcium.posterior import diagnose
+from alzmodels.amyloid_calcium.priors import PAPER_RATES, Prior, Priors, cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.rates import Rates
+from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.sampling import sample
+from alzmodels.synthetic.amyloid import simulate_cohort
+from benchmarks import adni_abc
+
+RIDGE = Priors({"a": Prior("normal", 0, 1), "b": Prior("normal", 0, 1), "sd": Prior("halfnormal", 0, 2)})
+
+
+def ridge(theta):
+    """One precise measurement of a + b."""
+    error = (1 - theta[0] - theta[1]) / 0.01
+    return -(error**2) / 2, np.array([error, error, 0]) / 0.01
+
+
+def test_nuts_finds_a_known_ridge_and_repeats_itself():
+    mode = find_mode(ridge, RIDGE, np.zeros(3))
+    posterior, again = (sample(ridge, RIDGE, mode, SamplerOptions(), seed=0) for _ in range(2))
+    a, b, sd = posterior.pooled.T
+    assert posterior.converged
+    assert_allclose([a.mean(), a.std(), 100 * (a + b).std()], [0.5, 0.5**0.5, 1], atol=0.07)
+    assert_allclose(
+        np.quantile(sd, [0.25, 0.5, 0.75]), stats.halfnorm(scale=2).ppf([0.25, 0.5, 0.75]), rtol=0.15
+    )
+    assert_array_equal(posterior.draws, again.draws)
+
+
+def test_each_diagnostic_can_fail():
+    draws = np.random.default_rng(0).standard_normal((4, 500, 1))
+    assert diagnose(["x"], draws, 0, 1).converged
+    assert not diagnose(["x"], draws, 1, 1).converged
+    assert not diagnose(["x"], draws[:, :50], 0, 1).converged
+    assert diagnose(["x"], draws + 0.3 * np.arange(4)[:, None, None], 0, 1).r_hat > 1.01
+
+
+def test_both_maps_from_scores_give_the_same_prior():
+    priors, scores = cohort_priors("csf"), np.random.default_rng(0).standard_normal((5000, 9))
+    for values in (priors.values(scores), priors.values_by_rank(scores)):
+        assert stats.kstest(values[:, 0], stats.lognorm(0.5, scale=14).cdf).pvalue > 0.001
+        assert stats.kstest(values[:, 8], stats.halfnorm(scale=0.03).cdf).pvalue > 0.001
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_abc_matches_a_known_posterior_with_and_without_screening(number):
+    row = adni_abc.replicate(number)
+    assert max(row["plain_mean_error"], row["screened_mean_error"]) < 0.25
+    assert max(row["plain_sd_error"], row["screened_sd_error"]) < 0.3
+    assert row["screened_simulations"] < row["plain_simulations"]
+
+
+def test_a_useless_screen_does_not_move_the_posterior():
+    observed = adni_abc.observe(0)
+
+    def noise(scores, seed):
+        return np.random.default_rng(seed).standard_normal((len(scores), 1))
+
+    posterior = run_abc(
+        adni_abc.sde_summaries, observed, 2, proposals=2000, batch_size=500, seed=0, screen=noise
+    )
+    mean, sd = adni_abc.exact_moments(observed)
+    assert (np.abs(posterior.weights @ posterior.scores - mean) < 0.25 * sd).all()
+
+
+def test_abc_says_when_it_cannot_reach_the_data():
+    def bounded(scores, seed):
+        return np.tanh(scores) + 0.01 * np.random.default_rng(seed).standard_normal(scores.shape)
+
+    assert not run_abc(bounded, np.array([5.0]), 1, proposals=500, batch_size=500, seed=0).reached
+
+
+@pytest.mark.parametrize("start", [2.0, 400.0])
+def test_the_papers_solver_against_scipy(start):
+    rates, years = Rates(n=1.98, m=3.9), np.array([0.0, 1.1, 2.0, 30.0])
+    theta = np.array([getattr(rates, name) for name in PAPER_RATES])
+    solved = solve_visits(theta, np.array([start]), np.array([0, 4]), years)
+    assert_allclose(solved[:, [0, 10]].T, solve_ode(rates, (start, 0), years), rtol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1, 0.003])
+def test_the_papers_gradient_against_differences(scale):
+    """At the CSF scale only three rates matter, so the values are also shrunk into the model's range."""
+    plain = PaperLikelihood.of(select_as_paper(simulate_cohort(people=60)[0]))
+    likelihood = PaperLikelihood(
+        scale * plain.start_amyloid, plain.starts, 10 * plain.years, scale * plain.values
+    )
+    theta = paper_priors().values(np.full(10, 0.1)) * np.r_[np.ones(9), scale]
+    numeric = [(likelihood(theta + h)[0] - likelihood(theta - h)[0]) / 2e-5 for h in np.diag(1e-5 * theta)]
+    assert_allclose(likelihood(theta)[1] * theta, numeric, rtol=1e-5, atol=1e-6)

@@ -1,0 +1,198 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from alzmodels import storage
+from alzmodels.amyloid_calcium.cohort_checks import check_against_sde
+from alzmodels.amyloid_calcium.curve import feedback_curve
+from alzmodels.amyloid_calcium.forecast_scores import score_forecasts
+from alzmodels.amyloid_calcium.paths import simulate
+from alzmodels.amyloid_calcium.people import describe_people
+from alzmodels.amyloid_calcium.rates import Rates
+from alzmodels.amyloid_calcium.tables.reading import read_cohort
+from alzmodels.errors import InputError
+from alzmodels.report.adni_sde.assembly import build_report
+from alzmodels.report.adni_sde.participants import participant_pages
+from alzmodels.report.adni_sde.verdicts import verdicts
+from alzmodels.studies.adni_sde.dynamics import explore_dynamics
+from alzmodels.studies.adni_sde.inputs import read_inputs, select_people
+from alzmodels.studies.adni_sde.settings import AdniSdeSettings
+from alzmodels.studies.adni_sde.study import Study, check_step, paper_step, run_study
+from alzmodels.synthetic.amyloid import simulate_cohort, write_adni_tables
+
+
+def settings_for(cohort, folder, **changes):
+    data, demographics = write_adni_tables(cohort, folder)
+    return AdniSdeSettings(data=data, demographics=demographics, paths=128, **changes)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adni")
+    cohort, truth = simulate_cohort("centiloid", people=300)
+    study = run_study(settings_for(cohort, folder, sampler={"abc_simulations": 500, "draws": 300}), folder)
+    return replace(study, inputs=replace(study.inputs, truth=truth))
+
+
+@pytest.fixture(scope="module")
+def report(study):
+    return build_report(study)
+
+
+def statuses(study):
+    return {verdict.check: verdict.status for verdict in verdicts(study)}
+
+
+def test_nuts_and_abc_recover_the_planted_clock(report):
+    estimates = report.estimates.set_index(["analysis", "term"])
+    assert estimates.index.is_unique
+    for analysis in ("cohort", "abc"):
+        assert (
+            8
+            < estimates.at[(analysis, "clock"), "lower"]
+            < 15
+            < estimates.at[(analysis, "clock"), "upper"]
+            < 26
+        )
+    assert estimates.at[("dynamics", "fold:V2"), "estimate"] == pytest.approx(4.519332647)
+    assert estimates.at[("dynamics", "switch_years"), "estimate"] == pytest.approx(726.11, abs=0.01)
+    assert "fail" not in {verdict.status for verdict in report.verdicts}
+
+
+def test_peoples_intervals_hold_their_truth(study):
+    people = study.default.people
+    assert all(0.89 < share < 0.99 for share in study.inputs.truth.share_held(people).values())
+    assert people.query("last_value < 5")["implied_calcium_fold"].median() < 1.5
+    assert people.query("last_value > 95")["implied_calcium_fold"].median() > 25
+
+
+def test_ages_at_positivity_against_densely_watched_paths(study):
+    curve, rng, count, clock = feedback_curve(), np.random.default_rng(0), 600, 15
+    trigger_age = rng.normal(84, 18, count) + curve.trigger_years / clock
+    ages = np.arange(-60.0, 400)
+    years = np.maximum(clock * (ages - np.minimum(trigger_age, 70)[:, None]) + 200, 0)
+    trigger = 200 + clock * np.maximum(trigger_age - 70, 0)
+    run = simulate(Rates(), curve.healthy, years, paths=count, seed=1, dt_years=1, trigger=(trigger, 4))
+    centiloids = 100 * curve.burden(run.amyloid, "centiloid")
+    negative = (centiloids < 24) & (np.maximum.accumulate(centiloids, axis=1) < 80)
+    planted = np.maximum(ages[-1] + 0.5 - negative[:, ::-1].argmax(axis=1), 0)
+    seen = np.isin(ages, [70, 72, 74, 78])
+    values = centiloids[:, seen] + rng.normal(0, 5, (count, 1)) + rng.normal(0, 4, (count, 4))
+    visits = {
+        "person": np.repeat(np.arange(count), 4),
+        "age": np.tile(ages[seen], count),
+        "value": values.ravel(),
+    }
+    cohort = replace(study.inputs.cohort, visits=pd.DataFrame(visits).assign(apoe4=0, censored=0))
+    _, lower, upper = describe_people(cohort, study.default.fit).filter(like="positivity_age").to_numpy().T
+    assert 0.9 < np.mean((lower <= planted) & (planted <= upper)) < 0.99
+    assert np.median((upper - lower)[np.abs(planted - 71) < 3]) < 15
+
+
+def test_no_age_is_given_for_a_threshold_off_the_curve(study):
+    people = describe_people(study.inputs.cohort.subsample(5, 0), study.default.fit, threshold=150)
+    assert people["positivity_age"].isna().all()
+    assert people["burden"].notna().all()
+
+
+def test_forecasts_are_calibrated_and_beat_the_last_value(study):
+    scores = study.default.forecast_scores.set_index("forecaster")
+    assert 0.9 <= scores.at["model", "coverage"] <= 0.98
+    assert scores.at["model", "mae"] < scores.at["last_value", "mae"]
+
+
+def test_held_out_values_do_not_reach_their_forecasts(study):
+    cohort = study.inputs.cohort.subsample(40, 0)
+    held = ~cohort.visits["person"].duplicated(keep="last") & (cohort.visit_counts >= 3)
+    moved = replace(cohort, visits=cohort.visits.assign(value=cohort.visits["value"] + 100 * held))
+    before, after = score_forecasts(cohort), score_forecasts(moved)
+    assert list(after["width"]) == list(before["width"])
+    assert (after["mae"] > 80).all()
+
+
+def test_more_treatment_prevents_more(study):
+    table = study.default.what_if.prevention
+    for treatment in ("lower_calcium_entry", "raise_amyloid_clearance", "remove_amyloid"):
+        arms = table[table["treatment"].isin(["none", treatment])]
+        assert (np.diff(arms["chance"]) < 0).all()
+        assert (np.diff(arms["delay_years"]) > 0).all()
+
+
+def test_the_checks_fail_on_data_that_run_backwards(study):
+    cohort = study.inputs.cohort
+    values = cohort.visits.groupby("person")["value"].transform(lambda x: x.to_numpy()[::-1])
+    inputs = replace(study.inputs, cohort=replace(cohort, visits=cohort.visits.assign(value=values)))
+    (checks,) = check_step(study.settings, inputs, (study.default.fit,), map)
+    found = statuses(replace(study, default=replace(study.default, checks=checks)))
+    assert (found["Predictive check"], found["Against no change"]) == ("fail", "fail")
+
+
+def test_a_divergence_fails_the_report(study):
+    fit = replace(study.default.fit, posterior=replace(study.posterior, divergences=1))
+    assert statuses(replace(study, default=replace(study.default, fit=fit)))["Sampler"] == "fail"
+
+
+def test_only_the_participant_pages_name_anyone(study, report):
+    names = list(study.inputs.cohort.first_visits["person"])
+    frames = [
+        block.frame for section in report.sections for block in section.blocks if hasattr(block, "frame")
+    ]
+    words = {str(cell) for frame in [*frames, *report.tables.values()] for cell in frame.to_numpy().ravel()}
+    words |= set(" ".join([*report.findings, *(verdict.detail for verdict in report.verdicts)]).split())
+    assert not words & set(names)
+    assert list(participant_pages(study).tables["people"]["participant"]) == names
+
+
+def test_a_study_survives_storage(study, tmp_path):
+    storage.save(study, tmp_path / "study")
+    assert verdicts(storage.load(tmp_path / "study", Study)) == verdicts(study)
+
+
+def test_the_papers_recipe_informs_little_and_implies_impossible_calcium(study, tmp_path):
+    settings = settings_for(simulate_cohort(people=150)[0], tmp_path, method="paper")
+    inputs = select_people(settings, read_inputs(settings, tmp_path))
+    (fit,) = paper_step(settings, inputs, map)
+    paper = Study(settings, inputs, study.dynamics, None, fit)
+    assert set(inputs.cohort.visits["diagnosis"]) == {"AD"}
+    assert fit.posterior.converged
+    assert (np.diff(fit.figure_5[0, 0, 1]) < 0).all()
+    assert fit.figure_5[0, 1, 1].max() > 1e9
+    report = build_report(paper)
+    assert set(report.estimates["analysis"]) == {"paper", "dynamics"}
+    assert "V1, Va, K, n" in next(v.detail for v in report.verdicts if v.check == "What the data inform")
+    assert len(participant_pages(paper).tables["trajectories"]) == len(inputs.cohort.visits)
+
+
+def test_dynamics_that_never_switch():
+    dynamics = explore_dynamics(Rates(k1=0.02, n=1.98, m=3.98, kb=0.0021), paths=128)
+    assert np.isnan(dynamics.switch_years)
+    assert dynamics.passages["mean"].isna().all()
+    assert dynamics.stationary.mean[0].mean() == pytest.approx(dynamics.law.moments(0)[0], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("people", "changes", "message"),
+    [
+        (12, {}, "too few people"),
+        (40, {"method": "paper"}, "holds centiloids"),
+        (40, {"threshold": 980}, "centiloids"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(tmp_path, people, changes, message):
+    settings = settings_for(simulate_cohort("centiloid", people=people)[0], tmp_path, **changes)
+    with pytest.raises(InputError, match=message):
+        select_people(settings, read_inputs(settings, tmp_path))
+
+
+def test_column_names_without_a_table_do_not_run_the_synthetic_study():
+    with pytest.raises(ValidationError, match="set `data` too"):
+        AdniSdeSettings(columns={"id": "subject"})
+
+
+def test_silas_cohort_is_told_apart_from_the_synthetic_one(shared_data, study):
+    cohort = read_cohort(shared_data / "longitudinal" / "sila_simulated_centiloid.csv")
+    assert (cohort.biomarker, len(cohort.first_visits), len(cohort.visits)) == ("centiloid", 200, 600)
+    assert check_against_sde(cohort, study.posterior.thinned(50), 5.0, 0)["z"].abs().max() > 5
