@@ -116,6 +116,7 @@ def test_rows_with_a_missing_covariate_are_left_out_and_counted():
     [
         (TRIAL[:1], "group", "only one recording"),
         (TRIAL.drop(columns="drug"), "group", "varies within a study"),
+        (TRIAL.assign(years=TRIAL["drug"] / 2), "crossover", "'years' follows from the other"),
         (TRIAL[:4], "crossover", "at least 3 people, and has 2"),
     ],
 )

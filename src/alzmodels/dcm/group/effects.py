@@ -164,7 +164,7 @@ def _ways_elsewhere(kinds: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, 
 def _standardise(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Centre each covariate and divide it by its span, so that priors do not depend on its unit.
 
-    The span of a two-valued covariate is its range, and of any other two SDs (Gelman 2008).
+    The span of a two-valued covariate is its range, and of any other two SDs.
     """
     covariates = design[:, 1:]
     two_valued = [np.unique(column).size == 2 for column in covariates.T]

@@ -187,7 +187,7 @@ class Hierarchy:
         )
 
     def _score(self, solution: _Solution) -> tuple[np.ndarray, np.ndarray]:
-        """Return the gradient in the log variances, and their average information (Gilmour et al. 1995)."""
+        """Return the gradient in the log variances, and their average information."""
         sds = np.sqrt(self._variances(solution.log_variances))
         surplus, working = np.zeros_like(sds), []
         for person, whitener, fixed, values in zip(

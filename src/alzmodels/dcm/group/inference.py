@@ -28,8 +28,8 @@ def answer_with_hierarchy(
 
     A fit made under the first-level prior is linearised around a shrunken estimate, which shrinks
     the effects too. So each recording is refitted under the group's prediction for it, and the group
-    model is fitted again, until the effects that come out are close to those that went
-    in. With no ``refitter`` there is one pass.
+    model is fitted again, until the effects that come out are close to those that went in.
+    With no ``refitter`` there is one pass.
 
     Parameters
     ----------
@@ -59,9 +59,8 @@ def answer_with_hierarchy(
         model = EffectModel(question, prior, likelihoods, misfits, model.log_variances)
         previous_gap, gap = gap, (model.mean - effects) / model.sd
         if rounds >= _FULL_STEP_ROUNDS:
-            if np.abs(gap[model.sought]).max() < (
-                STRICT_GAP_SDS if rounds <= STRICT_ROUNDS else LATE_GAP_SDS
-            ):
+            tolerance = STRICT_GAP_SDS if rounds <= STRICT_ROUNDS else LATE_GAP_SDS
+            if np.abs(gap[model.sought]).max() < tolerance:
                 return replace(model.answer(blind), rounds=rounds)
             step = _next_step(step, previous_gap[model.sought], gap[model.sought])
     return replace(model.answer(blind), rounds=MAX_ROUNDS, settled=False)
