@@ -68,7 +68,7 @@ def simulate(
     for column, value in enumerate([*values.values(), trigger[1], np.maximum(trigger[0], 0), *start]):
         setup[:, column] = value
     times = np.array(np.broadcast_to(years, (paths, np.shape(years)[-1])), float, order="C")
-    if not ((setup >= 0).all() and np.isfinite(times).all() and (np.diff(times, prepend=0) >= 0).all()):
+    if not ((setup >= 0).all() and np.isfinite(years).all() and (np.diff(years, prepend=0) >= 0).all()):
         raise InputError("Rates and starting levels must not be negative, and times must rise from zero.")
     if not dt_years > 0:
         raise InputError("The step `dt_years` must be positive.")

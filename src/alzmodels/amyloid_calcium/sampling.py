@@ -1,11 +1,11 @@
 """NUTS on a PyMC model whose likelihood is a compiled kernel, with chains as tasks.
 
-Chains run in coordinates that are whitened by the posterior's covariance. The cohort posterior is a
-narrow slanting ridge, which the usual diagonal adaptation crosses in tiny steps.
+Chains run in coordinates that take out the posterior's skew and covariance. The cohort posterior is a
+narrow bent ridge, which the usual diagonal adaptation crosses in tiny steps.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,12 +23,13 @@ from alzmodels.amyloid_calcium.priors import Priors
 from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
 from alzmodels.parallel import Mapper, task_seed
 
-_ATTEMPTS = ((1, 60, 0.7, 3), (1, 120, 0.9, 5), (3, 200, 0.98, 7))
-"""The multiple of the draws, the tuning draws, the acceptance rate and the greatest tree depth.
+_CARE = ((1, 60, 0.7, 3), (1, 120, 0.9, 5), (3, 200, 0.98, 7))
+"""Rising levels of care: the multiple of the draws, the tuning draws, the acceptance rate and the tree depth.
 
-A whitened posterior needs little tuning and short trajectories. A run that fails a diagnostic whitens the
-next.
+A whitened posterior needs little tuning and short trajectories.
 """
+_MOST_ROUNDS = 4
+_SKEW_PROBE_SDS = 1.7
 _NEARLY_MIXED_R_HAT = 1.03
 
 
@@ -68,6 +69,37 @@ def compile_density(model: pm.Model) -> Callable[[np.ndarray], list[np.ndarray]]
 
 
 @dataclass(frozen=True)
+class _Unskewed:
+    """A density in coordinates where each score's skew is taken out, by a smooth change of its scale."""
+
+    density: Any
+    centre: np.ndarray
+    sd: np.ndarray
+    lean: np.ndarray
+
+    @classmethod
+    def at(cls, mode: Mode, density: Any) -> "_Unskewed":
+        """Measure each skew from the slopes on both sides of the mode, along that score's ridge."""
+        sd = np.linalg.norm(mode.root, axis=1)
+        ridges = _SKEW_PROBE_SDS * mode.root @ mode.root.T / sd[:, None]
+        cubic = [(density(mode.scores + d)[1] + density(mode.scores - d)[1]) @ d for d in ridges]
+        return cls(
+            density, mode.scores, sd, np.clip(np.nan_to_num(cubic) * 2 / 3 / _SKEW_PROBE_SDS**3, -0.5, 0.5)
+        )
+
+    def scores(self, point: np.ndarray) -> np.ndarray:
+        return self.centre + self.sd * (point + self.lean * (np.hypot(point, 2) - 2))
+
+    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = self.density(self.scores(point))
+        reach = np.hypot(point, 2)
+        stretch = 1 + self.lean * point / reach
+        return value + np.log(
+            stretch
+        ).sum(), gradient * self.sd * stretch + 4 * self.lean / reach**3 / stretch
+
+
+@dataclass(frozen=True)
 class _Chain:
     centre: np.ndarray
     root: np.ndarray
@@ -78,12 +110,10 @@ class _Chain:
     seed: int
 
 
-def _run_chain(density: Any, chain: _Chain) -> tuple[np.ndarray, int]:
-    """Return one chain's scores and its number of divergences."""
-    size, density = (
-        chain.centre.size,
-        density.copy(),
-    )  # a compiled function is not safe to share among threads
+def _run_chain(density: _Unskewed, chain: _Chain) -> tuple[np.ndarray, int]:
+    """Return one chain's points and its number of divergences."""
+    size = chain.centre.size
+    density = replace(density, density=density.density.copy())  # a compiled function is not thread-safe
 
     def whitened(x: np.ndarray) -> tuple[float, np.ndarray]:
         with np.errstate(all="ignore"):  # a wild step overflows, and counts as a divergence
@@ -130,20 +160,23 @@ def sample(
     seed: int,
     mapper: Mapper = map,
 ) -> Posterior:
-    """Sample the posterior. While a diagnostic fails, sample on with more care, up to three times."""
-    density = compile_density(pymc_model(likelihood, priors))
-    centre, root, kept = mode.scores, mode.root, np.empty((options.chains, 0, mode.scores.size))
-    for attempt, (multiple, tuning, acceptance, depth) in enumerate(_ATTEMPTS, 1):
+    """Sample the posterior. While a diagnostic fails, whiten by the draws so far and sample on."""
+    density = _Unskewed.at(mode, compile_density(pymc_model(likelihood, priors)))
+    centre, root = np.zeros(mode.scores.size), mode.root / density.sd[:, None]
+    kept = np.empty((options.chains, 0, mode.scores.size))
+    care = 0
+    for attempt in range(1, _MOST_ROUNDS + 1):
+        multiple, tuning, acceptance, depth = _CARE[care]
         seeds = [task_seed(seed, "chain", attempt, number) for number in range(options.chains)]
         chains = [_Chain(centre, root, multiple * options.draws, tuning, acceptance, depth, s) for s in seeds]
         by_chain, divergences = zip(*mapper(partial(_run_chain, density), chains), strict=True)
-        scores = np.concatenate([kept, by_chain], axis=1)
-        posterior = diagnose(priors.names, priors.values(scores), sum(divergences), attempt)
-        if posterior.converged:
-            break
+        points = np.concatenate([kept, by_chain], axis=1)
+        posterior = diagnose(priors.names, priors.values(density.scores(points)), sum(divergences), attempt)
         # Sound draws that were only too few are added to. Any others are thrown away.
         sound = posterior.divergences == 0 and posterior.r_hat.max() < _NEARLY_MIXED_R_HAT
-        kept = scores if sound else kept[:, :0]
-        pooled = scores.reshape(-1, centre.size)
+        kept, care = points if sound else kept[:, :0], care + (not sound or attempt > 1)
+        if posterior.converged or care == len(_CARE):
+            break
+        pooled = points.reshape(-1, centre.size)
         centre, root = pooled.mean(axis=0), np.linalg.cholesky(0.9 * np.cov(pooled.T) + 0.1 * root @ root.T)
     return posterior

@@ -5,7 +5,7 @@ import pandas as pd
 
 from alzmodels.amyloid_calcium.priors import cohort_priors
 from alzmodels.report.adni_sde.estimates import LIMITS, derived_quantities
-from alzmodels.report.adni_sde.verdicts import beats, uninformed, width_over_prior
+from alzmodels.report.adni_sde.verdicts import SURPRISING_Z, standing, uninformed, width_over_prior
 from alzmodels.report.adni_sde.wording import (
     FORECASTERS,
     TREATMENTS,
@@ -26,7 +26,7 @@ def findings(study: Study, results: CohortResults) -> list[str]:
     summary, derived = posterior.summary()[LIMITS], derived_quantities(study, results)
     vague = uninformed(posterior, cohort_priors(cohort.biomarker))
     found = []
-    if not beats(results, "no_change"):
+    if standing(results, "no_change") != "better":
         clock = with_interval(*summary.loc["clock"])
         found.append(
             f"In {len(results.people):,} people, these data do not show change along a curve, so they "
@@ -37,6 +37,11 @@ def findings(study: Study, results: CohortResults) -> list[str]:
             f"The fitted clock, {clock} (95% interval), and all that follows from it rest on the model's "
             "assumptions.",
         ]
+    if results.checks.predictive["z"].abs().max() >= SURPRISING_Z:
+        found.append(
+            "The model misses features of these data, so its estimates are less sure than their intervals "
+            "say."
+        )
     if "clock" in vague:
         found.append("These data say little about the clock. What follows rests largely on its prior.")
     found.append(
@@ -46,23 +51,18 @@ def findings(study: Study, results: CohortResults) -> list[str]:
     )
     found.append(
         f"Amyloid takes {with_interval(*derived.loc['rise_years'])} years to go from a quarter to nine "
-        f"tenths of the way to its plateau. At its fastest, {cohort.assay.name} "
-        f"{'falls' if cohort.biomarker == 'csf' else 'rises'} by "
-        f"{with_interval(*derived.loc['steepest_change'])} {cohort.assay.unit} a year."
+        "tenths of the way to its plateau. Meanwhile the measurement "
+        f"{'falls' if cohort.biomarker == 'csf' else 'rises'} by an average of "
+        f"{with_interval(*derived.loc['change_per_year'])} {cohort.assay.unit} a year."
     )
     if "apoe4_shift" not in vague:
         found.append(
             f"Each APOE4 allele moves the course by {with_interval(*summary.loc['apoe4_shift'])} years; "
             "negative is earlier."
         )
-    evidence = (
-        "fits better than a logistic curve"
-        if beats(results, "logistic")
-        else "fits no better than a logistic curve"
-    )
     found.append(
-        f"The feedback curve {evidence}. Calcium was not measured: every calcium figure is implied by the "
-        "model."
+        f"The feedback curve fits {standing(results, 'logistic')} than a logistic curve. Calcium was not "
+        "measured: every calcium figure is implied by the model."
     )
     if truth := study.inputs.truth:
         held = _planted(summary, truth)["Held"].eq("yes").sum()

@@ -19,11 +19,14 @@ def derived_quantities(study: Study, results: CohortResults) -> pd.DataFrame:
     """Return what the noise-free curve does in a person's years and the assay's unit."""
     assay, curve = study.inputs.cohort.assay, feedback_curve(results.fit.model.influx)
     clock, _, _, _, level, span = results.fit.posterior.thinned(1000).T[:6]
-    burden = curve.burden(curve.amyloid, assay.biomarker)
+    burden = np.array([0.25, 0.9, 1])
+    rise_years = (
+        np.diff(np.interp(burden[:2], curve.burden(curve.amyloid, assay.biomarker), curve.years)) / clock
+    )
     values = assay.from_signal(level[:, None] + direction(assay.biomarker) * span[:, None] * burden)
     quantities = {
-        "rise_years": np.diff(np.interp([0.25, 0.9], burden, curve.years)) / clock,
-        "steepest_change": clock * np.abs(np.gradient(values, curve.years, axis=1)).max(axis=1),
+        "rise_years": rise_years,
+        "change_per_year": np.abs(values[:, 1] - values[:, 0]) / rise_years,
         "plateau": values[:, -1],
     }
     return summarise(np.column_stack(list(quantities.values())), list(quantities))
@@ -37,6 +40,8 @@ def _cohort_rows(study: Study, results: CohortResults) -> Iterator[tuple]:
     ]
     if results.abc:
         tables.append(("abc", in_assay_unit(results.abc.summary.set_index("term"), assay, LIMITS)))
+    if study.inputs.cohort.visits["apoe4"].nunique() < 2:  # it would only repeat the prior
+        tables = [(analysis, table.drop("apoe4_shift", errors="ignore")) for analysis, table in tables]
     for analysis, table in tables:
         yield from ((analysis, *row) for row in table[LIMITS].itertuples())
     for rival, gain, se in results.checks.rivals.itertuples(index=False):

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from alzmodels.amyloid_calcium.people import FORECAST_YEARS
-from alzmodels.report.adni_sde.wording import TITLE, limits, with_interval
+from alzmodels.report.adni_sde.wording import TITLE, limits, percent_with_interval, with_interval
 from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Section
 from alzmodels.report.drawing import BLUE, finish, house_style
 from alzmodels.studies.adni_sde.study import Study
@@ -19,9 +19,9 @@ def participant_pages(study: Study) -> ParticipantPages:
     if study.default:
         people = tables["people"] = study.default.people
         blocks = [
-            "Ranges are 95% intervals. The place on the curve is 0 in health and 1 on the plateau, at the "
-            "last visit. Calcium is implied by the model, and was not measured. These are for research, "
-            "not for the care of any person.",
+            "Ranges are 95% intervals. The place on the curve is 0% in health and 100% on the plateau, at "
+            "the last visit. Calcium is implied by the model, and was not measured. These are for "
+            "research, not for the care of any person.",
             _examples(study, people),
             _listing("People", people, "people", _describe(people.head(_LISTED), cohort.assay.unit)),
         ]
@@ -63,7 +63,8 @@ def _describe(people: pd.DataFrame, unit: str) -> pd.DataFrame:
         {"person": people["person"], "Visits": people["visits"], "Last age": people["last_age"]}
     )
     for name, label in labels.items():
-        table[label] = [with_interval(*row) for row in zip(*limits(people, name), strict=True)]
+        describe = percent_with_interval if name == "burden" else with_interval
+        table[label] = [describe(*row) for row in zip(*limits(people, name), strict=True)]
     return table
 
 

@@ -16,7 +16,7 @@ from alzmodels.studies.adni_sde.dynamics import Dynamics
 from alzmodels.studies.adni_sde.study import CohortResults, Study
 
 _UNINFORMED_WIDTH = 0.7
-_SURPRISING_Z, _REFUTING_Z = 3.3, 5.0
+SURPRISING_Z, _REFUTING_Z = 3.3, 5.0
 _LEAST_ABC_DRAWS = 100
 
 
@@ -71,14 +71,14 @@ def _sampler(posterior: Posterior) -> Verdict:
 
 def _predictive(check: str, table: pd.DataFrame, decisive: bool = True) -> Verdict:
     size = table["z"].abs()
-    if size.max() < _SURPRISING_Z:
+    if size.max() < SURPRISING_Z:
         return Verdict(
             check,
             "pass",
             f"All {len(table)} statistics lie within {size.max():.1f} SDs of their simulated means.",
         )
     missed = "; ".join(
-        f"{row.statistic} ({row.z:+.1f} SDs)" for row in table[size >= _SURPRISING_Z].itertuples()
+        f"{row.statistic} ({row.z:+.1f} SDs)" for row in table[size >= SURPRISING_Z].itertuples()
     )
     detail = (
         f"Cohorts simulated from the fit do not look like this one in: {missed}. Read the estimates as "
@@ -87,10 +87,10 @@ def _predictive(check: str, table: pd.DataFrame, decisive: bool = True) -> Verdi
     return Verdict(check, _status(False, decisive and size.max() >= _REFUTING_Z), detail)
 
 
-def beats(results: CohortResults, rival: str) -> bool:
-    """Whether the feedback curve leads by two standard errors, and by a margin that matters."""
+def standing(results: CohortResults, rival: str) -> Literal["better", "no better", "worse"]:
+    """Return how the feedback curve fits. A lead needs two standard errors, and a margin that matters."""
     gain, se = results.checks.rivals.set_index("rival").loc[rival]
-    return bool(gain > max(2 * se, 2))
+    return "no better" if abs(gain) <= max(2 * se, 2) else "better" if gain > 0 else "worse"
 
 
 def _rivals(results: CohortResults) -> list[Verdict]:
@@ -98,7 +98,7 @@ def _rivals(results: CohortResults) -> list[Verdict]:
         row.rival: f"{row.gain:+.1f} log-likelihood units (SE {row.se:.1f})"
         for row in results.checks.rivals.itertuples()
     }
-    moves, bends = beats(results, "no_change"), beats(results, "logistic")
+    moves, bends = (standing(results, rival) == "better" for rival in ("no_change", "logistic"))
     change = (
         "People do move along a curve."
         if moves
