@@ -1,6 +1,6 @@
 """How often each method finds a planted drug effect, and how often one that is not there.
 
-Crossovers of 19 people at an RMS signal-to-noise ratio of 2. Both methods see the same recordings.
+Crossovers of 19 people at an RMS signal-to-noise ratio of 2. All methods see the same recordings.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import pandas as pd
 
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import neural_prior
+from alzmodels.options import Method
 from alzmodels.parallel import task_seed
 from alzmodels.studies.meg_dcm.group_options import Planner
 from alzmodels.studies.meg_dcm.planner import TrialSimulator
@@ -27,9 +28,15 @@ SCENARIOS = {
     "gaba": (Planner(effect=0.41, parameter="tau_gaba:left_ipc"), 0.5),
     "elsewhere": (Planner(effect=0.41, parameter="background"), 1.0),
 }
+# The method of the first-level fits, and that of the group analysis.
+METHODS: dict[str, tuple[Method, Method]] = {
+    "default": ("default", "default"),
+    "paper": ("paper", "paper"),
+    "mixed": ("default", "paper"),
+}
 
 
-def run_trial(scenario: str, simulator: TrialSimulator, number: int) -> dict[str, Any]:
+def run_trial(scenario: str, group_method: Method, simulator: TrialSimulator, number: int) -> dict[str, Any]:
     start = time.process_time()
     seed = task_seed(0, "recovery", scenario, number)
     if scenario == "elsewhere":
@@ -37,7 +44,7 @@ def run_trial(scenario: str, simulator: TrialSimulator, number: int) -> dict[str
         others = [name for name in names if not name.startswith(("blockade", "tau_"))]
         simulator = replace(simulator, parameter=others[seed % len(others)])
     trial = simulator.simulate(PEOPLE, seed)
-    answer = simulator.analyse(trial, PEOPLE)
+    answer = replace(simulator, options=DcmOptions(method=group_method)).analyse(trial, PEOPLE)
     assert answer is not None, "too few recordings could be fitted"
     effects = answer.effects.set_index(["covariate", "parameter"]).loc["drug"]
     excludes_zero = effects["lower"] * effects["upper"] > 0
@@ -50,7 +57,7 @@ def run_trial(scenario: str, simulator: TrialSimulator, number: int) -> dict[str
         "elsewhere": answer.elsewhere,
         "settled": answer.settled,
         "rounds": answer.rounds,
-        "failed_fits": sum(outcome.fit is None for outcome in trial.outcomes),
+        "failed_fits": 2 * PEOPLE - len(answer.recordings),
         "cpu_seconds": time.process_time() - start,
     }
 
@@ -79,15 +86,17 @@ def main() -> None:
     parser.add_argument(
         "--trials", type=int, default=40, help="with an effect on the blockade, and with none"
     )
-    parser.add_argument("--methods", nargs="+", choices=["default", "paper"], default=["default", "paper"])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=SCENARIOS)
     arguments = parser.parse_args()
     for method in arguments.methods:
         for scenario in arguments.scenarios:
             planner, share = SCENARIOS[scenario]
-            simulator = TrialSimulator.build(planner, DcmOptions(method=method))
+            fit_method, group_method = METHODS[method]
+            simulator = TrialSimulator.build(planner, DcmOptions(method=fit_method))
             numbers = range(round(share * arguments.trials))
-            trials = resumable(f"group_{method}_{scenario}", partial(run_trial, scenario, simulator), numbers)
+            run = partial(run_trial, scenario, group_method, simulator)
+            trials = resumable(f"group_{method}_{scenario}", run, numbers)
             truth = planner.effect * (simulator.parameter == REPORTED)
             print(f"\n{method}, drug effect: {scenario}")
             print(

@@ -86,13 +86,21 @@ def test_the_order_of_rows_and_the_mapper_change_nothing(trial):
 
 def test_recordings_that_are_left_out_are_counted_and_named_only_in_private(trial, results):
     manifest = trial.manifest.assign(drug=trial.manifest["drug"].drop(8))
-    outcomes = [None, trial.outcomes[1], Outcome(None, "flat"), *trial.outcomes[3:]]
+    diverged = Outcome(replace(trial.outcomes[4].fit, trace=np.array([np.nan])))
+    outcomes = [
+        None,
+        trial.outcomes[1],
+        Outcome(None, "flat"),
+        trial.outcomes[3],
+        diverged,
+        *trial.outcomes[5:],
+    ]
     settings = MegDcmSettings(data="manifest.csv")
 
     fewer = analyse(manifest, outcomes)
 
     part = group_part(fewer, None, draw_group(fewer, None, settings), settings)
-    assert part.exclusions[0].frame.iloc[0].tolist() == ["crossover", 19, 35, 2, 1]
+    assert part.exclusions[0].frame.iloc[0].tolist() == ["crossover", 19, 34, 3, 1]
     row = part.estimates.set_index(["analysis", "term"]).loc["crossover", LEFT]
     assert row.estimate == pytest.approx(drug_effect(results.analyses[0].answer).estimate, abs=row.sd)
     assert not part.estimates.duplicated(["analysis", "term"]).any()
@@ -104,6 +112,7 @@ def test_recordings_that_are_left_out_are_counted_and_named_only_in_private(tria
     assert people.query("status != 'used'")[["participant", "status"]].values.tolist() == [
         ["secret-0", "no fit"],
         ["secret-1", "no fit"],
+        ["secret-2", "no fit"],
         ["secret-4", "missing covariate"],
     ]
 

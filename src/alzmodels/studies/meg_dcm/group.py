@@ -46,6 +46,7 @@ def infer_groups(
 ) -> GroupResults:
     """Run a plan on one outcome for each row of the manifest. Failed fits are left out and counted."""
     fits = {row: outcome.fit for row, outcome in enumerate(outcomes) if outcome and outcome.fit}
+    fits = {row: fit for row, fit in fits.items() if np.isfinite(fit.free_energy)}
     posteriors = [fits[row].posterior if row in fits else None for row in range(len(outcomes))]
     prior = next((fit.prior for fit in fits.values()), Gaussian((), np.empty(0), np.empty((0, 0))))
 
