@@ -59,7 +59,9 @@ _PARAMS = click.Option(
 def run(**options: Any) -> None:
     """Run all three analyses, or those named by --pipelines."""
     from alzmodels.runtime.hooks import RUN_HOOKS
+    from alzmodels.runtime.process import collect_garbage_seldom
 
+    collect_garbage_seldom()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a job scheduler asks a run to stop
     try:
         _check_pipeline_names([*options["pipelines"], options["pipeline"]])

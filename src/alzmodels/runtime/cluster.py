@@ -1,5 +1,6 @@
 """Spreads tasks over Dask workers, which start when the first long step asks for them."""
 
+import gc
 import logging
 import pkgutil
 import time
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from alzmodels import __version__
 from alzmodels.errors import UserError
 from alzmodels.parallel import Mapper
+from alzmodels.runtime import process
 from alzmodels.runtime.settings import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -27,7 +29,6 @@ _BYTES_PER_WORKER = 2 * 10**9
 _CONNECT_SECONDS = 10
 _PROGRESS_SECONDS = 5
 _TASKS_AHEAD = 512  # bounds the results that wait in memory behind a slow task
-_LEAVE_CTRL_C_TO_THE_RUN = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 _LOCAL_CONFIG = {
     # A compiled kernel may hold the interpreter, and so the heartbeat, for minutes.
     "distributed.scheduler.worker-ttl": None,
@@ -35,6 +36,22 @@ _LOCAL_CONFIG = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.profile.enabled": False,
 }
+
+
+class _Task:
+    """A call that Dask can neither inspect nor print: it logs a failed task's arguments."""
+
+    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
+        self.function, self.item = function, item
+
+
+def _perform(task: _Task) -> Any:
+    try:
+        return task.function(task.item)
+    except UserError as error:  # returned, so that the worker logs no traceback for it
+        return error
+    finally:
+        gc.collect(1)  # a recording caught in a reference cycle must not outlive its task
 
 
 class Cluster:
@@ -45,24 +62,33 @@ class Cluster:
 
     def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
         """Yield the results in the order of ``items``."""
+        tasks = [_Task(function, item) for item in items]
+        outcomes: Iterator[Any]
         if self.settings.scheduler is None and (self.settings.workers == 0 or len(items) < 2):
-            yield from map(function, items)
-            return
-        futures = (self._submit(function, item, -position) for position, item in enumerate(items))
+            outcomes = map(_perform, tasks)
+        else:
+            outcomes = self._on_workers(tasks)
+        for outcome in outcomes:
+            if isinstance(outcome, UserError):
+                raise outcome
+            yield outcome
+
+    def _on_workers(self, tasks: list[_Task]) -> Iterator[Any]:
+        futures = (self._submit(task, -position) for position, task in enumerate(tasks))
         pending = deque(islice(futures, _TASKS_AHEAD))
         while pending:
-            result = self._result(pending.popleft())
+            outcome = self._result(pending.popleft())
             pending.extend(islice(futures, 1))
-            yield result
+            yield outcome
 
     @cached_property
     def client(self) -> "Client":
         return self._connect(self.settings.scheduler) if self.settings.scheduler else self._start_locally()
 
-    def _submit(self, function: Callable[[Any], Any], item: Any, priority: int) -> "Future":
+    def _submit(self, task: _Task, priority: int) -> "Future":
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # tasks carry their arrays on purpose
-            return self.client.submit(_perform, _Task(function, item), pure=False, priority=priority)
+            return self.client.submit(_perform, task, pure=False, priority=priority)
 
     def _result(self, future: "Future") -> Any:
         from distributed import KilledWorker
@@ -74,7 +100,7 @@ class Cluster:
                     last_seen = time.monotonic()
                 elif time.monotonic() - last_seen > self.settings.worker_wait_seconds:
                     raise UserError("Every Dask worker has gone. Start workers and run again.")
-            outcome = future.result()
+            return future.result()
         except KilledWorker:
             raise UserError(
                 "A Dask worker died each time that it tried one task, most likely for lack of memory. "
@@ -82,9 +108,6 @@ class Cluster:
             ) from None
         except (CancelledError, OSError) as error:
             raise UserError("The Dask scheduler stopped answering. Restart it and run again.") from error
-        if isinstance(outcome, UserError):
-            raise outcome
-        return outcome
 
     @staticmethod
     def _finishes_soon(future: "Future") -> bool:
@@ -110,7 +133,7 @@ class Cluster:
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             worker_dashboard_address="127.0.0.1:0",
-            preload=[_LEAVE_CTRL_C_TO_THE_RUN],
+            preload=[process.__name__],
             scheduler_kwargs={"dashboard": False},
             memory_limit=None,  # else Dask spills participants' data to the system's temporary folder
         )
@@ -150,20 +173,6 @@ def _check_versions(client: "Client") -> None:
         if version != __version__:
             has = f"has alzmodels {version}" if isinstance(version, str) else "does not have alzmodels"
             raise UserError(f"The Dask {place} {has}. Install alzmodels {__version__} there and restart it.")
-
-
-class _Task:
-    """A call that Dask can neither inspect nor print: it logs a failed task's arguments."""
-
-    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
-        self.function, self.item = function, item
-
-
-def _perform(task: _Task) -> Any:
-    try:
-        return task.function(task.item)
-    except UserError as error:  # returned, so that the worker logs no traceback for it
-        return error
 
 
 _active: ContextVar[Cluster | None] = ContextVar("cluster", default=None)

@@ -46,6 +46,12 @@ def open_local_store(project: Path) -> str:
     return uri
 
 
+def experiment_ids(store: str) -> dict[str, str]:
+    """Return the experiment of each analysis that has been run."""
+    experiments = MlflowClient(store).search_experiments(filter_string="name != 'Default'", order_by=["name"])
+    return {experiment.name: experiment.experiment_id for experiment in experiments}
+
+
 def _lock(project: Path) -> FileLock:
     """Two first runs at once would both create the tables, or the experiment."""
     return FileLock(project / "mlflow.db.lock")
@@ -112,7 +118,7 @@ class TrackedRun:
             "alzmodels.host": socket.gethostname(),
             "alzmodels.process": str(os.getpid()),
         }
-        name = f"{self.analysis}: {self.settings.method}, {data} data, seed {self.settings.seed}"
+        name = f"{self.settings.method}, {data} data, seed {self.settings.seed} ({self.analysis})"
         run_id = client.create_run(experiment_id, self._started_ms, tags, name).info.run_id
         client.log_batch(run_id, params=_params(shareable_settings(self.settings)))
         return client, run_id
@@ -121,9 +127,7 @@ class TrackedRun:
 def _open_experiment(client: MlflowClient, name: str, artifact_location: str | None) -> str:
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        # Without this tag the UI opens on its pages for language models, which show no runs.
-        kind = {"mlflow.experimentKind": "custom_model_development"}
-        return client.create_experiment(name, artifact_location, kind)
+        return client.create_experiment(name, artifact_location)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return experiment.experiment_id
