@@ -31,9 +31,9 @@ adni_sde.dynamics:
   result_type: alzmodels.studies.adni_sde.dynamics.Dynamics
   metadata: {kedro-viz: {layer: models}}
 
-adni_sde.posterior:
+adni_sde.cohort_fit:
   type: alzmodels.runtime.datasets.Result
-  path: ${setting:output_dir}/06_models/adni_sde/posterior
+  path: ${setting:output_dir}/06_models/adni_sde/cohort_fit
   result_type: tuple[alzmodels.amyloid_calcium.cohort_fit.CohortFit, ...]
   metadata: {kedro-viz: {layer: models}}
 

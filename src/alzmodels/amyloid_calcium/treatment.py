@@ -124,8 +124,10 @@ def least_doses(rates: Rates) -> dict[str, float]:
     def surplus(sigma2: float) -> float:
         return stationary_law(rates.changed(sigma2=sigma2), cells=80).chance_below() - 0.5
 
-    enough = surplus(rates.sigma2) < 0 < surplus(_LOUDEST_CALCIUM_NOISE)
-    noise = brentq(surplus, rates.sigma2, _LOUDEST_CALCIUM_NOISE, xtol=0.01) if enough else np.nan
+    noise = rates.sigma2
+    if surplus(noise) < 0:
+        reachable = surplus(_LOUDEST_CALCIUM_NOISE) > 0
+        noise = brentq(surplus, noise, _LOUDEST_CALCIUM_NOISE, xtol=0.01) if reachable else np.nan
     return doses | {"raise_calcium_noise": noise / rates.sigma2 - 1}
 
 

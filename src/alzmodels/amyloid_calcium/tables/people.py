@@ -61,5 +61,5 @@ def diagnoses(table: Table, columns: Columns) -> pd.Series:
 
 
 def join_key(identifiers: pd.Series) -> pd.Series:
-    """Return identifiers as two tables share them: ADNI writes the same RID as 0002 and as 2."""
-    return identifiers.str.replace(r"^0+(\d+)$", r"\1", regex=True)
+    """Return identifiers as two tables share them: the same RID is written as 0002, as 2 and as 2.0."""
+    return identifiers.str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True)

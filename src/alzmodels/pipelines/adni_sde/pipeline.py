@@ -5,8 +5,8 @@ from kedro.pipeline import Pipeline
 from alzmodels.pipelines.adni_sde import nodes
 from alzmodels.pipelines.wiring import Step, wire
 
-_FITTED = "settings cohort posterior"
-_RESULTS = "dynamics paper_fit abc_posterior posterior checks people forecast_scores treatments"
+_FITTED = "settings cohort cohort_fit"
+_RESULTS = "dynamics paper_fit abc_posterior cohort_fit checks people forecast_scores treatments"
 
 
 def create_pipeline() -> Pipeline:
@@ -20,7 +20,7 @@ def create_pipeline() -> Pipeline:
         ),
         Step(nodes.select_people, "settings visits", "cohort", check=True),
         Step(nodes.explore_dynamics, "settings", "dynamics"),
-        Step(nodes.fit_cohort_by_nuts, "settings cohort", "posterior"),
+        Step(nodes.fit_cohort_by_nuts, "settings cohort", "cohort_fit"),
         Step(nodes.fit_sde_by_abc, "settings cohort", "abc_posterior"),
         Step(nodes.fit_as_published, "settings cohort", "paper_fit"),
         Step(nodes.check_fit_and_rivals, _FITTED, "checks"),

@@ -200,7 +200,7 @@ def _paper(study: Study, fit: PaperFit) -> Picture:
     rates.set(xscale="log", xlabel="Ratio to Table 1", ylabel="Parameter")
     for axis in (calcium.yaxis, rates.xaxis):
         axis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
-    rates.legend(loc="lower left")
+    rates.legend(loc="center left", bbox_to_anchor=(0, 0.3), handletextpad=0.3)
     caption = (
         "The paper's Fig. 5 as its recipe gives it, with 95% bands, and the nine rates against their priors."
     )
