@@ -1,13 +1,18 @@
+from dataclasses import replace
+
 import mne
 import numpy as np
 import pytest
 from mne.transforms import apply_trans, rotation, scaling, translation
+from scipy.spatial import ConvexHull
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.alignment import align_template, align_to_inner_skull, template
 from alzmodels.evoked.average import average_from_evoked, project
 from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import compute_lead_field, lead_field
+from alzmodels.evoked.mismatch import sensor_responses
+from alzmodels.evoked.options import MismatchOptions
 from alzmodels.evoked.reading import read_conductor, read_forward, read_recording
 from alzmodels.synthetic.meg_sensors import vectorview_info
 
@@ -170,3 +175,73 @@ def test_meg_without_a_head_position_is_refused():
     info["dev_head_t"] = mne.Transform("meg", "head")
     with pytest.raises(InputError, match="where the head was"):
         lead_field(info, SOURCES_MM)
+
+
+def test_a_failed_head_fit_is_refused_though_the_scalp_was_digitised():
+    left, nasion, right = apply_trans(template().to_head, template().fiducials)
+    info = vectorview_info().set_montage(
+        mne.channels.make_dig_montage(nasion=nasion, lpa=left, rpa=right, coord_frame="head")
+    )
+    info["dev_head_t"] = mne.Transform("meg", "head")
+    with pytest.raises(InputError, match="where the head was"):
+        lead_field(info, SOURCES_MM)
+
+
+def test_another_sessions_forward_model_is_refused():
+    info = vectorview_info(kinds=("mag",))
+    points = apply_trans(template().to_head, SOURCES_MM / 1e3)
+    space = mne.setup_volume_source_space(pos={"rr": points, "nn": np.ones_like(points)})
+    forward = mne.make_forward_solution(info, None, space, mne.make_sphere_model((0, 0, 0.04), None))
+    assert similarity(lead_field(info, SOURCES_MM, forward), lead_field(info, SOURCES_MM)) > 0.95
+    info["dev_head_t"] = mne.Transform("meg", "head", translation(0, 0.015, 0) @ info["dev_head_t"]["trans"])
+    with pytest.raises(InputError, match="15 mm from where"):
+        lead_field(info, SOURCES_MM, forward)
+
+
+def test_a_three_layer_bem_gives_the_eeg_of_concentric_spheres(tmp_path):
+    centre, radii, conductivities = np.array([0, -0.02, 0.005]), (0.078, 0.086, 0.094), (0.3, 0.006, 0.3)
+    height, turn = np.linspace(-1, 1, 402)[1:-1], np.pi * (3 - np.sqrt(5)) * np.arange(400)
+    ball = np.c_[np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height]
+    faces = ConvexHull(ball).simplices
+    faces = np.where(np.linalg.det(ball[faces])[:, None] > 0, faces, faces[:, ::-1])
+    surfaces = [
+        {"id": layer, "sigma": sigma, "rr": centre + radius * ball, "tris": faces}
+        | {"np": len(ball), "ntri": len(faces), "coord_frame": mne.io.constants.FIFF.FIFFV_COORD_MRI}
+        for layer, radius, sigma in zip((1, 3, 4), radii, conductivities, strict=True)
+    ]
+    mne.write_bem_surfaces(tmp_path / "bem.fif", surfaces[::-1])
+    mne.write_trans(tmp_path / "trans.fif", mne.Transform("mri", "head", template().to_head))
+    head = read_conductor(tmp_path / "bem.fif", tmp_path / "trans.fif")
+    info, sources_mm = average_from_evoked(eeg(smooth_eeg())).info, 0.7 * SOURCES_MM
+    own = compute_lead_field(info, sources_mm, head)
+
+    centre, to_head = apply_trans(template().to_head, centre), own.alignment.mni_to_head
+    for channel in info["chs"]:
+        offset = channel["loc"][:3] - centre
+        channel["loc"][:3] = centre + radii[2] * offset / np.linalg.norm(offset)
+    spheres = mne.make_sphere_model(centre, radii[2], None, np.divide(radii, radii[2]), conductivities)
+    points = apply_trans(to_head, sources_mm / 1e3)
+    space = mne.setup_volume_source_space(pos={"rr": points, "nn": np.ones_like(points)})
+    exact = mne.make_forward_solution(info, None, space, spheres)["sol"]["data"].reshape(-1, 2, 3)
+    exact = (exact - exact.mean(axis=0)) @ to_head[:3, :3] / own.alignment.scale
+    assert np.linalg.norm(own.gain - exact) < 0.1 * np.linalg.norm(exact)
+    with pytest.raises(InputError, match="three layers"):
+        lead_field(info, sources_mm, replace(head, surfaces=head.surfaces[-1:]))
+
+
+def test_a_dead_electrode_among_average_referenced_ones_is_no_reference(shared_data):
+    evokeds = read_recording(shared_data / "meeg/ketamine_roving_eeg/A_placebo-ave.fif")
+    data, names = np.array([one.data for one in evokeds]), evokeds[0].ch_names
+    for dead, name in enumerate(names):
+        broken = data - data.mean(axis=1, keepdims=True)
+        broken[:, dead] = 0
+        assert average_from_evoked(eeg(broken, names)).dropped == {name: "flat"}
+
+
+def test_the_reference_electrode_has_no_amplitude_until_it_is_rereferenced():
+    data = smooth_eeg()
+    average = average_from_evoked(eeg(data - data[:, [NAMES.index("CZ")]]))
+    with pytest.raises(InputError, match=r"mismatch\.reference"):
+        sensor_responses(average, MismatchOptions(channels="Cz"))
+    responses = sensor_responses(average, MismatchOptions(channels="Cz", reference="average"))
+    np.testing.assert_allclose(responses, data[:, NAMES.index("CZ")], atol=1e-15)

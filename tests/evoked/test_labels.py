@@ -60,3 +60,27 @@ def test_annotations_stand_in_for_a_trigger_channel():
     assert (samples.tolist(), labels.tolist()) == ([100, 750], ["deviant", "standard"])
     with pytest.raises(InputError, match="trigger_channel"):
         find_tones(raw, RawOptions(trigger_channel="STI"))
+
+
+def test_codes_after_100_are_repetitions_only_in_a_roving_paradigm():
+    oddball = find_conditions(["100", "101", "102"], Conditions(deviant=100, standard=101))
+    assert oddball == {"deviant": 0, "standard": 1}
+
+
+def annotated(labels):
+    raw = mne.io.RawArray(np.zeros((1, 1000)), mne.create_info(1, 100, "eeg"), verbose="error")
+    return raw.set_annotations(mne.Annotations(np.arange(len(labels)) / 2, 0, labels))
+
+
+def test_a_button_press_is_not_a_change_of_pitch():
+    raw = annotated(["start", "low", "low", "button", "low", "high", "button", "high", "high"])
+    samples, labels = find_tones(raw, RawOptions(triggers="tones"))
+    assert samples.tolist() == [50, 100, 200, 250, 350, 400]
+    assert labels.tolist() == ["", "101", "102", "100", "101", "102"]
+
+
+@pytest.mark.parametrize("triggers", ["conditions", "tones"])
+@pytest.mark.parametrize("labels", [[], ["BAD_move", "EDGE boundary"]])
+def test_a_run_without_triggers_has_no_tones(labels, triggers):
+    samples, found = find_tones(annotated(labels), RawOptions(triggers=triggers))
+    assert len(samples) == len(found) == 0

@@ -18,7 +18,6 @@ _FEWEST_SECONDS = 5
 _ICA_RATE_HZ = 100.0
 _MOST_ICA_SAMPLES = 30_000
 _ICA_STOPPING = {"default": (50, 1e-4), "paper": (800, 1e-5)}
-_CHUNK_SAMPLES = 10_000
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def remove_artefacts(recording: Continuous, options: RawOptions, method: Method,
         return Artefacts(stretches, left_out, [])
     components = []
     for kind, (rows, fit) in fits.items():
-        _transform(recording.data, rows, fit.cleaner(removed[kind], keep_residual=not published))
+        recording.transform(rows, fit.cleaner(removed[kind], keep_residual=not published))
         for strengths in np.abs(fit.correlations[removed[kind]]):
             follows = recording.names(recording.artefact_rows)[strengths.argmax()]
             components.append(RemovedComponent(kind, follows, float(strengths.max())))
@@ -130,10 +129,3 @@ def _fit_ica(
     del pieces
     iterations, tolerance = _ICA_STOPPING[method]
     return decompose(sensors, artefacts, components, iterations=iterations, tolerance=tolerance, seed=seed)
-
-
-def _transform(data: np.ndarray, rows: np.ndarray, matrix: np.ndarray) -> None:
-    single = matrix.astype(np.float32)
-    for start in range(0, data.shape[1], _CHUNK_SAMPLES):
-        chunk = slice(start, start + _CHUNK_SAMPLES)
-        data[rows, chunk] = single @ data[rows, chunk]

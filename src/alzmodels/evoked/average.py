@@ -1,6 +1,7 @@
 """One recording's averaged responses, on the good sensors of one kind."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import mne
@@ -20,8 +21,9 @@ _PLAUSIBLE_SIZES = {
 }
 _TIME_DECIMALS = 7  # FIF holds the first time in single precision
 _RAW_OVER_AVERAGE = 30
+_UNPLACED = "no position, and not a 10-05 name"
 _FLAT = 1e-6  # of the median channel's amplitude
-_BESIDE_REFERENCE = 0.65  # likewise
+_BESIDE_REFERENCE, _AVERAGE_REFERENCED = 0.65, 0.15  # likewise
 _WILD = 15  # times the 85th percentile: more than even a noiseless, shallow dipole gives
 
 
@@ -70,31 +72,48 @@ def average_from_evoked(
     first = evokeds[0]
     if any(len(e.times) != len(first.times) or not np.allclose(e.times, first.times) for e in evokeds):
         raise InputError("The recording's conditions cover different times.")
-    kind = choose_sensors(first.info, sensors)
-    names = [first.ch_names[index] for index in mne.channel_indices_by_type(first.info)[kind]]
-    names = [name for name in names if not is_named_artefact(name)]
-    dropped = {name: "marked bad" for e in evokeds for name in e.info["bads"] if name in names}
-    dropped |= {name: "missing from a condition" for e in evokeds for name in set(names) - set(e.ch_names)}
-    names = [name for name in names if name not in dropped]
-    require_sensors(names, kind)
-
-    info = mne.pick_info(first.info, mne.pick_channels(first.ch_names, names))
+    if first.info.get("maxshield") and choose_sensors(first.info, sensors) != "eeg":
+        raise InputError(
+            "The averages were recorded with active shielding, which distorts them. "
+            "Run MaxFilter on them, or give the raw recording."
+        )
+    kind, info, dropped = place_sensors([evoked.info for evoked in evokeds], sensors, montage)
+    names = sensor_names(info)
     data = np.array([e.data[mne.pick_channels(e.ch_names, names)] for e in evokeds])
+    broken = _broken_channels(names, data, info, kind)
+    require_sensors(len(names) - len(broken), kind, dropped | broken)
+    info, data = _without(info, broken), data[:, [name not in broken for name in names]]
+    conditions = tuple(str(e.comment) for e in evokeds)
+    times_s = first.times.round(_TIME_DECIMALS)
+    return Average(kind, info, conditions, times_s, project(info, data), dropped | broken)
+
+
+@quiet()
+def place_sensors(
+    infos: Sequence[mne.Info], sensors: SensorChoice, montage: mne.channels.DigMontage | None
+) -> tuple[SensorKind, mne.Info, dict[str, str]]:
+    """Return the kind to analyse, its sensors that the headers all allow, and why each other is left out."""
+    first = infos[0]
+    kind = choose_sensors(first, sensors)
+    names = [first.ch_names[index] for index in mne.channel_indices_by_type(first)[kind]]
+    names = [name for name in names if not is_named_artefact(name)]
+    dropped = {name: "marked bad" for info in infos for name in info["bads"] if name in names}
+    shared = set(names).intersection(*(info.ch_names for info in infos))
+    dropped |= {name: "missing from a condition" for name in names if name not in shared}
+    names = [name for name in names if name not in dropped]
+    require_sensors(len(names), kind, dropped)
+
+    # A compensated lead field needs the reference sensors.
+    compensated = kind != "eeg" and bool(first.compensation_grade)
+    info = mne.pick_info(first, mne.pick_types(first, ref_meg=compensated, include=names, exclude=()))
     if kind == "eeg":
         if montage:
             info.set_montage(None).set_montage(montage, match_case=False, on_missing="ignore")
-        dropped |= dict.fromkeys(place_electrodes(info), "no position, and not a 10-05 name")
-    elif first.compensation_grade:  # the lead field is compensated through the reference sensors
-        info = mne.pick_info(first.info, mne.pick_types(first.info, ref_meg=True, include=names, exclude=()))
-    dropped |= _broken_channels(names, data, info, kind)
-    good = [name not in dropped for name in names]
-    require_sensors([name for name in names if name not in dropped], kind)
-    if not all(good):
-        info = mne.pick_info(info, mne.pick_channels(info.ch_names, [], exclude=list(dropped), ordered=False))
-    conditions = tuple(str(e.comment) for e in evokeds)
-    return Average(
-        kind, info, conditions, first.times.round(_TIME_DECIMALS), project(info, data[:, good]), dropped
-    )
+        unplaced = place_electrodes(info)
+        dropped |= dict.fromkeys(unplaced, _UNPLACED)
+        require_sensors(len(names) - len(unplaced), kind, dropped)
+        info = _without(info, unplaced)
+    return kind, info, dropped
 
 
 def check_units(data: np.ndarray, kind: SensorKind, *, raw: bool = False) -> None:
@@ -127,17 +146,25 @@ def project(info: mne.Info, values: np.ndarray, *, average_reference: bool = Fal
     return values - basis @ (basis.T @ values)
 
 
-def require_sensors(names: Sequence[str], kind: SensorKind) -> None:
-    if len(names) < FEWEST_SENSORS:
-        advice = (
-            " Electrodes need positions in the file, 10-05 names, or meg_dcm.montage."
-            if kind == "eeg"
-            else ""
-        )
-        raise InputError(
-            f"The recording has {len(names)} usable '{kind}' channels, and a fit needs "
-            f"{FEWEST_SENSORS}.{advice}"
-        )
+def projector_matrix(info: mne.Info, rows: np.ndarray) -> np.ndarray:
+    """Return the ``[channel, channel]`` matrix that applies a recording's projectors to some sensors."""
+    return project(mne.pick_info(info, rows), np.eye(len(rows)))
+
+
+def require_sensors(usable: int, kind: SensorKind, dropped: Mapping[str, str]) -> None:
+    """Refuse a recording with too few sensors. ``dropped`` says why each of the others went."""
+    if usable < FEWEST_SENSORS:
+        message = f"The recording has {usable} usable '{kind}' channels, and a fit needs {FEWEST_SENSORS}."
+        if reasons := Counter(dropped.values()):
+            message += f" Left out: {'; '.join(f'{why}: {count}' for why, count in reasons.items())}."
+        if _UNPLACED in reasons:
+            message += " Electrodes need positions in the file, 10-05 names, or meg_dcm.montage."
+        raise InputError(message)
+
+
+def _without(info: mne.Info, names: Collection[str]) -> mne.Info:
+    kept = [index for index, name in enumerate(info.ch_names) if name not in names]
+    return mne.pick_info(info, kept) if names else info
 
 
 def _broken_channels(names: list[str], data: np.ndarray, info: mne.Info, kind: SensorKind) -> dict[str, str]:
@@ -148,16 +175,18 @@ def _broken_channels(names: list[str], data: np.ndarray, info: mne.Info, kind: S
     wild = most > _WILD * np.quantile(most, 0.85)
     if kind == "eeg" and flat.sum() == 1:
         positions = np.array([channel["loc"][:3] for channel in info["chs"]])
-        usable = finite & np.isfinite(positions).all(axis=1) & positions.any(axis=1)
-        suspect = np.flatnonzero(flat[usable])
-        if suspect.size and _is_reference(data[:, usable], positions[usable], suspect[0]):
+        if _is_reference(data[:, finite], positions[finite], int(flat[finite].argmax())):
             flat[:] = False
     faults = {"has missing values": ~finite, "flat": flat, "far larger than the others": wild}
     return {names[index]: fault for fault, marked in faults.items() for index in np.flatnonzero(marked)}
 
 
 def _is_reference(data: np.ndarray, positions: np.ndarray, flat: int) -> bool:
-    """Tell the reference electrode, which is data, from a dead one: its neighbours are quiet too."""
+    """Tell the reference electrode, which is data, from a dead one.
+
+    Its neighbours are quiet too, and its own signal shows in the mean of the others.
+    """
     by_distance = np.argsort(np.linalg.norm(positions - positions[flat], axis=1))[1:]
     amplitude = data.std(axis=2).mean(axis=0)[by_distance]
-    return bool(amplitude[:3].min() < _BESIDE_REFERENCE * np.median(amplitude))
+    shared, typical = data[:, by_distance].mean(axis=1).std(axis=1).mean(), np.median(amplitude)
+    return bool(amplitude[:3].min() < _BESIDE_REFERENCE * typical and shared > _AVERAGE_REFERENCED * typical)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from alzmodels.errors import InputError, suggest
+from alzmodels.evoked.average import FEWEST_SENSORS, projector_matrix
 from alzmodels.evoked.electrodes import is_named_artefact
 from alzmodels.evoked.filtering import Bands, filter_rows
 from alzmodels.evoked.maxwell import find_bad_sensors, maxwell_chunks, needs_maxwell
@@ -15,6 +16,7 @@ from alzmodels.evoked.options import RawOptions, SensorKind
 
 _RATE_HZ = 500.0
 _READ_SAMPLES = 2**21
+_CHUNK_SAMPLES = 10_000
 _MAINS_HALF_WIDTH_HZ = 5.0
 
 
@@ -51,6 +53,19 @@ class Continuous:
     def good_rows(self, kind: SensorKind, bad: Collection[str] = ()) -> np.ndarray:
         """Return the rows of one kind of sensor, but for those that are dead or named in ``bad``."""
         return self.rows[kind][~np.isin(self.names(self.rows[kind]), [*self.dead, *bad])]
+
+    def transform(self, rows: np.ndarray, matrix: np.ndarray) -> None:
+        """Multiply some rows by a ``[row, row]`` matrix, in place."""
+        single = matrix.astype(np.float32)
+        for start in range(0, self.data.shape[1], _CHUNK_SAMPLES):
+            chunk = slice(start, start + _CHUNK_SAMPLES)
+            self.data[rows, chunk] = single @ self.data[rows, chunk]
+
+    def apply_projectors(self) -> None:
+        """Apply the file's projectors. A robust average is not linear, so afterwards would be too late."""
+        for kind in self.rows:
+            if self.info["projs"] and len(rows := self.good_rows(kind)) >= FEWEST_SENSORS:
+                self.transform(rows, projector_matrix(self.info, rows))
 
 
 def artefact_channels(info: mne.Info, options: RawOptions) -> list[str]:

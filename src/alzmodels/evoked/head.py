@@ -17,6 +17,8 @@ from alzmodels.evoked.quiet import quiet
 _STEP_MM = 0.5
 _PROBES_MM = _STEP_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _NEIGHBOURHOOD_M = 0.015
+_MOST_SHIFT_MM = 10.0
+_ELEKTA_COILS = range(FIFF.FIFFV_COIL_VV_PLANAR_W, FIFF.FIFFV_COIL_VV_MAG_T4 + 1)
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ def check_head(info: mne.Info, head: Head) -> None:
             raise InputError("The forward model has fixed orientations. Save one with free orientations.")
         if missing := set(sensor_names(info)) - set(head.ch_names):
             raise InputError(f"The forward model lacks {len(missing)} of the good channels.")
+        if not _is_eeg(info) and (shift_mm := _shift_mm(info, head["info"])) > _MOST_SHIFT_MM:
+            raise InputError(
+                f"The head lay {shift_mm:.0f} mm from where the forward model has it. "
+                "Give each session its own, or give 'bem' and 'trans'."
+            )
     elif not _is_eeg(info) and not _knows_head_position(info):
         raise InputError("The recording has no device-to-head transform to say where the head was.")
     elif head is not None and _is_eeg(info) and len(head.surfaces) < 3:
@@ -92,9 +99,20 @@ def _is_eeg(info: mne.Info) -> bool:
 
 
 def _knows_head_position(info: mne.Info) -> bool:
-    """Some readers fill in an identity where nothing was measured."""
-    transform = info["dev_head_t"]
-    return transform is not None and bool(info["dig"] or not np.allclose(transform["trans"], np.eye(4)))
+    """An identity stands where nothing was measured, except for sensors that were placed on the head."""
+    if (transform := info["dev_head_t"]) is None:
+        return False
+    in_helmet = info["chs"][0]["coil_type"] in _ELEKTA_COILS
+    return not np.allclose(transform["trans"], np.eye(4)) or (bool(info["dig"]) and not in_helmet)
+
+
+def _shift_mm(one: mne.Info, other: mne.Info) -> float:
+    """Return how far the typical sensor lies, relative to the head, from its place in another recording."""
+    if not (_knows_head_position(one) and other["dev_head_t"]):
+        return 0.0
+    sensors = np.array([channel["loc"][:3] for channel in one["chs"]])
+    moves = apply_trans(one["dev_head_t"], sensors) - apply_trans(other["dev_head_t"], sensors)
+    return 1e3 * float(np.median(np.linalg.norm(moves, axis=1)))
 
 
 def _align(info: mne.Info, head: Head) -> Alignment:

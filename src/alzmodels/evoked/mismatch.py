@@ -18,6 +18,7 @@ UNITS: dict[SensorKind, tuple[str, float]] = {
 """The unit in which each kind of sensor is reported, and how many of it make the SI unit."""
 _BASELINE_S = -0.1
 _SLACK_S = 1e-6
+_FLAT = 1e-6  # of the largest channel's range
 
 
 def sensor_responses(average: Average, options: MismatchOptions) -> np.ndarray:
@@ -31,7 +32,13 @@ def sensor_responses(average: Average, options: MismatchOptions) -> np.ndarray:
             data = data - data[:, _electrodes(names, options.reference, "reference")].mean(
                 axis=1, keepdims=True
             )
-        return data[:, _electrodes(names, options.channels, "channels")].mean(axis=1)
+        responses = data[:, _electrodes(names, options.channels, "channels")].mean(axis=1)
+        if np.ptp(responses, axis=1).max() <= _FLAT * np.ptp(data, axis=2).max():
+            raise InputError(
+                "The electrodes of meg_dcm.mismatch.channels are the reference, so they show nothing. "
+                "Set meg_dcm.mismatch.reference."
+            )
+        return responses
     pairs = planar_pairs(names) if average.kind == "grad" else np.arange(len(names))[:, None]
     if not len(pairs):
         raise InputError("The recording has no complete pair of planar gradiometers.")

@@ -110,7 +110,8 @@ def average_raw(
     recording = load_runs(
         runs, _kinds(runs[0]) if method == "paper" else [kind], options.raw, antialias=method != "paper"
     )
-    require_sensors(recording.names(recording.good_rows(kind)), kind)
+    require_sensors(len(recording.good_rows(kind)), kind, recording.dead)
+    recording.apply_projectors()
     artefacts = remove_artefacts(recording, options.raw, method, seed)
     trials = locate_trials(recording, tones, runs[0].info["sfreq"], set(labels.values()), options.raw)
     channels = recording.dead | dict.fromkeys(artefacts.channels, "outlying spread in the continuous data")

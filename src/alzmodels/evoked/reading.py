@@ -15,7 +15,9 @@ import numpy as np
 from mne.io.constants import FIFF
 
 from alzmodels.errors import InputError
+from alzmodels.evoked.average import FEWEST_SENSORS, projector_matrix
 from alzmodels.evoked.head import Conductor
+from alzmodels.evoked.options import SENSOR_KINDS
 from alzmodels.evoked.robust import robust_mean
 from alzmodels.evoked.spm import read_spm
 
@@ -108,7 +110,7 @@ def _read_fif(path: Path) -> Recording | mne.BaseEpochs:
         with gzip.open(path) as file:
             file.seek(0, io.SEEK_END)  # the checksum is at the end
     with suppress(ValueError):
-        if evokeds := mne.read_evokeds(path, proj=False):
+        if evokeds := mne.read_evokeds(path, proj=False, allow_maxshield="yes"):
             return [evoked for evoked in evokeds if evoked.kind == "average"]
     with suppress(ValueError):
         return mne.io.read_raw_fif(path, allow_maxshield="yes")
@@ -119,6 +121,15 @@ def _average_epochs(epochs: mne.BaseEpochs) -> list[mne.Evoked]:
     if epochs.tmin < 0:  # or a trial would be an outlier for its offset
         epochs.apply_baseline((None, 0))
     trials = epochs.get_data(copy=False)
+    if epochs.info["projs"]:  # first, as a robust average is not linear
+        live = np.isfinite(trials).all(axis=(0, 2)) & np.ptp(trials, axis=2).any(axis=0)
+        live &= ~np.isin(epochs.ch_names, epochs.info["bads"])
+        for kind in SENSOR_KINDS:
+            if (
+                len(rows := np.flatnonzero(live & np.equal(epochs.get_channel_types(), kind)))
+                >= FEWEST_SENSORS
+            ):
+                trials[:, rows] = projector_matrix(epochs.info, rows) @ trials[:, rows]
     by_label = {label: trials[epochs.events[:, 2] == code] for label, code in epochs.event_id.items()}
     return [
         mne.EvokedArray(robust_mean(own), epochs.info, epochs.tmin, comment=label, nave=len(own))

@@ -13,7 +13,7 @@ import numpy as np
 
 from alzmodels.dcm.data import check_times
 from alzmodels.errors import InputError
-from alzmodels.evoked.average import Average, average_from_evoked, check_units, choose_sensors
+from alzmodels.evoked.average import Average, average_from_evoked, check_units, place_sensors
 from alzmodels.evoked.conditions import DEVIANT, STANDARD, find_conditions
 from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import Head, check_head
@@ -66,8 +66,7 @@ def read_recordings(manifest: Manifest, settings: MegDcmSettings) -> list[Readin
     for name in ("calibration", "cross_talk"):
         if (path := getattr(settings.raw.maxwell, name)) and not path.is_file():
             raise InputError(f"meg_dcm.raw.maxwell.{name}: {path} does not exist.")
-    if settings.montage:
-        read_montage(settings.montage)
+    _montage(settings)
     readings = []
     triggers_found: set[str] = set()
     for entry, study in zip(manifest.entries, manifest.recordings["study"], strict=True):
@@ -108,10 +107,15 @@ def from_averages(
     record: Record, evokeds: Sequence[mne.Evoked], conditions: Conditions, settings: MegDcmSettings
 ) -> Reading:
     """Choose the conditions and the sensors, and measure each condition's response at the sensors."""
-    montage = read_montage(settings.montage) if settings.montage else None
     try:
         found = find_conditions([str(one.comment) for one in evokeds], conditions)
-        average = average_from_evoked([evokeds[index] for index in found.values()], settings.sensors, montage)
+        found = {  # a late repetition may have had no trials
+            name: index
+            for name, index in found.items()
+            if name in (DEVIANT, STANDARD) or np.nan_to_num(evokeds[index].data).any()
+        }
+        chosen = [evokeds[index] for index in found.values()]
+        average = average_from_evoked(chosen, settings.sensors, _montage(settings))
         check_times(1e3 * average.times_s, settings)
     except InputError as error:
         return Reading(replace(record, problem=str(error)))
@@ -131,6 +135,10 @@ def from_averages(
     return Reading(record, replace(average, conditions=(DEVIANT, STANDARD), data=average.data[:2].copy()))
 
 
+def _montage(settings: MegDcmSettings) -> mne.channels.DigMontage | None:
+    return read_montage(settings.montage) if settings.montage else None
+
+
 def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Reading:
     runs = [read_recording(path) for path in entry.runs]
     record = Record(
@@ -142,7 +150,7 @@ def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Rea
         check_runs(raws, settings)
         check_times(np.arange(*settings.raw.epoch_ms), settings)
         try:
-            choose_sensors(raws[0].info, settings.sensors)
+            place_sensors([raws[0].info], settings.sensors, _montage(settings))
             if scan_triggers:  # this reads the whole file, so one that passes vouches for the settings
                 label_conditions([find_tones(run, settings.raw) for run in raws], conditions)
         except InputError as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from alzmodels import dcm, evoked
+from alzmodels.dcm import kernels
 from alzmodels.dcm.data import ModeData, prepare
 from alzmodels.dcm.fit import FitError, Outcome, compile_kernels, fit
 from alzmodels.dcm.options import DcmOptions
@@ -62,7 +63,7 @@ def fit_recordings(
     jobs = [(one.data, options.for_fit()) for one in modes if one.data]
     if jobs:
         compile_kernels(options)
-    fitted = iter(resumable_map(_fit, jobs, [dcm], folder / "resume" / "fits", mapper))
+    fitted = iter(resumable_map(_fit, jobs, [dcm, kernels], folder / "resume" / "fits", mapper))
     return [next(fitted) if one.data else Outcome(None, one.problem) for one in modes]
 
 

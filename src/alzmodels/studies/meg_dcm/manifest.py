@@ -160,9 +160,8 @@ def _refuse_disagreement(table: Table, runs: pd.DataFrame) -> None:
 
 def _files(table: Table, cell: str, column: str, row: int) -> tuple[Path, ...]:
     folder = table.path.absolute().parent
-    paths = tuple(
-        folder / Path(name.strip().replace("\\", "/")).expanduser() for name in cell.split(";") if name
-    )
+    names = (name.strip().replace("\\", "/") for name in cell.split(";"))
+    paths = tuple(folder / Path(name).expanduser() for name in names if name)
     if not paths or not all(os.path.exists(path) for path in paths):  # noqa: PTH110 (Path's raises on long names)
         raise table.error(
             "no such file. Paths start at the manifest's folder; check the letter case.", column, row

@@ -9,6 +9,7 @@ from alzmodels.dcm.fit import Fit, fit
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.errors import InputError
 from alzmodels.evoked.average import SensorChoice, average_from_evoked
+from alzmodels.evoked.conditions import standard_last
 from alzmodels.evoked.head import Head
 from alzmodels.studies.meg_dcm.sensor_data import sensor_data
 
@@ -26,7 +27,8 @@ def fit_evoked(
     ----------
     evokeds
         One average for each condition. Effects are relative to the one whose comment is
-        "standard", or else to the last. With ``options.design``, the order is kept as given.
+        "standard" (or STD, REP5 or 105), or else to the last. With ``options.design``, the order
+        is kept as given.
     options
         The network, method and priors. The default is the paper's two parietal sources.
     sensors
@@ -43,6 +45,6 @@ def fit_evoked(
     if isinstance(evokeds, mne.Evoked) or not evokeds:
         raise InputError("Give a list with one mne.Evoked for each condition, such as [deviant, standard].")
     if options.design is None:
-        evokeds = sorted(evokeds, key=lambda evoked: str(evoked.comment).strip().lower() == "standard")
+        evokeds = [evokeds[index] for index in standard_last([str(one.comment) for one in evokeds])]
     data, _ = sensor_data(average_from_evoked(evokeds, sensors), options, head)
     return fit(prepare(data, options), options)
