@@ -94,7 +94,7 @@ def estimates(study: Study, failed_checks: list[str]) -> pd.DataFrame:
             table["term"].map(planted["planted"]).where(table["analysis"].isin(["cohort", "abc"]))
         )
     table["failed_checks"] = np.where(table["analysis"] == "dynamics", "", "; ".join(failed_checks))
-    return table.assign(method=study.settings.method).reset_index(drop=True)
+    return table.reset_index(drop=True)
 
 
 def metrics(study: Study) -> dict[str, float]:
