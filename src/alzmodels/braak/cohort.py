@@ -19,6 +19,7 @@ MAX_MISSING_SHARE = 0.3
 """A feature is dropped when more of the modelled scans lack it."""
 
 _MIN_UNUSUAL_TARGETS = 5
+_COPY_RHO = 0.995
 _MIN_DISTINCT_TO_MATCH = 5  # two rows that share this many different values are one scan, not chance
 
 
@@ -60,22 +61,23 @@ def form_cohort(scans: Scans) -> Cohort:
     records, options = scans.records, scans.options
     group = _choose_group(scans)
     chosen = records["group"].eq(group) | (group == ALL)
-    when = f" within {options.window_days} days" if options.clinical or options.diagnoses else ""
     excluded = exclude(
         records["excluded"],
         {
-            f"no {scans.target}{when}": records["target"].isna(),
+            f"no {scans.target} {scans.matched or 'recorded'}": records["target"].isna(),
             "a diagnosis other than Alzheimer's disease": records["other_cause"],
-            f"no diagnosis{when}": ~chosen & records["group"].eq(""),
+            "no diagnosis for the scan": ~chosen & records["group"].eq(""),
             "in neither the modelled group nor the controls": ~chosen & records["group"].ne(CONTROL),
             "no feature recorded": scans.features.values.isna().all(axis=1),
         },
     )
     _check_size(scans, excluded, chosen, group)
-    dropped = _useless_features(scans.features.values[chosen & excluded.eq("")])
+    dropped = _useless_features(scans, chosen & excluded.eq(""))
     values = scans.features.values.drop(columns=list(dropped))
     if values.empty:
-        raise InputError(f"{options.data}: every feature is constant or mostly missing. Check `features`.")
+        raise InputError(
+            f"{options.data}: every feature is {' or '.join(sorted({*dropped.values()}))}. Check `features`."
+        )
     excluded = exclude(excluded, {"more than half of the features missing": values.isna().mean(axis=1) > 0.5})
     _check_size(scans, excluded, chosen, group)
     kept = records[excluded.eq("")].sort_values(["person", "day"], kind="stable")
@@ -120,10 +122,22 @@ def _choose_group(scans: Scans) -> str:
     return group
 
 
-def _useless_features(values: pd.DataFrame) -> dict[str, str]:
+def _useless_features(scans: Scans, modelled: pd.Series) -> dict[str, str]:
+    everyone = scans.features.values
+    values, target = everyone[modelled], scans.records["target"][modelled]
+    # In a table sorted by outcome or by site, a serial number would predict.
+    counts = everyone.mod(1).eq(0).all() & (
+        everyone.diff().iloc[1:].gt(0).all() | everyone.apply(np.sort).diff().iloc[1:].eq(1).all()
+    )
+    copies = [
+        abs(pd.concat([column, target], axis=1).corr("spearman").iat[0, 1]) > _COPY_RHO
+        for _, column in values.items()
+    ]
     reasons = {
         f"missing in more than {MAX_MISSING_SHARE:.0%} of scans": values.isna().mean() > MAX_MISSING_SHARE,
         "constant": values.nunique() < 2,
+        "a serial number": counts & (scans.features.measure is None and scans.options.features is None),
+        "a copy of the outcome": pd.Series(copies, values.columns),
         "a copy of another feature": pd.util.hash_pandas_object(values.T, index=False).duplicated(),
     }
     why = exclude(pd.Series("", values.columns), reasons)

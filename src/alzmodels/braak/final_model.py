@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import pairwise_distances_argmin_min
 
 from alzmodels import storage
 from alzmodels.braak.cohort import MIN_PEOPLE, Cohort
-from alzmodels.braak.harmonise import SITE, Harmoniser, fit_harmoniser
+from alzmodels.braak.harmonise import LARGEST_Z, SITE, Harmoniser, fit_harmoniser
 from alzmodels.braak.models import BASELINE, MODELS, Models, TrainingRows, fit_models
 from alzmodels.braak.options import ALL, CohortOptions, LearningOptions
+from alzmodels.braak.reading.records import tracer_name
 from alzmodels.braak.reading.scans import TABLE_ROLES, Scans, exclude, read_scans
 from alzmodels.braak.resampling import Bootstrap
 from alzmodels.braak.scores import interval_columns
@@ -20,6 +22,7 @@ from alzmodels.tables import name_key
 
 FORMAT = "braak_ml model 1"
 _FARTHEST_MEDIAN_Z = 5
+_SAME_SCAN_DISTANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,20 @@ class FinalModel:
         given["columns"] = self.reading.columns.model_dump(exclude={"group"}) | given.get("columns", {})
         merged = CohortOptions.model_validate(self.reading.model_dump() | given | fixed)
         scans = read_scans(merged, need_target=False)
+        self._check_comparable(scans)
+        return scans
+
+    def _check_comparable(self, scans: Scans) -> None:
+        options, trained = scans.options, self.reading
+        for kind, learnt, given in (
+            ("tracer", trained.tracer, options.tracer),
+            ("measure", _as_names(trained.measure), _as_names(options.measure)),
+        ):
+            if learnt and given and not {*map(tracer_name, given)} <= {*map(tracer_name, learnt)}:
+                raise InputError(
+                    f"{options.data}: the {kind} is {'+'.join(given)}, and the model learnt "
+                    f"{'+'.join(learnt)}. Their values are not comparable. Train a model on this {kind}."
+                )
         found = set(map(name_key, scans.features.values))
         if absent := [name for name in self.names if name_key(name) not in found]:
             raise InputError(
@@ -75,7 +92,14 @@ class FinalModel:
             )
         if text := set(self.harmoniser.coding.mean_and_sd) - set(scans.covariates.select_dtypes("number")):
             raise InputError(f"{options.data}: '{min(text)}' holds text, and the model learnt it as numbers.")
-        return scans
+        if sexes := self.levels.get("sex"):
+            # Under another coding even the codes in common may mean the other sex.
+            unseen = {*scans.covariates["sex"].dropna()} - {*sexes}
+            if unseen and any(code.isdigit() for code in (*unseen, *sexes)):
+                raise InputError(
+                    f"{options.data}: sex is coded differently from the model's, which is "
+                    f"{' or '.join(sexes)}. Code it as the training table did."
+                )
 
 
 @dataclass(frozen=True)
@@ -88,10 +112,17 @@ class Application:
         By the table's row: each model's prediction, or in ``withheld`` the reason that there is none.
     scores
         Per ``model``, where enough people of the model's group have the outcome; else empty.
+    overlaps_training
+        Some scans trained the model. It knows only its support vectors again, so none at all is scored.
     """
 
     predictions: pd.DataFrame
     scores: pd.DataFrame
+    overlaps_training: bool
+
+
+def _as_names(measure: str | None) -> tuple[str, ...]:
+    return (measure,) if measure else ()
 
 
 def train_final_model(
@@ -132,15 +163,23 @@ def apply_model(model: FinalModel, scans: Scans) -> Application:
     for name, levels in model.levels.items():
         tolerated = covariates[name].isna() & (name != SITE)
         reasons[f"a {name} that the model has not seen"] = ~covariates[name].isin(levels) & ~tolerated
-    far = pd.Series(np.median(np.abs(features), axis=1) > _FARTHEST_MEDIAN_Z, values.index)
-    reasons["features far outside the training range: check their unit"] = far
+    for name, (mean, sd) in model.harmoniser.coding.mean_and_sd.items():
+        reasons[f"{name} far outside the training range"] = (covariates[name] - mean).abs() > LARGEST_Z * sd
+    far = (np.median(np.abs(features), axis=1) > _FARTHEST_MEDIAN_Z) | (np.abs(features) >= LARGEST_Z).any(
+        axis=1
+    )
+    reasons["features far outside the training range: check their unit"] = pd.Series(far, values.index)
     withheld = exclude(scans.records["excluded"], reasons)
     predicted = pd.DataFrame(model.models.predict(features), values.index).where(withheld.eq(""), axis=0)
     records = scans.records
     alike = records["group"].eq(model.group) | (model.group == ALL) | (scans.grouped_by is None)
     testable = records[withheld.eq("") & records["target"].notna() & alike & ~records["other_cause"]]
     predictions = predicted[list(MODELS)].assign(withheld=withheld, in_modelled_group=alike)
-    return Application(predictions, _external_scores(predicted.loc[testable.index], testable))
+    vectors = model.models.svr.vectors
+    if len(vectors) and pairwise_distances_argmin_min(features, vectors)[1].min() < _SAME_SCAN_DISTANCE:
+        return Application(predictions, pd.DataFrame(), overlaps_training=True)
+    scores = _external_scores(predicted.loc[testable.index], testable)
+    return Application(predictions, scores, overlaps_training=False)
 
 
 def _external_scores(predicted: pd.DataFrame, records: pd.DataFrame) -> pd.DataFrame:

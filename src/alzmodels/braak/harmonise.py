@@ -11,7 +11,7 @@ SITE = "site"
 MIN_LEVEL_ROWS = 3
 """A site or other level with fewer training rows gets no effect of its own."""
 
-_LARGEST_Z = 8.0  # a wild held-out value must not carry a prediction away with it
+LARGEST_Z = 8.0  # a wild held-out value must not carry a prediction away with it
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Harmoniser:
         return np.where(np.isnan(features), self.mean, values - design @ self.slopes)
 
     def standardise(self, features: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
-        return ((self.adjust(features, covariates) - self.mean) / self.sd).clip(-_LARGEST_Z, _LARGEST_Z)
+        return ((self.adjust(features, covariates) - self.mean) / self.sd).clip(-LARGEST_Z, LARGEST_Z)
 
 
 def fit_harmoniser(features: np.ndarray, covariates: pd.DataFrame, method: str = "linear") -> Harmoniser:

@@ -142,6 +142,42 @@ def test_a_table_without_the_models_features_is_refused(saved_model, new_people)
         predict_new_people(FinalModel.load(saved_model), CohortOptions(**new_people))
 
 
+@pytest.mark.parametrize(
+    ("role", "old", "new", "settings", "message"),
+    [
+        ("data", "PIB", "AV45", {"tracer": "AV45"}, "the tracer is AV45, and the model learnt PIB"),
+        ("data", "DVR", "DVR_pvc", {}, "the measure is dvr_pvc, and the model learnt dvr"),
+        ("demographics", ",2,", ",0,", {}, "sex is coded differently"),
+    ],
+)
+def test_values_that_the_model_did_not_learn_are_refused(
+    saved_model, new_people, role, old, new, settings, message
+):
+    new_people[role].write_text(new_people[role].read_text().replace(old, new))
+
+    with pytest.raises(InputError, match=message):
+        predict_new_people(FinalModel.load(saved_model), CohortOptions(**new_people, **settings))
+
+
+def test_one_wild_value_gets_a_reason_in_place_of_a_number(saved_model, new_people):
+    pet, people = pd.read_csv(new_people["data"]), pd.read_csv(new_people["demographics"])
+    pet.loc[0, "MUSE_DVR_301"] *= 10
+    people.loc[1, "AgeatEntry"] /= 10
+    pet.to_csv(new_people["data"], index=False)
+    people.to_csv(new_people["demographics"], index=False)
+
+    _, applied = predict_new_people(FinalModel.load(saved_model), CohortOptions(**new_people))
+
+    assert applied.predictions["withheld"].str[:7].tolist()[:3] == ["feature", "age far", ""]
+
+
+def test_a_model_is_not_scored_on_the_scans_that_trained_it(study, saved_model):
+    _, applied = predict_new_people(FinalModel.load(saved_model), study.settings)
+
+    assert applied.overlaps_training
+    assert applied.scores.empty
+
+
 def test_another_format_is_refused(saved_model, tmp_path):
     storage.save(replace(FinalModel.load(saved_model), format="braak_ml model 2"), tmp_path / "model")
 

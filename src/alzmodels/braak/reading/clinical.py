@@ -18,7 +18,8 @@ _ROLES = {SITE: SITES, "age": AGES, "sex": SEXES, "education": EDUCATION}
 _USUAL_COVARIATES = (SITE, "age", "sex")
 _MMSE_CODES = (-9, -4, -1, 88, 95, 96, 97, 98, 99)
 _SEX_WORDS = {"m": "male", "man": "male", "f": "female", "woman": "female"}
-_DAYS_PER_YEAR = 365.25
+_UNKNOWN_SEX = r"-\d+|9+|u|unknown|\?"
+_DAYS_PER_YEAR, _OLDEST_YEARS = 365.25, 120
 
 
 def target_names(options: CohortOptions) -> tuple[str, ...]:
@@ -35,7 +36,8 @@ def read_target(tables: Tables, source: Source) -> pd.Series:
     values = source.records.numbers(source.column)
     if is_mmse(source.column):
         values = source.records.without_codes(values, values.isin(_MMSE_CODES))
-        if (wrong := (values < 0) | (values > 30)).any():
+        shares = values.between(0, 1, "neither") & (values.max() <= 1)
+        if (wrong := (values < 0) | (values > 30) | shares).any():
             raise source.records.table.error(
                 "expected an MMSE score from 0 to 30. Correct the cell; if the column is on another "
                 "scale, give it another name and set `target` to that.",
@@ -50,14 +52,15 @@ def read_person_details(tables: Tables, options: CohortOptions) -> pd.DataFrame:
     site = tables.find(*SITES)
     if options.columns.site:
         site = tables.require(options.columns.site, fix="Correct `columns.site`.")
+    outcome = _role(target_names(options)[0], options)
     details = {
         SITE: _read(tables, site, site.records.labels(site.column)) if site else None,
-        "age": _read_age(tables),
+        "age": None if outcome == "age" else _read_age(tables),
         "sex": _read_sex(tables),
         "education": _read_any(tables, school) if (school := tables.find(*EDUCATION)) else None,
     }
     found = {name: values for name, values in details.items() if values is not None and values.notna().any()}
-    found.pop(_role(target_names(options)[0], options), None)
+    found.pop(outcome, None)
     return pd.DataFrame(found, index=tables.scans.table.rows)
 
 
@@ -109,15 +112,26 @@ def _read_age(tables: Tables) -> pd.Series | None:
     entry, birth = tables.find("AgeatEntry"), tables.find("PTDOBYY", "birth_year")
     if (recorded is None or recorded.records is not scans) and scans.day is not None:
         if entry and not scans.dated:
-            at_entry = tables.for_scans(entry, entry.records.numbers(entry.column), lasting=True)
+            at_entry = tables.for_scans(entry, _ages(entry), lasting=True)
             return at_entry + scans.day / _DAYS_PER_YEAR
         if birth and scans.dated:
-            years = birth.records.table.text(birth.column).str.extract(r"(\d{4})", expand=False).astype(float)
+            born = birth.records.table.text(birth.column)
+            years = born.str.extract(r"((?:19|20)\d\d)", expand=False).astype(float)
             return 1970 + scans.day / _DAYS_PER_YEAR - (tables.for_scans(birth, years, lasting=True) + 0.5)
     if not (source := recorded or entry):
         return None
-    ages = _read_any(tables, source)
-    return ages.mask(ages < 0) if source.records.is_oasis else ages
+    in_bands = source.records.numbers_unless_text(source.column) is None
+    return _read(tables, source, source.records.labels(source.column) if in_bands else _ages(source))
+
+
+def _ages(source: Source) -> pd.Series:
+    ages = source.records.numbers(source.column)
+    ages = source.records.without_codes(ages, source.records.is_oasis & (ages < 0))
+    centred = ages.median() < ages.std()
+    if (wrong := (ages > _OLDEST_YEARS) | ((ages < 0) & (not centred))).any():
+        problem = f"expected an age in years, from 0 to {_OLDEST_YEARS}. Correct the cell, or empty it."
+        raise source.records.table.error(problem, source.column, wrong.idxmax())
+    return ages
 
 
 def _read_sex(tables: Tables) -> pd.Series | None:
@@ -128,4 +142,9 @@ def _read_sex(tables: Tables) -> pd.Series | None:
     if source.records.is_adni or source.records.is_oasis:
         labels = set(source.records.labels(source.column).dropna())
         meanings |= {} if "0" in labels else {"1": "male", "2": "female"}
-    return tables.for_scans(source, source.records.labels(source.column).replace(meanings), lasting=True)
+    sexes = source.records.labels(source.column).replace(meanings)
+    sexes = source.records.without_codes(sexes, sexes.str.fullmatch(_UNKNOWN_SEX))
+    if (coded := sexes.str.fullmatch(r"\d")).any() and sexes.isin(["male", "female"]).any():
+        problem = "sex is a word in some rows and a number in others. Write 'M' or 'F' throughout."
+        raise source.records.table.error(problem, source.column, coded.idxmax())
+    return tables.for_scans(source, sexes, lasting=True)

@@ -10,13 +10,13 @@ from alzmodels.braak.reading.visits import Source, Tables
 from alzmodels.tables import name_key
 
 CONTROL, MCI = "control", "mci"
-GROUPS = ("group", "diagnosis", "dx", "dx_group", "research_group", "class")
+GROUPS = ("group", "diagnosis", "dx", "dx_group", "research_group", "class", "DX_bl")
 CDRS = ("CDRTOT", "CDGLOBAL", "cdr", "cdr_global")
 MEMORY_BOXES = ("memory", "CDMEMORY", "cdr_memory")
 
 _CONTROL_NAMES = {CONTROL, "controls", "cn", "nc", "hc", "nl", "cu", "smc", "normal", "healthy"}
 _CONTROL_NAMES |= {"cognitivelynormal", "healthycontrol"}
-_MCI_NAMES = re.compile("[aelps]?mci|mildcognitiveimpairment")
+_MCI_NAMES = re.compile("([aelps]|na|early|late|(non)?amnestic)?(mci|mildcognitiveimpairment)")
 _ADNI_DIAGNOSES = {"1": CONTROL, "2": MCI, "3": "dementia"}
 _OTHER_CAUSE = (
     r"non.?ad\b|vascular|dlb|lewy|frontotemporal|\bftl?d\b|parkinson|\bpd\b|aphasia|proaph|huntington"
@@ -27,6 +27,7 @@ _ALZHEIMERS_FIRST = r"ad\b|dat\b|alzheimer"  # as in "AD dem w/depression, not c
 
 def group_name(label: str, chosen: str | None = None) -> str:
     """Return a label's group. A kind of MCI, such as EMCI, stays apart only if it is the ``chosen`` group."""
+    label = label.rpartition(" to ")[2]  # ADNI writes a conversion as "MCI to Dementia"
     key = name_key(label)
     if key in _CONTROL_NAMES:
         return CONTROL
@@ -39,22 +40,27 @@ def read_groups(
     tables: Tables, options: CohortOptions, target: Source | None
 ) -> tuple[pd.Series, str] | None:
     """Return each scan's group, and how the groups were formed; None where nothing records them."""
-    labelled = tables.find(*GROUPS)
     if options.columns.group:
-        labelled = tables.require(options.columns.group, fix="Correct `columns.group`.")
+        sources = [tables.require(options.columns.group, fix="Correct `columns.group`.")]
+    else:
+        sources = list(filter(None, map(tables.find, GROUPS)))
+    labelled = {source: _labels(source, options) for source in sources if source != target}
+    # A column called "group" may hold a trial's arms, so one that names the wanted group comes first.
+    wanted = ((options.group or MCI).casefold(), MCI)
+    source = next((s for name in wanted for s in labelled if labelled[s].eq(name).any()), None)
     cdr = tables.find(*CDRS)
-    if labelled and labelled != target:
-        labels = labelled.records.labels(labelled.column)
-        if labelled.records.is_adni and name_key(labelled.column) == "diagnosis":
-            labels = labels.replace(_ADNI_DIAGNOSES)
-        groups = labels.map(partial(group_name, chosen=options.group), na_action="ignore").astype("str")
-        if (
-            options.columns.group
-            or cdr is None
-            or groups.isin([MCI, (options.group or MCI).casefold()]).any()
-        ):
-            return tables.for_scans(labelled, groups), f"the column '{labelled.column}'"
-    return _groups_from_cdr(tables, cdr) if cdr and cdr != target else None
+    if source is None and cdr and cdr != target and not options.columns.group:
+        return _groups_from_cdr(tables, cdr)
+    if source := source or next(iter(labelled), None):
+        return tables.for_scans(source, labelled[source]), f"the column '{source.column}'"
+    return None
+
+
+def _labels(source: Source, options: CohortOptions) -> pd.Series:
+    labels = source.records.labels(source.column)
+    if source.records.is_adni and name_key(source.column) == "diagnosis":
+        labels = labels.replace(_ADNI_DIAGNOSES)
+    return labels.map(partial(group_name, chosen=options.group), na_action="ignore").astype("str")
 
 
 def _groups_from_cdr(tables: Tables, source: Source) -> tuple[pd.Series, str]:

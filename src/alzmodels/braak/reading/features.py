@@ -9,11 +9,11 @@ import pandas as pd
 
 from alzmodels.braak.options import CohortOptions
 from alzmodels.braak.reading import clinical, diagnosis, records
-from alzmodels.braak.reading.quality import QC_COLUMNS
-from alzmodels.braak.reading.region_names import parse_regions
+from alzmodels.braak.reading.quality import QC_COLUMNS, TRACER_COLUMNS
+from alzmodels.braak.reading.region_names import parse_regions, words_of
 from alzmodels.braak.reading.regions import Regions, find_regions, stage_lists
 from alzmodels.errors import suggest
-from alzmodels.tables import name_key
+from alzmodels.tables import Table, name_key
 
 MAX_FEATURES = 1000
 
@@ -24,11 +24,13 @@ _NOT_FEATURES = {
         *(clinical.MMSE, clinical.SITES, clinical.AGES, clinical.SEXES, clinical.EDUCATION),
         *(diagnosis.GROUPS, diagnosis.CDRS, diagnosis.MEMORY_BOXES),
         ("CDRSUM", "CDRSB", "sumbox", "orient", "judgment", "commun", "homehobb", "perscare", "dx1"),
-        ("AgeatEntry", "sitenum", "tracer", "index", "row", "Unnamed: 0", "LONIUID"),
+        ("AgeatEntry", "sitenum", *TRACER_COLUMNS, "index", "row", "Unnamed: 0", "LONIUID"),
     )
     for name in names
 }
+_COGNITIVE_SCORE = re.compile(r"(mmse|mmscore|moca|adas|adascog|cdr|cdrsb|faq|ravlt|m?pacc)\d*")
 _LARGEST_RATIO = 50  # no SUVR or DVR comes near
+_UNIT_GAP, _MIN_UNIT_FEATURES, _MIN_UNIT_SCANS = 4, 3, 10
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class Features:
     volumes: dict[str, float] = field(default_factory=dict)
 
 
-def read_features(scans: records.Records, taken: Collection[str], options: CohortOptions) -> Features:
+def read_features(
+    scans: records.Records, taken: Collection[str], target: str, options: CohortOptions
+) -> Features:
     """Read the columns that ``features`` matches, or else the known regions, or else every other number.
 
     ``taken`` holds the columns that serve another purpose, and are never features.
@@ -63,7 +67,15 @@ def read_features(scans: records.Records, taken: Collection[str], options: Cohor
     if options.features is None:
         columns = [column for column in columns if not _is_bookkeeping(table.header[column])]
         regions = find_regions(table, columns, options)
-        features = _read_regions(scans, regions) if regions else _read_columns(scans, columns, options)
+        if regions:
+            features = _read_regions(scans, regions)
+        else:
+            akin = [column for column in columns if _is_akin(table.header[column], target)]
+            features = _read_columns(scans, [column for column in columns if column not in akin], options)
+            if akin:
+                features.notes.append(
+                    f"Named like the outcome or a cognitive test, so not features: {', '.join(akin)}."
+                )
     else:
         matching = _matching(options.features, {column: table.header[column] for column in columns})
         if not matching:
@@ -79,6 +91,31 @@ def read_features(scans: records.Records, taken: Collection[str], options: Cohor
 
 def _is_bookkeeping(name: str) -> bool:
     return name_key(name) in _NOT_FEATURES or records.names_an_identifier(name)
+
+
+def _is_akin(name: str, target: str) -> bool:
+    """Say whether a column is named like ``MMSE_z`` or ``ADAS13``, which would predict with no biology."""
+    words, outcome = words_of(name), words_of(target)
+    return (bool(outcome) and words[: len(outcome)] == outcome) or any(map(_COGNITIVE_SCORE.fullmatch, words))
+
+
+def check_one_unit(table: Table, features: Features, usable: pd.Series) -> None:
+    """Refuse scans that are several times all the others in most features, with none in between."""
+    values = features.values[usable].dropna(how="all")
+    logs = np.log(values.loc[:, values.min() > 0])
+    if logs.shape[1] < _MIN_UNIT_FEATURES or len(logs) < _MIN_UNIT_SCANS:
+        return
+    level = (logs - logs.median()).median(axis=1).dropna().sort_values()
+    gaps = np.diff(level)
+    odd, usual = sorted((level.iloc[: gaps.argmax() + 1], level.iloc[gaps.argmax() + 1 :]), key=len)
+    if gaps.max() > max(np.log(_UNIT_GAP), np.ptp(usual)):
+        row = odd.index.min()
+        raise table.error(
+            f"the features of {len(odd)} of {len(level)} scans, from this one on, are on another scale than "
+            "the rest. Give every scan the same unit, or delete those rows.",
+            features.sources[logs.loc[row].dropna().index[0]][0],
+            row,
+        )
 
 
 def _matching(pattern: str, names: dict[str, str]) -> list[str]:
@@ -135,8 +172,9 @@ def _read_regions(scans: records.Records, regions: Regions) -> Features:
 
 def _read_region(scans: records.Records, column: str, pet_measure: str | None) -> pd.Series:
     values = scans.numbers(column)
-    if pet_measure is None:
-        return values
+    if pet_measure is None:  # a thickness or volume of zero, far from all others, is a failed segmentation
+        others = values[values != 0]
+        return scans.without_codes(values, values.eq(0) & (others.min() > 2 * others.std()))
     if pet_measure.endswith("bp"):
         values += 1  # a DVR is the binding potential plus one
     if (wrong := values > _LARGEST_RATIO).any():

@@ -6,13 +6,14 @@ from alzmodels.braak.options import CohortOptions
 from alzmodels.braak.reading.records import Records, tracer_name
 
 QC_COLUMNS = ("qc_flag", "PET TC QC Status", "FreeSurfer QC Status", "qc_status", "qc")
+TRACER_COLUMNS = ("tracer", "pet_tracer", "tracer_name", "radiotracer", "ligand", "radiopharmaceutical")
 
 _ADNI_FAILURES = ("0", "-2")  # failed; could not be processed. A partial pass (1) and unassessed (-1) stay.
 _FAILURE_WORDS = "fail|quarantin|reject|exclu|unusable|not pass|^bad"
 
 
 def read_tracers(scans: Records) -> pd.Series | None:
-    if column := scans.table.find("tracer"):
+    if column := scans.table.find(*TRACER_COLUMNS):
         names = scans.table.text(column)
     elif scans.session_label is not None:
         names = scans.session_label.str.extract(r"(?i)_([a-z0-9]+)_puptimecourse", expand=False)
@@ -31,7 +32,7 @@ def unusable_scans(scans: Records, tracers: pd.Series | None, options: CohortOpt
             raise scans.table.error(
                 f"the scans' tracers are {', '.join(present)}, and values of different tracers are not "
                 f"comparable. Set `tracer` to one of them, as in tracer={present[0]}.",
-                scans.table.find("tracer"),
+                scans.table.find(*TRACER_COLUMNS),
             )
         reasons["another tracer, or none recorded"] = ~tracers.isin(wanted or present)
     return reasons
@@ -43,10 +44,10 @@ def _failed(scans: Records) -> pd.Series:
         flags = scans.labels(column)
         if scans.is_adni or (column == scans.table.find("qc_flag") and flags.eq("2").any()):
             failed |= flags.isin(_ADNI_FAILURES)
-        elif flags.nunique() > 1 and flags.str.fullmatch(r"-?\d+|true|false|yes|no").any():
+        elif flags.nunique() > 1 and (coded := flags.str.fullmatch(r"-?\d+|true|false|yes|no")).any():
             problem = (
                 "these codes do not say which scans failed. Write 'pass' or 'fail', or rename the column."
             )
-            raise scans.table.error(problem, column)
+            raise scans.table.error(problem, column, coded.idxmax())
         failed |= flags.str.contains(_FAILURE_WORDS)
     return failed

@@ -9,9 +9,9 @@ from alzmodels.braak.options import CohortOptions
 from alzmodels.braak.reading import clinical
 from alzmodels.braak.reading.curves import Frames, find_frames
 from alzmodels.braak.reading.diagnosis import read_groups, read_other_causes
-from alzmodels.braak.reading.features import Features, read_features
+from alzmodels.braak.reading.features import Features, check_one_unit, read_features
 from alzmodels.braak.reading.quality import read_tracers, unusable_scans
-from alzmodels.braak.reading.records import VISITS, Records
+from alzmodels.braak.reading.records import Records
 from alzmodels.braak.reading.visits import FURTHER_TABLES, Source, Tables
 
 MAX_SCANS = 10_000
@@ -31,6 +31,8 @@ class Scans:
         Those of site, age, sex and education that are recorded, adjusted for or not.
     grouped_by
         How the groups were formed. None where there are none.
+    matched
+        How each scan found its outcome. None where that is in its own row.
     options
         The settings, with what was found filled in, so that they read another table the same way.
     """
@@ -42,6 +44,7 @@ class Scans:
     target: str
     id_column: str | None
     grouped_by: str | None
+    matched: str | None
     from_curves: bool
     notes: list[str]
     options: CohortOptions
@@ -83,14 +86,20 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
         }
     )
     frames = find_frames(scans.table, options.logan)
-    features = read_features(scans, _taken(scans, target, frames, options), options)
+    features = read_features(scans, _taken(scans, target, frames, options), names[0], options)
     scan = _number_scans(scans, tracers)
     if frames:
         features = replace(features, values=frames.dvrs(features.values, scan))
     rows = features.values.index
     if len(rows) > MAX_SCANS:
         raise scans.table.error(f"more than {MAX_SCANS:,} scans, the limit. Analyse a part of them.")
-    records = _mark_duplicates(scans, records.loc[rows], scan, features.values)
+    records = records.loc[rows]
+    if target and target.records is scans:
+        far = _far_visits(scans, records, scan, options.window_days)
+        records["excluded"] = exclude(records["excluded"], far)
+    records = _mark_duplicates(scans, records, scan, features.values)
+    if need_target:  # a saved model knows its own scale, and withholds such scans one by one
+        check_one_unit(scans.table, features, records["excluded"].eq(""))
     return Scans(
         records,
         features,
@@ -99,6 +108,7 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
         "MMSE" if clinical.is_mmse(names[0]) else target.column if target else names[0],
         scans.id_column,
         grouped_by,
+        tables.matching(target) if target else None,
         frames is not None,
         _notes(
             tables, options, frames, knows_tracer=tracers is not None, knows_cause=other_causes is not None
@@ -123,9 +133,25 @@ def _taken(scans: Records, target: Source | None, frames: Frames | None, options
 
 def _number_scans(scans: Records, tracers: pd.Series | None) -> pd.Series:
     """Give rows of the same person, time and tracer the same number."""
-    visit = scans.table.find(*VISITS)
-    keys = pd.DataFrame({"person": scans.person, "day": scans.day, "tracer": tracers})
-    return keys.assign(visit=visit and scans.labels(visit)).groupby([*keys, "visit"], dropna=False).ngroup()
+    keys = {"person": scans.person, "day": scans.day, "visit": scans.visit, "tracer": tracers}
+    return pd.DataFrame(keys).groupby(list(keys), dropna=False).ngroup()
+
+
+def _far_visits(
+    scans: Records, records: pd.DataFrame, scan: pd.Series, window_days: int
+) -> dict[str, pd.Series]:
+    """Match scans to visits in a merged table, where a scan may stand beside each of a person's visits."""
+    if (offset := scans.days_to_own_visit) is None:
+        return {}
+    offset = offset[records.index[records["target"].notna() & records["excluded"].eq("")]]
+    distance = (offset + 0.25).abs()  # of two as near, the earlier
+    beaten = distance > distance.groupby(scan).transform("min")
+    unscored = records["target"].isna() & scan[records.index].duplicated(keep=False)
+    reasons = {f"a visit more than {window_days} days from the scan": offset.abs() > window_days}
+    return reasons | {
+        "the scan has a nearer visit in another row": beaten,
+        "no outcome at this visit": unscored,
+    }
 
 
 def _mark_duplicates(
@@ -134,8 +160,8 @@ def _mark_duplicates(
     """Refuse two scans at one time. In a table without times, only an exact copy is a duplicate."""
     usable = records[records["excluded"].eq("")]
     timed = usable["day"].notna()
-    if visit := scans.table.find(*VISITS):
-        timed |= scans.labels(visit)[usable.index].notna()
+    if scans.visit is not None:
+        timed |= scans.visit[usable.index].notna()
     if scans.id_column and (twice := timed & scan[usable.index].duplicated()).any():
         first = scan[usable.index].eq(scan[twice.idxmax()]).idxmax()
         problem = f"a duplicate scan: row {first} has the same person and time. Delete one of the two."

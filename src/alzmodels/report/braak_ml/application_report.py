@@ -46,7 +46,7 @@ def application_report(
         verdicts=_verdicts(model, applied),
         sections=[
             Section("Accuracy", blocks),
-            Section("Scans", [count_reasons(fates), *scans.features.notes]),
+            Section("Scans", [count_reasons(fates), *scans.notes, *scans.features.notes]),
         ],
         estimates=pd.DataFrame(rows),
         inputs=scans.inputs | {"model": [settings.model] if settings.model else []},
@@ -76,6 +76,9 @@ def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
         verdicts.append(
             Verdict("The model learnt from real people", "fail", "It was trained on synthetic data.")
         )
+    if applied.overlaps_training:
+        detail = "Some of these scans trained the model, so it is not scored on them. Remove them to test it."
+        verdicts.append(Verdict("The people are new to the model", "caution", detail))
     if reasons := [reason for reason in withheld.unique() if reason]:
         detail = f"{withheld.ne('').sum()} scans have none, for: {'; '.join(reasons)}."
         if any("not seen" in reason for reason in reasons):

@@ -21,14 +21,13 @@ from alzmodels.studies.braak_ml.study import Study
 def methods(study: Study) -> Iterator[str]:
     settings, cohort, sample = study.settings, study.cohort, study.cohort.sample
     scans, covariates = cohort.scans, list(sample.covariates)
-    matched = f"Each scan took the nearest visit within {settings.window_days} days. "
     tracers = scans.options.tracer
     yield (
         f"Following Bhattarai et al. (Brain Informatics 2023, 10:33), {scans.target} was predicted from "
         f"{len(sample.names)} features in {len(sample.target)} scans of {sample.people} people "
         f"({group_label(cohort.group)}). "
         + (f"The tracer was {listed(list(tracers))}. " if tracers else "")
-        + (matched if scans.options.clinical or scans.options.diagnoses else "")
+        + (f"Each scan took its {scans.target} {scans.matched}. " if scans.matched else "")
         + (f"Groups came from {scans.grouped_by}. " if scans.grouped_by else "")
         + "Group differences (Mann-Whitney) and correlations (Spearman) used each person's first scan, were "
         "two-sided, and were corrected over the sets of features by the Benjamini-Hochberg method."

@@ -86,14 +86,16 @@ def verdicts(study: Study) -> Iterator[Verdict]:
     yield _folds(study)
     yield from _confounding(study)
     yield from _data_checks(study)
-    yield _check(
-        "LIME's ranking is stable",
-        ranking.table["top_share"].max() >= STEADY_SHARE,
-        f"The steadiest feature is in the top {TOP} in {ranking.table['top_share'].max():.0%} of the "
-        f"networks. Two networks' whole rankings correlate at {ranking.agreement:.2f} on average.",
-    )
+    if len(ranking.table) > TOP:
+        yield _check(
+            "LIME's ranking is stable",
+            ranking.table["top_share"].max() >= STEADY_SHARE,
+            f"The steadiest feature is in the top {TOP} in {ranking.table['top_share'].max():.0%} of the "
+            f"networks. Two networks' whole rankings correlate at {ranking.agreement:.2f} on average.",
+        )
     for name, found in (("LIME", ranking), ("The paper's LIME", published)):
-        if found:
+        # The default's ridge gives zeros only for a constant network, so its passing is not news.
+        if found and (found is published or found.zero_share):
             detail = f"{found.zero_share:.0%} of {found.explanations} explanations have every weight at zero."
             check = _check(f"{name} explains something", not found.zero_share, detail)
             yield replace(check, status="fail") if found.zero_share > 0.5 else check
@@ -112,7 +114,7 @@ def _folds(study: Study) -> Verdict:
     source = f"People are told apart by the column '{column}'" if column else "No column names the person"
     detail = f"{source}; {repeats} have several scans, which stay in one fold."
     advice = "Rows with identical features count as one person. If others repeat, set `columns.id`."
-    return _check("Nobody is on both sides of a fold", column is not None, detail, advice)
+    return _check("A person's scans can be kept in one fold", column is not None, detail, advice)
 
 
 def _confounding(study: Study) -> Iterator[Verdict]:
@@ -127,10 +129,13 @@ def _confounding(study: Study) -> Iterator[Verdict]:
         )
     else:
         detail = "Nothing is adjusted for, so site or age may pass for prediction."
-    advice = f"Recorded but not adjusted for: {listed(ignored)}." if ignored else ""
+    advice = f"Recorded but not adjusted for: {listed(ignored)}. " if ignored else ""
+    gaps = sample.covariates.isna().mean()
+    if patchy := [f"{name} ({share:.0%})" for name, share in gaps.items() if share >= _MANY_UNADJUSTED]:
+        advice += f"Missing in many scans, which are then not adjusted for it: {listed(patchy)}."
     yield _check(
         "Covariates cannot pass for prediction",
-        not ignored and sample.covariates.shape[1] > 0,
+        not advice and sample.covariates.shape[1] > 0,
         detail,
         advice,
     )
@@ -140,7 +145,7 @@ def _confounding(study: Study) -> Iterator[Verdict]:
         detail = f"{unadjusted:.0%} of scans have no site, or one of {MIN_LEVEL_ROWS} scans or fewer."
         advice = "Their sites' effects cannot be removed. Merge small sites, for instance by scanner model."
         yield _check("Each site is large enough to adjust for", unadjusted < _MANY_UNADJUSTED, detail, advice)
-    if cases := study.description.cases:
+    if (cases := study.description.cases) and len(sample.covariates.columns):
         everyone = cohort.described
         ill = np.asarray(everyone.group == cases, float)
         share = np.var(explained_by(everyone.covariates, ill)) / np.var(ill)

@@ -1,0 +1,159 @@
+"""Tables as a lab keeps them give the tidy table's cohort, or an error that says where to look."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from alzmodels.braak.cohort import form_cohort
+from alzmodels.braak.options import CohortOptions
+from alzmodels.braak.reading.scans import read_scans
+from alzmodels.errors import InputError
+
+REGIONS = [f"{name}_thickness" for name in ("entorhinal", "lingual", "fusiform", "precuneus", "cuneus")]
+PEOPLE = 40
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(rng.normal(2.5, 0.15, (PEOPLE, 5)), columns=REGIONS).assign(
+        subject=[f"{number:03}" for number in range(80, 80 + PEOPLE)],
+        mmse=rng.integers(20, 31, PEOPLE),
+        age=rng.integers(60, 85, PEOPLE),
+        sex=["M", "F"] * (PEOPLE // 2),
+    )
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data, **settings):
+        for role, frame in ({"data": data} | settings).items():
+            if isinstance(frame, pd.DataFrame):
+                frame.to_csv(path := tmp_path / f"{role}.csv", index=False)
+                settings[role] = path
+        return read_scans(CohortOptions(**settings))
+
+    return read
+
+
+def spoilt(table, columns, value):
+    table = table.astype(object)
+    table.loc[3, columns] = value
+    return table
+
+
+@pytest.mark.parametrize("spelling", ["{}", "{}.0", "sub-{:03}"])
+def test_nobody_is_lost_to_the_spelling_of_an_identifier(table, read, spelling):
+    visits = table[["mmse"]].assign(subject=table["subject"].astype(int).map(spelling.format))
+
+    with pytest.raises(InputError, match="column 'subject', row 2: this identifier is spelt another way"):
+        read(table.drop(columns="mmse"), clinical=visits)
+
+
+@pytest.mark.parametrize("label", ["sub-{:04}_ses-{}", "ADNI_999_S_{:04}_{}"])
+def test_sessions_named_after_one_person_are_one_person(table, read, label):
+    scans = table.drop(columns="subject").assign(MRID=[label.format(n // 2, n % 2) for n in range(PEOPLE)])
+
+    assert form_cohort(read(scans)).sample.people == PEOPLE // 2
+
+
+def test_tables_are_joined_on_the_session_in_a_bids_name(table, read):
+    table["subject"] = [f"sub-{n // 2}_ses-{n % 2}" for n in range(PEOPLE)]
+
+    scans = read(table.drop(columns="mmse"), clinical=table[["subject", "mmse"]][::-1])
+
+    assert scans.records["target"].tolist() == table["mmse"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("columns", "value", "message"),
+    [
+        ("age", 840, "column 'age', row 5: expected an age in years"),
+        ("age", -70, "column 'age', row 5: expected an age in years"),
+        ("sex", 1, "column 'sex', row 5: sex is a word in some rows"),
+        (REGIONS, 2500, "column 'entorhinal_thickness', row 5: .* another scale"),
+        (REGIONS, 0.25, "column 'entorhinal_thickness', row 5: .* another scale"),
+    ],
+)
+def test_a_cell_in_another_unit_or_coding_is_placed(table, read, columns, value, message):
+    with pytest.raises(InputError, match=message):
+        read(spoilt(table, columns, value))
+
+
+def test_half_a_table_or_a_whole_score_in_another_unit_is_refused(table, read):
+    with pytest.raises(InputError, match="expected an MMSE score"):
+        read(table.assign(mmse=table["mmse"] / 30))
+    table.loc[PEOPLE // 2 :, REGIONS] *= 1000
+    with pytest.raises(InputError, match="20 of 40 scans"):
+        read(table)
+
+
+@pytest.mark.parametrize("code", [0, -1, -9, 99, 888])
+def test_a_code_far_from_its_column_is_missing(table, read, code):
+    scans = read(spoilt(spoilt(table, REGIONS[0], code), "sex", 9))
+
+    assert scans.features.values["entorhinal"].isna().tolist() == (table.index == 3).tolist()
+    assert scans.covariates["sex"].isna().sum() == 1
+    assert "entorhinal_thickness (1)" in scans.notes[0]
+
+
+def test_serial_numbers_and_the_outcome_under_other_names_are_not_features(table, read):
+    table = table.rename(columns=dict(zip(REGIONS, "abcde", strict=True))).sort_values("mmse")
+    noise = np.random.default_rng(1).normal(size=(3, PEOPLE))
+    extras = {"X": range(PEOPLE), "lab": np.arange(PEOPLE) * 7, "errors": 30 - table["mmse"]}
+    extras |= dict(zip(["MMSE_bl", "ADAS13", "MRN"], noise, strict=True))
+
+    cohort = form_cohort(read(table.assign(**extras)))
+
+    assert cohort.sample.names == tuple("abcde")
+    assert cohort.dropped == {
+        "X": "a serial number",
+        "lab": "a serial number",
+        "errors": "a copy of the outcome",
+    }
+
+
+def test_a_merged_table_matches_each_scan_to_its_nearest_visit(read):
+    merged = pd.DataFrame(
+        {
+            "PUP_PUPTIMECOURSEDATA ID": [f"OAS3900{n}_PIB_PUPTIMECOURSE_d1000" for n in (1, 1, 1, 1, 2)],
+            "days_to_visit": [0, 900, 1000, 1100, 2000],
+            "MMSE": [30, 27, None, 25, 20],
+            "x": [1.1, 1.1, 1.1, 1.1, 1.2],
+        }
+    )
+
+    records = read(merged).records
+
+    assert records["target"][records["excluded"].eq("")].tolist() == [27]
+    assert records["day"].eq(1000).all()
+
+
+def test_demographics_that_change_are_taken_from_the_nearest_visit_or_refused(read):
+    scans = pd.DataFrame({"subject": ["a", "b"], "date": "2020-01-01", "mmse": 25, "x": [1.1, 1.2]})
+    people = pd.DataFrame(
+        {"subject": list("aab"), "date": ["2005-01-01", "2018-01-01", None], "age": [60, 73, 80]}
+    )
+
+    assert read(scans, demographics=people).covariates["age"].tolist() == [73, 80]
+    with pytest.raises(InputError, match="column 'age', row 3: a person has several values"):
+        read(scans, demographics=people.drop(columns="date"))
+
+
+def test_no_window_is_claimed_for_tables_that_share_no_time(table, read):
+    scans = read(table.drop(columns="mmse"), clinical=table[["subject", "mmse"]])
+
+    assert "whatever its date" in scans.matched
+
+
+def test_the_diagnosis_is_found_beside_a_trials_arms_and_after_a_conversion(table, read):
+    diagnoses = ["MCI to Dementia", "NL to MCI", "Late MCI", "MCI to NL"] * (PEOPLE // 4)
+
+    groups = read(table.assign(group="placebo", dx=diagnoses)).records["group"]
+
+    assert groups.iloc[:4].tolist() == ["dementia", "mci", "mci", "control"]
+
+
+def test_tracers_are_not_pooled_under_another_heading(table, read):
+    with pytest.raises(InputError, match=r"column 'Radiotracer'.*AV45, PIB"):
+        read(table.assign(Radiotracer=["PiB", "florbetapir"] * (PEOPLE // 2)))
