@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from alzmodels.braak.describe import EVERYONE
@@ -29,6 +28,7 @@ _COLOURS = {
 }
 _MARKERS = {"svr": "o", "ann": "s", "ridge": "^", BASELINE: "x", "svr_paper": "v", "ann_paper": "D"}
 _FEATURES_SHOWN = 25
+_MARGIN_INCHES = 0.8, 0.1, 0.5, 0.55  # left, right, bottom, top
 
 
 def cohort_figures(study: Study) -> list[Picture]:
@@ -49,21 +49,39 @@ def importance_figures(study: Study) -> list[Picture]:
     return [_importance(study), *([_published_importance(study, published)] if published else [])]
 
 
-def _grid(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
-    """Return panels that read the same way whether there is one set of features or several."""
-    figure = Figure(
-        (
-            max(7.2, 1.8 * columns) if columns > 1 else 2.4 * max(rows, 1.4),
-            0.4 + 1.9 * rows if columns > 1 else 2.7,
-        )
+def _grid(rows: int, columns: int, y_label: str, x_label: str = "") -> tuple[Figure, np.ndarray]:
+    """Return (rows, columns) panels on one vertical scale. A single column is laid out as a row.
+
+    The margins are fixed, because solving the layout of so many panels costs more than drawing them.
+    """
+    down, across = (rows, columns) if columns > 1 else (1, rows)
+    left, right, bottom, top = _MARGIN_INCHES
+    width, height = max(1.6 * across + left, 3.6), 1.9 * down + 0.7
+    figure = Figure((width, height), layout="none")  # type: ignore[arg-type]
+    box = {
+        "left": left / width,
+        "right": 1 - right / width,
+        "bottom": bottom / height,
+        "top": 1 - top / height,
+    }
+    panels = figure.subplots(
+        down,
+        across,
+        sharex="col",
+        sharey=True,
+        squeeze=False,
+        gridspec_kw=box | {"wspace": 0.1 if columns > 1 else 0.4, "hspace": 0.35},
     )
-    panels = figure.subplots(*((rows, columns) if columns > 1 else (1, rows)), squeeze=False).reshape(
-        rows, columns
-    )
-    for panel in panels.flat:
-        panel.xaxis.set_major_locator(MaxNLocator(4))
-        panel.yaxis.set_major_locator(MaxNLocator(4))
-    return figure, panels
+    for panel in panels[-1]:
+        panel.locator_params(nbins=5)
+        panel.set_xlabel(x_label)
+    for panel in panels[:, 0]:
+        panel.set_ylabel(y_label)
+    return figure, panels.reshape(rows, columns)
+
+
+def _title(panel: Axes, text: str) -> None:
+    panel.set_title(text, fontsize=7.5, y=1)  # a stated height is not searched for at each draw
 
 
 def _mean_label(study: Study) -> str:
@@ -98,7 +116,7 @@ def _line_with_band(panel: Axes, x: np.ndarray, y: np.ndarray) -> None:
 def _groups(study: Study) -> Picture:
     described = study.description
     groups = (CONTROL, str(described.cases))
-    figure, (panels,) = _grid(1, len(described.differences))
+    figure, (panels,) = _grid(1, len(described.differences), _mean_label(study))
     for panel, row in zip(panels, described.differences.itertuples(), strict=True):
         values = [described.means[row.set][described.people["group"] == group].to_numpy() for group in groups]
         panel.boxplot(values, positions=[0, 1], widths=0.6, showfliers=False, medianprops={"color": "black"})
@@ -107,8 +125,7 @@ def _groups(study: Study) -> Picture:
                 panel, position + np.random.default_rng(0).uniform(-0.2, 0.2, len(points)), points, colour
             )
         panel.set_xticks([0, 1], list(map(group_label, groups)))
-        panel.set_title(f"{row.set}\nFDR p = {row.fdr_p:.2g}")
-    panels[0].set_ylabel(_mean_label(study))
+        _title(panel, f"{row.set}\nFDR p = {row.fdr_p:.2g}")
     caption = (
         "Each set's mean by group, after adjustment, with Mann-Whitney's test (as in the paper's Fig. 3)."
     )
@@ -119,7 +136,8 @@ def _groups(study: Study) -> Picture:
 def _correlations(study: Study) -> Picture:
     described = study.description
     group, target = described.people["group"].to_numpy(), described.people["target"].to_numpy()
-    figure, panels = _grid(described.correlations["among"].nunique(), described.means.shape[1])
+    shape = described.correlations["among"].nunique(), described.means.shape[1]
+    figure, panels = _grid(*shape, study.cohort.scans.target, _mean_label(study))
     for panel, (_, row) in zip(panels.flat, described.correlations.iterrows(), strict=True):
         shown, means = (
             (group == row["among"]) | (row["among"] == EVERYONE),
@@ -130,10 +148,7 @@ def _correlations(study: Study) -> Picture:
         _points(panel, means[shown & control], target[shown & control], BLUE, "^")
         _line_with_band(panel, means[shown], target[shown])
         title = f"{row['set']}, {group_label(row['among'])}\nrho {row['rho']:.2f}, FDR p {row['fdr_p']:.2g}"
-        panel.set_title(title, fontsize=7.5)
-        panel.set_xlabel(_mean_label(study))
-    for panel in panels[:, 0]:
-        panel.set_ylabel(study.cohort.scans.target)
+        _title(panel, title)
     caption = (
         "The outcome against each set's mean, with a line and its 95% band (as in the paper's Figs. 4 and "
         "5). Any controls are blue triangles."
@@ -144,14 +159,12 @@ def _correlations(study: Study) -> Picture:
 @house_style()
 def _predictions(study: Study, models: Sequence[str], name: str) -> Picture:
     target, observed = study.cohort.scans.target, study.cohort.sample.target
-    figure, panels = _grid(len(models), len(study.validations))
+    figure, panels = _grid(len(models), len(study.validations), "", f"Observed {target}")
     for row, model in zip(panels, models, strict=True):
         for panel, (features, validation) in zip(row, study.validations.items(), strict=True):
             _points(panel, observed, validation.predicted[model], _COLOURS[model])
             _line_with_band(panel, observed, validation.predicted[model])
-            title = f"{features}\nrho {rho(study.score(model, features))}"
-            panel.set_title(title, fontsize=7.5)
-            panel.set_xlabel(f"Observed {target}")
+            _title(panel, f"{features}\nrho {rho(study.score(model, features))}")
         row[0].set_ylabel(f"{MODEL_NAMES[model]}\npredicted {target}")
     caption = (
         "Held-out predictions against the observed outcome, with a line and its 95% band (as in the paper's "
