@@ -7,6 +7,7 @@ from io import BytesIO
 import matplotlib.style
 from cycler import cycler
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import Picture
@@ -56,11 +57,18 @@ def finish(
     labels = ["SYNTHETIC DATA"] * (settings.data is None) + ["method=paper"] * (settings.method == "paper")
     if labels:
         figure.text(0.995, 0.995, ", ".join(labels), ha="right", va="top", color=VERMILION, weight="bold")
-        if layout := figure.get_layout_engine():
-            layout.set(rect=(0, 0, 1, 1 - _LABEL_INCHES / figure.get_figheight()))  # type: ignore[call-arg]
+    _lay_out_once(figure, top_margin_inches=_LABEL_INCHES * bool(labels))
     png, pdf = BytesIO(), BytesIO()
     figure.savefig(png, format="png", dpi=110 if draft else 220, pil_kwargs={"compress_level": 3})
     if not draft:
-        figure.set_layout_engine(None)  # the layout is solved, and solving it is half the cost
         figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
     return Picture(name, caption, png.getvalue(), pdf.getvalue())
+
+
+def _lay_out_once(figure: Figure, top_margin_inches: float) -> None:
+    """Solve the layout and drop its engine, which would solve it and draw a second time for each format."""
+    if isinstance(layout := figure.get_layout_engine(), ConstrainedLayoutEngine):
+        layout.set(rect=(0, 0, 1, 1 - top_margin_inches / figure.get_figheight()))
+        layout.execute(figure)
+    with matplotlib.rc_context({"figure.constrained_layout.use": False}):  # None means "as the style says"
+        figure.set_layout_engine(None)
