@@ -38,6 +38,21 @@ def test_nuts_finds_a_known_ridge_and_repeats_itself():
     assert_array_equal(posterior.draws, again.draws)
 
 
+def test_nuts_finds_a_known_skewed_posterior():
+    priors = Priors({"rate": Prior("lognormal", 0, 2)})
+
+    def two_counts(theta):
+        return 2 * np.log(theta[0]) - theta[0], 2 / theta - 1
+
+    mode = find_mode(two_counts, priors, np.zeros(1))
+    draws = np.log(sample(two_counts, priors, mode, SamplerOptions(draws=2000), seed=0).pooled)
+    grid = np.linspace(-8, 4, 2000)
+    density = np.exp(2 * grid - np.exp(grid) - grid**2 / 8)
+    exact = np.interp([0.025, 0.5, 0.975], density.cumsum() / density.sum(), grid)
+    assert_allclose(np.quantile(draws, [0.025, 0.5, 0.975]), exact, atol=0.12)
+    assert draws.mean() == pytest.approx(np.average(grid, weights=density), abs=0.04)
+
+
 def test_each_diagnostic_can_fail():
     draws = np.random.default_rng(0).standard_normal((4, 500, 1))
     assert diagnose(["x"], draws, 0, 1).converged

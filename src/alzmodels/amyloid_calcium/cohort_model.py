@@ -128,9 +128,8 @@ class CohortLikelihood:
     def _groups(self) -> np.ndarray:
         """The mean age and allele count of each group."""
         group = self.visits.group
-        return np.array(
-            [np.bincount(group, x) for x in (self.visits.first_age, self.visits.apoe4)]
-        ) / np.bincount(group)
+        totals = [np.bincount(group, trait) for trait in (self.visits.first_age, self.visits.apoe4)]
+        return np.array(totals) / np.bincount(group)
 
     @cached_property
     def memory(self) -> tuple[np.ndarray, ...]:

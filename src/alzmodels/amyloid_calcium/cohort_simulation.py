@@ -92,9 +92,8 @@ def _follow_sde(
     )
     path = np.empty(position.shape, int)
     path.flat[order] = np.arange(order.size)
-    return paths.amyloid[path[:, person], visit], design.first_age + (
-        paths.passage_years[path] - first_visit
-    ) / clock
+    passage_age = design.first_age + (paths.passage_years[path] - first_visit) / clock
+    return paths.amyloid[path[:, person], visit], passage_age
 
 
 def assay_limits(visits: Visits) -> tuple[float, float]:

@@ -109,8 +109,7 @@ def mean_passage_years(rates: Rates, start: tuple[float, float], cells: int = 14
         axes = [np.linspace(low, high, cells + 1) for low, high in limits]
         inside = cells * (cells + 1)
         years = spsolve(-_generator(rates, axes)[:inside, :inside].tocsc(), np.ones(inside), "MMD_AT_PLUS_A")
-        return RegularGridInterpolator(axes, np.pad(years.reshape(cells, -1), ((0, 1), (0, 0))))(
-            np.log(start)
-        ).item()
+        with_boundary = np.pad(years.reshape(cells, -1), ((0, 1), (0, 0)))
+        return RegularGridInterpolator(axes, with_boundary)(np.log(start)).item()
 
     return (4 * solve(cells) - solve(cells // 2)) / 3

@@ -83,9 +83,8 @@ class _Unskewed:
         sd = np.linalg.norm(mode.root, axis=1)
         ridges = _SKEW_PROBE_SDS * mode.root @ mode.root.T / sd[:, None]
         cubic = [(density(mode.scores + d)[1] + density(mode.scores - d)[1]) @ d for d in ridges]
-        return cls(
-            density, mode.scores, sd, np.clip(np.nan_to_num(cubic) * 2 / 3 / _SKEW_PROBE_SDS**3, -0.5, 0.5)
-        )
+        lean = np.nan_to_num(cubic) * 2 / 3 / _SKEW_PROBE_SDS**3
+        return cls(density, mode.scores, sd, np.clip(lean, -0.5, 0.5))
 
     def scores(self, point: np.ndarray) -> np.ndarray:
         return self.centre + self.sd * (point + self.lean * (np.hypot(point, 2) - 2))
@@ -94,9 +93,8 @@ class _Unskewed:
         value, gradient = self.density(self.scores(point))
         reach = np.hypot(point, 2)
         stretch = 1 + self.lean * point / reach
-        return value + np.log(
-            stretch
-        ).sum(), gradient * self.sd * stretch + 4 * self.lean / reach**3 / stretch
+        jacobian_slope = 4 * self.lean / reach**3 / stretch
+        return value + np.log(stretch).sum(), gradient * self.sd * stretch + jacobian_slope
 
 
 @dataclass(frozen=True)
@@ -147,9 +145,8 @@ def _run_chain(density: _Unskewed, chain: _Chain) -> tuple[np.ndarray, int]:
     except BaseException:
         run.cancel()
         raise
-    return chain.centre + trace.posterior["x"].to_numpy()[0] @ chain.root.T, int(
-        trace.sample_stats["diverging"].sum()
-    )
+    points = chain.centre + trace.posterior["x"].to_numpy()[0] @ chain.root.T
+    return points, int(trace.sample_stats["diverging"].sum())
 
 
 def sample(
@@ -174,7 +171,9 @@ def sample(
         posterior = diagnose(priors.names, priors.values(density.scores(points)), sum(divergences), attempt)
         # Sound draws that were only too few are added to. Any others are thrown away.
         sound = posterior.divergences == 0 and posterior.r_hat.max() < _NEARLY_MIXED_R_HAT
-        kept, care = points if sound else kept[:, :0], care + (not sound or attempt > 1)
+        kept = points if sound else kept[:, :0]
+        if not sound or attempt > 1:
+            care += 1
         if posterior.converged or care == len(_CARE):
             break
         pooled = points.reshape(-1, centre.size)

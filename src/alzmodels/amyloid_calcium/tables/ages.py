@@ -102,9 +102,8 @@ class Timing:
         if changes.mean() > 0.1:
             baseline = (age - elapsed).groupby(self.person).transform("mean")
             return baseline + elapsed, f"'{column}' is a rounded age at each visit, refined by {source}."
-        return by_person.transform(
-            "first"
-        ) + elapsed, f"'{column}' is the age at baseline, and {source} is added."
+        baseline = by_person.transform("first")
+        return baseline + elapsed, f"'{column}' is the age at baseline, and {source} is added."
 
 
 def check_ages(ages: pd.Series, table: Table, column: str | None = None) -> None:

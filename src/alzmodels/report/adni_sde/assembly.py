@@ -105,9 +105,10 @@ def _dynamics(dynamics: Dynamics, pictures: dict[str, Picture]) -> list[Block]:
         }
         for row in dynamics.passages.itertuples()
     ]
-    return blocks + [
-        Listing("Model years from health to the first passage of 3.5 nM", pd.DataFrame(passages))
-    ] * bool(passages)
+    if passages:
+        caption = "Model years from health to the first passage of 3.5 nM"
+        blocks.append(Listing(caption, pd.DataFrame(passages)))
+    return blocks
 
 
 def _methods(study: Study) -> list[Block]:

@@ -37,9 +37,8 @@ def _band(
 
 def _binned_means(x: np.ndarray, y: np.ndarray, bins: int) -> np.ndarray:
     """Return the means of x and y in equally filled bins of x."""
-    return np.array(
-        [(x[rows].mean(), y[rows].mean()) for rows in np.array_split(np.argsort(x, kind="stable"), bins)]
-    ).T
+    groups = np.array_split(np.argsort(x, kind="stable"), bins)
+    return np.array([(x[rows].mean(), y[rows].mean()) for rows in groups]).T
 
 
 def _course(study: Study, results: CohortResults) -> Picture:
