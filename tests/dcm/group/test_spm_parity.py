@@ -97,6 +97,21 @@ def test_the_published_five_way_comparison_equals_spm(spm_reference):
     np.testing.assert_allclose(answer.effects["averaged"], reference["mg_search_Ep"].ravel(), atol=1e-5)
 
 
+def test_a_singular_posterior_acts_as_a_very_sharp_one(spm_reference):
+    reference = PebReference(spm_reference, "crossover")
+    prior, first = reference.prior.marginal(reference.names("mg")), reference.posteriors[0]
+
+    def effects(floor):
+        sharp = Gaussian(
+            prior.names, first.marginal(prior.names).mean, np.full((2, 2), 1e-3) + floor * np.eye(2)
+        )
+        return fit_peb(
+            prior, [sharp, *reference.posteriors[1:]], reference.design, ["mean", "drug"]
+        ).posterior.mean
+
+    np.testing.assert_allclose(effects(0.0), effects(1e-7), atol=1e-4)
+
+
 @pytest.fixture
 def faces(shared_data):
     def read(name):

@@ -133,9 +133,13 @@ class _GroupModel:
         means = np.stack([marginal.mean for marginal in marginals])
         self.identity = np.eye(prior.mean.size)
         prior_precision = np.linalg.inv(prior.covariance + _RIDGE * self.identity)
-        precisions = np.linalg.inv(np.stack([marginal.covariance for marginal in marginals]))
-        precisions += prior_precision / _PRECISION_RATIO  # SPM12 sharpens each posterior a little
-        precisions = np.linalg.solve(self.identity + _RIDGE * precisions, precisions)
+        # SPM12 sharpens each posterior a little. Covariances are not inverted before their ridge is
+        # added, because a fit at the edge of divergence has one that is singular.
+        covariances = np.stack([marginal.covariance for marginal in marginals])
+        covariances -= covariances @ np.linalg.solve(
+            covariances + _PRECISION_RATIO * prior.covariance, covariances
+        )
+        precisions = np.linalg.inv(covariances + _RIDGE * self.identity)
         shifts, prior_shift = np.matvec(precisions, means), prior_precision @ prior.mean
 
         # Each recording's likelihood is its posterior over its prior.
