@@ -23,7 +23,8 @@ _TIME_DECIMALS = 7  # FIF holds the first time in single precision
 _RAW_OVER_AVERAGE = 30
 _UNPLACED = "no position, and not a 10-05 name"
 _FLAT = 1e-6  # of the median channel's amplitude
-_BESIDE_REFERENCE, _AVERAGE_REFERENCED = 0.65, 0.15  # likewise
+_BESIDE_REFERENCE = 0.65  # likewise
+_AVERAGE_REFERENCED = 0.15  # the common share that one dead electrode can leave
 _WILD = 15  # times the 85th percentile: more than even a noiseless, shallow dipole gives
 
 
@@ -146,6 +147,11 @@ def project(info: mne.Info, values: np.ndarray, *, average_reference: bool = Fal
     return values - basis @ (basis.T @ values)
 
 
+def common_share(data: np.ndarray) -> float:
+    """Return the size of the channels' mean over that of a typical channel: 0 on the average reference."""
+    return float(data.mean(axis=1).std(axis=1).mean() / np.median(data.std(axis=2).mean(axis=0)))
+
+
 def projector_matrix(info: mne.Info, rows: np.ndarray) -> np.ndarray:
     """Return the ``[channel, channel]`` matrix that applies a recording's projectors to some sensors."""
     return project(mne.pick_info(info, rows), np.eye(len(rows)))
@@ -188,5 +194,5 @@ def _is_reference(data: np.ndarray, positions: np.ndarray, flat: int) -> bool:
     """
     by_distance = np.argsort(np.linalg.norm(positions - positions[flat], axis=1))[1:]
     amplitude = data.std(axis=2).mean(axis=0)[by_distance]
-    shared, typical = data[:, by_distance].mean(axis=1).std(axis=1).mean(), np.median(amplitude)
-    return bool(amplitude[:3].min() < _BESIDE_REFERENCE * typical and shared > _AVERAGE_REFERENCED * typical)
+    quiet_neighbour = amplitude[:3].min() < _BESIDE_REFERENCE * np.median(amplitude)
+    return bool(quiet_neighbour and common_share(data[:, by_distance]) > _AVERAGE_REFERENCED)

@@ -55,6 +55,25 @@ def test_the_ketamine_amplitudes_are_the_known_ones(ketamine):
     assert test.points.groupby("x")["amplitude"].mean().tolist() == pytest.approx([-2.979, -2.427], abs=5e-4)
 
 
+def test_amplitudes_are_compared_only_on_one_reference(ketamine, tmp_path):
+    rows = pd.read_csv(ketamine / "manifest.csv")[:8]
+    for file, drug in zip(rows["file"], rows["drug"], strict=True):
+        evokeds = mne.read_evokeds(ketamine / file)
+        mne.write_evokeds(tmp_path / file, [one.set_eeg_reference() if drug else one for one in evokeds])
+
+    def compared(path, **mismatch):
+        settings = MegDcmSettings(mismatch=mismatch)
+        manifest, readings = read(path, settings)
+        return compare_mismatch(manifest, [reading.record for reading in readings], settings)
+
+    mixed = write_manifest(tmp_path, rows)
+    assert "mismatch.reference" in compared(mixed).skipped["crossover"]
+    mended = compared(mixed, reference="average").tests[0].comparison
+    original = write_manifest(tmp_path, rows.assign(file=[ketamine / file for file in rows["file"]]))
+    expected = compared(original, reference="average").tests[0].comparison
+    assert mended.estimate == pytest.approx(expected.estimate, abs=1e-4)
+
+
 def test_one_spm_file_serves_two_sessions_beside_a_fif_file(ketamine, tmp_path):
     spm = {"participant": "all", "file": ketamine / "spm/gm_meeg_all.mat"}
     rows = [spm | {"session": drug, "deviant": f"D36{drug}", "standard": f"S36{drug}"} for drug in "PK"]

@@ -98,3 +98,10 @@ def test_a_drug_given_only_at_follow_up_gets_no_paired_test(cohort):
     assert {"crossover", "progression"} <= set(compare(patients.assign(drug=counterbalanced))[0])
     results = compare(patients.assign(drug=counterbalanced * (patients["years"] > 0)))[1]
     assert set(results.skipped) == {"crossover", "progression"}
+
+
+def test_a_study_without_any_amplitude_skips_every_test_with_the_reason(cohort):
+    recordings = cohort.drop(columns="uv").assign(session="", study="")
+    records = [Record([], kind="eeg", response_problem="No Fz.")] * len(cohort)
+    results = compare_mismatch(Manifest(Path(), recordings, ()), records, MegDcmSettings())
+    assert results.skipped == dict.fromkeys(("severity", "progression", "diagnosis"), "No Fz.")

@@ -203,9 +203,10 @@ def _cleaning_methods(cleaned: Sequence[Quality], settings: MegDcmSettings) -> s
         f"and those that correlated with either beyond {raw.ica_correlation:g} were removed. "
     )
     return (
-        f"Raw recordings were {maxwell}decimated to about 500 Hz, and filtered to {raw.band_hz[0]:g}-"
-        f"{raw.band_hz[1]:g} Hz with the mains frequency and its first harmonic stopped (fifth-order "
-        f"Butterworth, both ways). {ica if raw.ica_components else ''}Trials ran from {raw.epoch_ms[0]:g} to "
+        f"Raw recordings were {maxwell}decimated to about 500 Hz if sampled at 1 kHz or more, and filtered "
+        f"to {raw.band_hz[0]:g}-{raw.band_hz[1]:g} Hz with the mains frequency and its first harmonic "
+        "stopped (fifth-order Butterworth, both ways). "
+        f"{ica if raw.ica_components else ''}Trials ran from {raw.epoch_ms[0]:g} to "
         f"{raw.epoch_ms[1]:g} ms around the sound, taken to come {raw.sound_delay_ms:g} ms after its "
         "trigger, and were baseline-corrected. Outlying seconds, trials and channels were found by the "
         "generalised extreme Studentised deviate test (alpha 0.05). The rest were averaged robustly and "

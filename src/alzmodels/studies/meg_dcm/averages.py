@@ -13,7 +13,7 @@ import numpy as np
 
 from alzmodels.dcm.data import check_times
 from alzmodels.errors import InputError
-from alzmodels.evoked.average import Average, average_from_evoked, check_units, place_sensors
+from alzmodels.evoked.average import Average, average_from_evoked, check_units, common_share, place_sensors
 from alzmodels.evoked.conditions import DEVIANT, STANDARD, find_conditions
 from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import Head, check_head
@@ -36,6 +36,8 @@ class Record:
         Why it has none. Empty when it has.
     responses
         Each condition's waveform at the sensors, over ``times_s``; else ``response_problem`` says why not.
+    common_share
+        For EEG that keeps the file's reference, a sign of which that is: see `common_share`.
     quality
         For a raw recording, what its cleaning removed.
     """
@@ -48,6 +50,7 @@ class Record:
     times_s: np.ndarray = field(default_factory=lambda: np.empty(0))
     responses: dict[str, np.ndarray] = field(default_factory=dict)
     response_problem: str = ""
+    common_share: float | None = None
     quality: Quality | None = None
 
 
@@ -119,12 +122,14 @@ def from_averages(
         check_times(1e3 * average.times_s, settings)
     except InputError as error:
         return Reading(replace(record, problem=str(error)))
+    own_reference = average.kind == "eeg" and not settings.mismatch.reference
     record = replace(
         record,
         kind=average.kind,
         sensors=average.data.shape[1],
         dropped=average.dropped,
         times_s=average.times_s,
+        common_share=common_share(average.data) if own_reference else None,
     )
     try:
         responses = sensor_responses(average, settings.mismatch)

@@ -22,6 +22,7 @@ from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
 _FEWEST_FOR_OUTLIERS = 5
 _MOST_IMBALANCE = 0.35
+_AVERAGE_REFERENCE, _OTHER_REFERENCE = 0.02, 0.3  # common shares that leave no doubt
 
 
 @dataclass(frozen=True)
@@ -160,9 +161,10 @@ def _analyse(
     method: Method,
 ) -> SensorTest:
     contrast = CONTRASTS[design.kind]
-    own = frame.loc[design.rows].dropna(subset="amplitude").assign(x=frame[contrast.covariate])
+    own = frame.assign(x=frame[contrast.covariate]).loc[design.rows].dropna(subset="amplitude")
     if own.empty:
         raise InputError(frame.loc[design.rows[0], "note"])
+    _refuse_mixed_references([records[row] for row in own.index])
     if contrast.paired:
         own = own[own.groupby("participant")["x"].transform("nunique") == 2]
         _refuse_confounded(own, "follow_up" if contrast.covariate == "drug" else "drug")
@@ -191,6 +193,15 @@ def _analyse(
         .mean()
         .to_numpy(),
     )
+
+
+def _refuse_mixed_references(records: Sequence[Record]) -> None:
+    shares = [record.common_share for record in records if record.common_share is not None]
+    if shares and min(shares) < _AVERAGE_REFERENCE and max(shares) > _OTHER_REFERENCE:
+        raise InputError(
+            "Some recordings are on the average reference and some are not, so their amplitudes do not "
+            "compare. Set meg_dcm.mismatch.reference."
+        )
 
 
 def _refuse_confounded(recordings: pd.DataFrame, other: str) -> None:
