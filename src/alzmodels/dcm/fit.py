@@ -88,6 +88,8 @@ def _finish(rough: Ascent, options: DcmOptions) -> Fit | None:
     if not point.is_finite:
         return None
     ascent = climb(point)
+    if not np.isfinite(ascent.trace[-1]):  # a new noise level can leave the curvature without a factor
+        return None
     return _result(replace(ascent, trace=rough.trace[:-1] + ascent.trace), options, scouted.neural.prior)
 
 
