@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+from functools import partial
 
 import pytest
 
@@ -33,7 +34,10 @@ def test_a_mistake_stops_the_run_early_in_a_few_lines(study, arguments, message)
 
 
 def interrupt(study):
-    with study.start(*MEG, "--params", "meg_dcm.lowpass_hz=35,runtime.workers=2") as process:
+    # Tests that were started in the background pass on an ignored SIGINT, as a terminal would not.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    params = "meg_dcm.lowpass_hz=35,runtime.workers=2"
+    with study.start(*MEG, "--params", params, preexec_fn=as_in_a_terminal) as process:
         next(line for line in process.stdout if "infer group effects" in line)
         os.killpg(process.pid, signal.SIGINT)
         printed = process.stdout.read()
@@ -46,7 +50,7 @@ def fill_the_disk(study):
     The synthetic study's raw recordings are far above it.
     """
     room = (study.path / "mlflow.db").stat().st_size + 100_000
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))  # noqa: E731
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
     return study.run(*MEG, "--params", "runtime.workers=0,meg_dcm.data=null", preexec_fn=limit)
 
 
