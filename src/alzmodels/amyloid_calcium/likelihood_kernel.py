@@ -43,6 +43,9 @@ _TAPE = _record("w p_bw p_ww gain_b gain_w score curvature third fourth")
 _STATE = _record("b w p_bb p_bw p_ww misfit scale weight d_noise d_offset")
 _OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": True}
 _inline = njit(inline="always", **_OPTIONS)
+# A helper that stays a call is compiled twice, alone and with its caller, and the two round differently.
+# A fresh process runs one and the cache holds the other, so the first run would differ from the next.
+_merged = njit(forceinline=True, **_OPTIONS)
 
 
 def _tail_polynomial() -> tuple[float, ...]:
@@ -84,7 +87,7 @@ def _scaled_tail(x: float) -> float:
     return total * t
 
 
-@njit(**_OPTIONS)
+@_merged
 def _load_tables(tables: np.ndarray, rows: np.ndarray) -> None:
     for r in range(rows.size):
         row = rows[r]
@@ -114,7 +117,7 @@ def _update(s: Any, tape: Any, k: int, score: float, curvature: float) -> None:
     s.p_ww[k] = tape.p_ww[k] - gain_w * gain_w * curvature
 
 
-@njit(**_OPTIONS)
+@_merged
 def _filter(
     prior: np.ndarray, offset: float, noise: float, visits: Visits, person: int, memory: Any
 ) -> float:
@@ -165,7 +168,7 @@ def _filter(
     return math.log(total) - 0.5 * (least + exact * math.log(2 * math.pi * noise))
 
 
-@njit(**_OPTIONS)
+@_merged
 def _unwind(s: Any, tape: Any, row: Any, nodes: int, censored: float) -> None:
     """Undo one visit. ``d_x`` is the log-likelihood's derivative in x, and ``s`` holds those in the state."""
     for k in range(min(nodes, MAX_NODES)):
