@@ -52,6 +52,11 @@ class Cohort:
         return self.visits.drop_duplicates("person")
 
     @property
+    def apoe4_varies(self) -> bool:
+        """Whether the data can say anything about the effect of APOE4."""
+        return self.visits["apoe4"].nunique() > 1
+
+    @property
     def signal(self) -> np.ndarray:
         return self.assay.to_signal(self.visits["value"])
 
@@ -84,6 +89,7 @@ class Cohort:
 
 def select_as_paper(cohort: Cohort) -> Cohort:
     """Keep people with AD at baseline, their first 24 months, dates in order, and two visits or more."""
+    cohort = cohort.without(cohort.visits["diagnosis"].isna(), "diagnosis missing or not recognised")
     cohort = cohort.without(cohort.visits["diagnosis"] != "AD", "not AD at baseline")
     visits = cohort.visits
     elapsed = 12 * (visits["age"] - visits.groupby("person")["age"].transform("min")) - _VISIT_WINDOW_MONTHS

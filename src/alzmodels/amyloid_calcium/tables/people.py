@@ -29,21 +29,33 @@ def choose_column(table: Table, columns: Columns, role: str, aliases: tuple[str,
     return table.find(*aliases)
 
 
-def apoe4_counts(table: Table, columns: Columns) -> pd.Series:
-    """Return each row's number of APOE4 alleles; NaN where it is unknown."""
+def check_constant(
+    values: pd.Series, person: pd.Series, table: Table, column: str, fault: str, tolerance: float = 0
+) -> None:
+    """Refuse rows that disagree on what cannot change, where any choice among them would be a guess."""
+    apart = values - values.groupby(person).transform("min") > tolerance
+    if apart.any():
+        row = apart.idxmax()
+        other = values[person == person[row]].idxmin()
+        raise table.error(f"this row and row {other} are of one participant, but {fault}", column, row)
+
+
+def apoe4_counts(table: Table, person: pd.Series, columns: Columns) -> pd.Series:
+    """Return each person's number of APOE4 alleles; NaN where it is unknown."""
     column = choose_column(table, columns, "apoe4", _APOE_NAMES)
     if column is None:
-        return pd.Series(float("nan"), table.rows)
+        return pd.Series(dtype=float)
     text = table.text(column).str.replace(r"[.,]0+$", "", regex=True)
     text = text.mask(text.isin(MISSING_CODES))
     is_genotype = text.str.fullmatch(r"\D?[234]\D{0,3}[234]") & ~text.str.startswith("-")
-    counts = text.map({"0": 0.0, "1": 1.0, "2": 2.0}).mask(is_genotype, text.str.count("4"))
+    counts = text.map({"0": 0.0, "1": 1.0, "2": 2.0}).mask(is_genotype, text.str.count("4")).astype(float)
     if (unread := text.notna() & counts.isna()).any():
         problem = (
             "expected 0, 1 or 2 APOE4 alleles, or a genotype such as 3/4. Correct the cell, or empty it."
         )
         raise table.error(problem, column, unread.idxmax())
-    return counts.astype(float)
+    check_constant(counts, person, table, column, "the genotypes differ. Correct one, or empty both.")
+    return counts.groupby(person).first()
 
 
 def diagnoses(table: Table, columns: Columns) -> pd.Series:
@@ -60,6 +72,23 @@ def diagnoses(table: Table, columns: Columns) -> pd.Series:
     )
 
 
-def join_key(identifiers: pd.Series) -> pd.Series:
-    """Return identifiers as two tables share them: the same RID is written as 0002, as 2 and as 2.0."""
-    return identifiers.str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True)
+def plain_spelling(identifiers: pd.Series) -> pd.Series:
+    """Undo what exports do to identifiers: the same RID is written as 0002, as 2 and as 2.0."""
+    return identifiers.str.casefold().str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True)
+
+
+def lookalikes(identifiers: pd.Series) -> pd.Series:
+    """Return the identifiers that only their spelling tells from another, as with 007 and 7."""
+    distinct = identifiers.dropna().drop_duplicates()
+    return distinct[plain_spelling(distinct).duplicated(keep=False)]
+
+
+def matching_people(identifiers: pd.Series, people: pd.Series) -> pd.Series:
+    """Return a second table's identifiers as ``people`` spells them; NaN where there is no such person.
+
+    Spelling is overlooked, unless either table uses it to tell people apart.
+    """
+    known = people.dropna().drop_duplicates()
+    clear = known[~known.isin(lookalikes(known))]
+    respelt = plain_spelling(identifiers).map(clear.set_axis(plain_spelling(clear)))
+    return identifiers.where(identifiers.isin(known), respelt.mask(identifiers.isin(lookalikes(identifiers))))

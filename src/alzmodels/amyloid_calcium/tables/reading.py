@@ -9,7 +9,14 @@ import pandas as pd
 from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.tables.ages import AGE_NAMES, BIRTH_NAMES, Timing, check_ages, joined_ages
 from alzmodels.amyloid_calcium.tables.options import CohortTableOptions, Columns
-from alzmodels.amyloid_calcium.tables.people import ID_NAMES, apoe4_counts, choose_column, diagnoses, join_key
+from alzmodels.amyloid_calcium.tables.people import (
+    ID_NAMES,
+    apoe4_counts,
+    choose_column,
+    diagnoses,
+    lookalikes,
+    matching_people,
+)
 from alzmodels.amyloid_calcium.tables.values import VALUE_NAMES, read_values
 from alzmodels.tables import Table, TableOptions, read_table
 
@@ -34,55 +41,81 @@ def read_cohort(
         raise table.error("no column identifies the participant. Name it with `adni_sde.columns.id`.")
     values = read_values(table, options)
     second = read_table(options.demographics, header_names, table_options) if options.demographics else None
-    people, age_note = _describe_people(table, id_column, second, options.columns)
+    own, other = _timings(table, id_column, second, options.columns)
+    people, people_notes = _describe_people(own, other)
     visits = people.assign(value=values.value, censored=values.censored).reset_index()
-    notes = (f"'{values.column}' is read as {values.assay.name}, in {values.assay.unit}.", age_note)
-    cohort = Cohort(values.assay, visits, notes=notes).counted("In the file")
+    cohort = Cohort(values.assay, visits, notes=(*values.notes, *people_notes)).counted("In the file")
     unusable = values.unusable | {
         "no identifier": people["person"].isna(),
         "no age or date": people["age"].isna(),
     }
     for reason, rows in unusable.items():
         cohort = cohort.without(rows[cohort.visits["row"]].to_numpy(), reason)
-    cohort = _settle_repeats(
-        replace(cohort, visits=cohort.visits.sort_values(["person", "age"], ignore_index=True)), table
-    )
-    check_ages(cohort.visits.set_index("row")["age"], table)
-    _check_size(cohort, table)
+    cohort = replace(cohort, visits=cohort.visits.sort_values(["person", "age"], ignore_index=True))
+    cohort = _settle_repeats(cohort, own)
+    check_ages(cohort.visits.set_index("row")["age"], table, own.time_column())
+    _check_size(cohort, table, id_column)
     _check_one_scale(cohort, table, values.column)
     return cohort
 
 
-def _describe_people(
+def _timings(
     table: Table, id_column: str, second: Table | None, columns: Columns
-) -> tuple[pd.DataFrame, str]:
-    """Return each row's person, age, month, APOE4 count and baseline diagnosis, and how the age was found."""
+) -> tuple[Timing, Timing | None]:
+    """Return both tables, with the first's identifiers on the rows of each."""
     person = table.text(id_column)
+    if person.isna().all():
+        raise table.error("the column is empty. Name the identifier with `adni_sde.columns.id`.", id_column)
     if second is None:
-        own = Timing(table, person, columns)
-        sources = [own]
-    else:
-        own = Timing(table, join_key(person), _present(columns, table, second))
-        other_id = second.require(id_column, fix="Both tables need the same identifier column.")
-        sources = [own, Timing(second, join_key(second.text(other_id)), _present(columns, second, table))]
-        if not own.person.dropna().isin(sources[1].person).any():
-            raise second.error(f"no identifier matches one in {table.path}. Check both columns.", other_id)
-    found = own.ages() or (joined_ages(*sources) if second else None)
+        return Timing(table, person, columns), None
+    other_id = second.require(id_column, fix="Both tables need the same identifier column.")
+    matched = matching_people(second.text(other_id), person)
+    if matched.isna().all():
+        raise second.error(f"no identifier matches one in {table.path}. Check both columns.", other_id)
+    return (
+        Timing(table, person, _present(columns, table, second)),
+        Timing(second, matched, _present(columns, second, table)),
+    )
+
+
+def _describe_people(own: Timing, other: Timing | None) -> tuple[pd.DataFrame, list[str]]:
+    """Return each row's person, age, month, APOE4 count and baseline diagnosis, and notes on the reading."""
+    found = own.ages() or (joined_ages(own, other) if other else None)
     if found is None:
-        fix = "Name it with `adni_sde.columns.age`, or give a table of ages as `adni_sde.demographics`."
-        raise table.error(f"no column holds the age. {fix}")
-    people = pd.DataFrame({"person": person, "age": found[0], "month": own.months()})
-    for name, read in (("apoe4", apoe4_counts), ("diagnosis", diagnoses)):
-        first, *others = [own.person.map(_at_baseline(read(s.table, s.columns), s)) for s in sources]
-        people[name] = first.fillna(others[0]) if others else first
-    return people.astype({"apoe4": float, "diagnosis": "str"}), found[1]
+        raise own.table.error(
+            "no column holds the age, or a birth date beside the visit's date. Name one with "
+            "`adni_sde.columns.age` or `adni_sde.columns.date`, or give a table as `adni_sde.demographics`."
+        )
+    age, age_note = found
+    sources = [own, other] if other else [own]
+    alleles = pd.concat(apoe4_counts(s.table, s.person, s.columns) for s in sources).groupby(level=0).first()
+    diagnosis = pd.concat(map(_first_diagnoses, sources)).groupby(level=0).first()
+    people = pd.DataFrame(
+        {
+            "person": own.person,
+            "age": age,
+            "month": own.months(),
+            "apoe4": own.person.map(alleles).astype(float),
+            "diagnosis": own.person.map(diagnosis).astype("str"),
+        }
+    )
+    notes = [age_note]
+    if alike := len(lookalikes(own.person)):
+        notes.append(
+            f"{alike:,} identifiers differ from another only in leading zeros, decimals or letter case, and "
+            "are taken for different people."
+        )
+    if alleles.max() == 1:
+        notes.append("Nobody has two APOE4 alleles. If the column marks carriers, the shift is per carrier.")
+    return people, notes
 
 
-def _at_baseline(values: pd.Series, timing: Timing) -> pd.Series:
-    """Return each person's earliest known value."""
+def _first_diagnoses(timing: Timing) -> pd.Series:
+    """Return each person's earliest known diagnosis."""
+    values = diagnoses(timing.table, timing.columns)
     if values.groupby(timing.person).nunique().max() > 1:
-        ages = timing.ages()
-        values = values[(ages or timing.years_since_baseline())[0].sort_values(kind="stable").index]
+        when, _ = timing.ages() or timing.years_since_baseline()
+        values = values[when.sort_values(kind="stable").index]
     return values.groupby(timing.person).first()
 
 
@@ -94,32 +127,36 @@ def _present(columns: Columns, table: Table, other: Table) -> Columns:
     )
 
 
-def _settle_repeats(cohort: Cohort, table: Table) -> Cohort:
-    """Keep the last of one day's values from different batches or tracers. Any other repeat is an error."""
-    visits = cohort.visits
+def _settle_repeats(cohort: Cohort, timing: Timing) -> Cohort:
+    """Of one day's values, keep the batch or tracer whose name sorts last. Any other repeat is an error."""
+    visits, table = cohort.visits, timing.table
     day = (visits.groupby("person")["age"].diff().fillna(1) > _SAME_DAY_YEARS).cumsum()
     run = table.find("BATCH", "TRACER")
-    key = pd.DataFrame({"day": day, "run": table.text(run)[visits["row"]].to_numpy() if run else ""})
+    key = pd.DataFrame({"day": day, "run": table.text(run)[visits["row"]].fillna("").array if run else ""})
     if (repeated := key.duplicated(keep=False)).any():
-        first, second = sorted(visits.loc[repeated & (day == day[repeated.idxmax()]), "row"])[:2]
-        problem = f"a duplicate visit: row {first} has the same participant and the same age or date."
-        raise table.error(f"{problem} Remove one of them, or date the visits exactly.", row=second)
-    latest = visits["row"].groupby(day).transform("max")
-    return cohort.without(visits["row"] != latest, "measured again on the same day, in a later row")
+        first, second = sorted(visits.loc[(key == key.loc[repeated.idxmax()]).all(axis=1), "row"])[:2]
+        problem = (
+            f"a duplicate visit: row {first} has the same participant and the same age or date. Remove one "
+            "of them, or date the visits exactly."
+        )
+        raise table.error(problem, timing.time_column(), second)
+    # Numbers are padded so that batch 10 follows batch 9.
+    order = key["run"].astype("str").str.replace(r"\d+", lambda number: number[0].zfill(9), regex=True)
+    superseded = day[order.sort_values().index].duplicated(keep="last").sort_index()
+    return cohort.without(superseded, "measured on the same day in another batch, or with another tracer")
 
 
-def _check_size(cohort: Cohort, table: Table) -> None:
-    ages = cohort.visits.groupby("person")["age"]
+def _check_size(cohort: Cohort, table: Table, id_column: str) -> None:
+    ages = cohort.visits.set_index("row").groupby("person")["age"]
     sizes = {
-        "people": (ages.ngroups, MAX_PEOPLE),
-        "visits of one person": (ages.size().max(), MAX_VISITS_PER_PERSON),
-        "years of follow-up of one person": ((ages.max() - ages.min()).max(), MAX_FOLLOW_UP_YEARS),
+        "people": (ages.ngroup() + 1, MAX_PEOPLE),
+        "visits of one person": (ages.cumcount() + 1, MAX_VISITS_PER_PERSON),
+        "years of follow-up of one person": (ages.cummax() - ages.cummin(), MAX_FOLLOW_UP_YEARS),
     }
-    for name, (size, limit) in sizes.items():
-        if size > limit:
-            raise table.error(
-                f"there are more than {limit:,} {name}, the limit. Check the identifiers and the ages."
-            )
+    for name, (so_far, limit) in sizes.items():
+        if (beyond := so_far > limit).any():
+            problem = f"there are more than {limit:,} {name}, the limit. Check the identifiers and the ages."
+            raise table.error(problem, id_column, beyond.idxmax())
 
 
 def _check_one_scale(cohort: Cohort, table: Table, column: str) -> None:

@@ -21,6 +21,10 @@ VALUE_NAMES = (*_NAMES["csf"], *_NAMES["centiloid"], *_UNNAMED)
 _CSF_MISSING = (-4, -1)
 _CDISC_CENTILOID = "CENTLD"
 _LARGEST_SUVR = 4
+_ELECSYS_LIMITS = {-1: 200, 1: 1700}
+_NEVER_MEASURED = (-99, 9999)
+_CODES_OR_VALUES = (-9, -4, -1, 99, 999)
+_LEAST_PILE = 5
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Values:
     value: pd.Series
     censored: pd.Series
     unusable: dict[str, pd.Series]
+    notes: tuple[str, ...]
 
 
 def read_values(table: Table, options: CohortTableOptions) -> Values:
@@ -47,19 +52,55 @@ def read_values(table: Table, options: CohortTableOptions) -> Values:
             raise table.error("the table holds several parameters. Keep the rows of one.", parameter)
     assay = CENTILOID
     if biomarker == "csf":
-        assay, unusable["another assay, or a rerun of a sample"] = _csf_assay(table, options.assay)
         value = value.mask(value.isin(_CSF_MISSING))
-        if comment := table.find("COMMENT"):
-            text = table.text(comment).str.lower().fillna("")
-            side, limit = (part for _, part in text.str.extract(r"abeta(?:42)?\s*([<>])\s*(\d+)").items())
-            value = limit.astype(float).fillna(value)
-            censored = side.map({">": 1, "<": -1}).fillna(censored).astype(int)
-            unusable["haemolysed sample"] = text.str.contains("ha?emoly")
+        comments = table.text(name).str.lower() if (name := table.find("COMMENT")) else _blank(table)
+        side, limit = (part for _, part in comments.str.extract(r"abeta(?:42)?\s*([<>])\s*(\d+)").items())
+        value = limit.astype(float).fillna(value)
+        censored = side.map({">": 1, "<": -1}).fillna(censored).astype(int)
+        assay, others = _csf_assay(table, options.assay, value.notna())
+        unusable["another assay, or a rerun of a sample"] = others & value.notna()
+        unusable["haemolysed sample"] = comments.str.contains("ha?emoly")
     elif quality := table.find("qc_flag"):
-        unusable["failed quality control"] = table.numbers(quality).isin([0, -2])
+        unusable["failed quality control"] = _failed_scans(table, quality)
     unusable["no amyloid value"] = value.isna()
-    _check_unit(table, column, value[~pd.DataFrame(unusable).any(axis=1)], assay)
-    return Values(column, assay, value, censored, unusable)
+    usable = value[~pd.DataFrame(unusable).any(axis=1)]
+    _check_unit(table, column, usable, assay)
+    notes = [f"'{column}' is read as {assay.name}, in {assay.unit}."]
+    for side, rows in _piled_at_limits(usable[censored == 0], assay).items():
+        value[rows], censored[rows] = _ELECSYS_LIMITS[side], side
+        notes.append(
+            f"{len(rows):,} values at the assay's limit of {_ELECSYS_LIMITS[side]} are read as censored."
+        )
+    _check_measured(table, column, usable[censored == 0])
+    return Values(column, assay, value, censored, unusable, tuple(notes))
+
+
+def _blank(table: Table) -> pd.Series:
+    return pd.Series("", table.rows, "str")
+
+
+def _failed_scans(table: Table, column: str) -> pd.Series:
+    flags = table.numbers(column)
+    failed = flags.isin([0, -2])
+    if (flags == 0).mean() > 0.5:
+        problem = (
+            "most rows hold 0, which in ADNI marks a failed scan. If it marks a good one here, remove the "
+            "bad scans and this column."
+        )
+        raise table.error(problem, column, int(failed.idxmax()))
+    return failed
+
+
+def _piled_at_limits(values: pd.Series, assay: Assay) -> dict[int, pd.Index]:
+    """Return the rows of each side whose ``>`` or ``<`` was stripped, leaving 1700 or 1701, 200 or 199."""
+    if assay is not ELECSYS:
+        return {}
+    piles = {}
+    for side, limit in _ELECSYS_LIMITS.items():
+        beyond = values[side * (values - limit) >= 0]
+        if len(beyond) >= _LEAST_PILE and beyond.isin([limit, limit + side]).all():
+            piles[side] = beyond.index
+    return piles
 
 
 def _find_column(table: Table, options: CohortTableOptions) -> str:
@@ -75,7 +116,7 @@ def _find_column(table: Table, options: CohortTableOptions) -> str:
 def _biomarker(table: Table, column: str, value: pd.Series, options: CohortTableOptions) -> Biomarker:
     if options.biomarker:
         return options.biomarker
-    if "abeta" in name_key(column):
+    if "abeta" in name_key(column) and "centiloid" not in name_key(column):
         return "csf"
     parameter = table.find("PARAMCD")
     is_cdisc_pet = parameter and (table.text(parameter).str.upper() == _CDISC_CENTILOID).any()
@@ -91,12 +132,10 @@ def _biomarker(table: Table, column: str, value: pd.Series, options: CohortTable
     )
 
 
-def _csf_assay(table: Table, wanted: str | None) -> tuple[Assay, pd.Series]:
+def _csf_assay(table: Table, wanted: str | None, measured: pd.Series) -> tuple[Assay, pd.Series]:
     """Return the one assay to fit, and the rows that do not belong to it."""
     column = table.find("assay", "platform")
-    batch = (
-        table.text(name).str.upper() if (name := table.find("BATCH")) else pd.Series("", table.rows, "str")
-    )
+    batch = table.text(name).str.upper() if (name := table.find("BATCH")) else _blank(table)
     if column:
         labels = table.text(column).map(name_key, "ignore").fillna("unlabelled")
     else:
@@ -104,7 +143,7 @@ def _csf_assay(table: Table, wanted: str | None) -> tuple[Assay, pd.Series]:
         is_old = batch.str.fullmatch("MEDIAN|UPENNBIOMK[1-8]?") | bool(table.find("ABETA_RAW"))
         unlabelled = "alzbio3" if name_key(wanted or "") == "alzbio3" and not is_old.any() else "elecsys"
         labels = is_old.map({True: "alzbio3", False: unlabelled})
-    present = sorted(set(labels))
+    present = sorted(set(labels[measured] if measured.any() else labels))
     if wanted is None and len(present) > 1:
         problem = f"the table holds {len(present)} assays ({', '.join(present[:6])}), whose scales differ."
         raise table.error(f"{problem} Choose one with `adni_sde.assay`.", column or name)
@@ -117,8 +156,8 @@ def _csf_assay(table: Table, wanted: str | None) -> tuple[Assay, pd.Series]:
 
 
 def _check_unit(table: Table, column: str, values: pd.Series, assay: Assay) -> None:
-    if values.nunique() < 2:
-        raise table.error("there are no amyloid values, or they are all the same. Check the column.", column)
+    if values.empty:
+        raise table.error("there are no usable amyloid values. Check the column.", column)
     low, high = assay.typical
     is_suvr = assay.biomarker == "centiloid" and values.between(0, _LARGEST_SUVR).all()
     if is_suvr or not low <= values.median() <= high:
@@ -136,3 +175,15 @@ def _check_unit(table: Table, column: str, values: pd.Series, assay: Assay) -> N
             "missing."
         )
         raise table.error(problem, column, wrong.idxmax())
+
+
+def _check_measured(table: Table, column: str, uncensored: pd.Series) -> None:
+    """Refuse numbers that are in range but are no measurements: a constant, or a code for "missing"."""
+    if uncensored.nunique() < 2:
+        raise table.error("the values are censored or all the same. Check the column.", column)
+    counts = uncensored.value_counts()
+    is_code = counts.index.isin(_CODES_OR_VALUES)
+    piled = is_code & (counts >= _LEAST_PILE) & (counts > 3 * counts[~is_code].max())
+    if (coded := uncensored.isin([*_NEVER_MEASURED, *counts.index[piled]])).any():
+        problem = "this number looks like a code for a missing value. Empty every cell that holds it."
+        raise table.error(problem, column, int(coded.idxmax()))

@@ -46,10 +46,11 @@ def select_people(settings: AdniSdeSettings, inputs: Inputs) -> Inputs:
     if settings.threshold is not None and not assay.typical[0] <= settings.threshold <= assay.typical[1]:
         raise InputError(f"`adni_sde.threshold` must be in {assay.unit}, like the usual {assay.threshold:g}.")
     if (settings.selection or settings.method) == "paper":
-        if cohort.visits["diagnosis"].isna().all():
+        if len(cohort.visits) and cohort.visits["diagnosis"].isna().all():
             raise InputError(
-                f"{inputs.data} has no diagnoses, which the paper's selection needs. Name their column with "
-                "`adni_sde.columns.diagnosis`, give `adni_sde.demographics`, or set `adni_sde.selection=all`."
+                f"{inputs.data} has no diagnoses such as CN, MCI and AD, which the paper's selection needs. "
+                "Name their column with `adni_sde.columns.diagnosis`, give `adni_sde.demographics`, or set "
+                "`adni_sde.selection=all`."
             )
         cohort = select_as_paper(cohort)
     ages = cohort.visits.groupby("person")["age"]
