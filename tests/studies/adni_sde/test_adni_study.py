@@ -17,6 +17,7 @@ from alzmodels.errors import InputError
 from alzmodels.report.adni_sde.assembly import build_report
 from alzmodels.report.adni_sde.participants import participant_pages
 from alzmodels.report.adni_sde.verdicts import verdicts
+from alzmodels.report.document import Listing, Picture
 from alzmodels.studies.adni_sde.dynamics import explore_dynamics
 from alzmodels.studies.adni_sde.inputs import read_inputs, select_people
 from alzmodels.studies.adni_sde.settings import AdniSdeSettings
@@ -144,6 +145,17 @@ def test_only_the_participant_pages_name_anyone(study, report):
     words |= set(" ".join([*report.findings, *(verdict.detail for verdict in report.verdicts)]).split())
     assert not words & set(names)
     assert list(participant_pages(study).tables["people"]["participant"]) == names
+
+
+def test_no_apoe4_effect_is_reported_where_everyone_has_one_genotype(study, report):
+    cohort = replace(study.inputs.cohort, visits=study.inputs.cohort.visits.assign(apoe4=1.0))
+    alike = replace(study, inputs=replace(study.inputs, cohort=cohort))
+    drawn = [block for section in report.sections for block in section.blocks if isinstance(block, Picture)]
+    for pages, mentioned in ((report, True), (build_report(alike, drawn), False)):
+        parameters = next(block for block in pages.sections[0].blocks if isinstance(block, Listing))
+        assert ("apoe4_shift" in parameters.frame.index) == mentioned
+        assert ("apoe4_shift" in set(pages.estimates["term"])) == mentioned
+        assert ("APOE4" in " ".join(pages.findings)) == mentioned
 
 
 def test_a_study_survives_storage(study, tmp_path):

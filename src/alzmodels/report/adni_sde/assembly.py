@@ -128,11 +128,12 @@ def _methods(study: Study) -> list[Block]:
         return [equations + recipe + sampler]
     csf = study.inputs.cohort.biomarker == "csf"
     link = "Log CSF amyloid fell linearly with log A" if csf else "Centiloids rose linearly with A"
+    genotype = " that depended on the APOE4 count (the cohort's mean where unknown)"
     return [
         f"{equations}Each person began in the healthy state, and V2 stepped from 4 to "
-        f"{study.settings.triggered_influx:g} at a normally distributed age that depended on the APOE4 "
-        f"count (the cohort's mean where unknown). One clock multiplied all rates. {link}, with an offset "
-        "for each person and measurement error.",
+        f"{study.settings.triggered_influx:g} at a normally distributed age"
+        f"{genotype * study.inputs.cohort.apoe4_varies}. One clock multiplied all rates. {link}, with an "
+        "offset for each person and measurement error.",
         "Onset, offset and process noise were integrated out, through a mixture of Gaussian processes "
         "matched to simulated paths; censored values entered as bounds. The likelihood was tempered by a "
         f"sandwich estimate.{sampler} The fit was compared with a logistic curve and with no change, "

@@ -25,18 +25,14 @@ def findings(study: Study, results: CohortResults) -> list[str]:
     cohort, posterior = study.inputs.cohort, results.fit.posterior
     summary, derived = posterior.summary()[LIMITS], derived_quantities(study, results)
     vague = uninformed(posterior, cohort_priors(cohort.biomarker))
-    found = []
     if standing(results, "no_change") != "better":
-        clock = with_interval(*summary.loc["clock"])
-        found.append(
-            f"In {len(results.people):,} people, these data do not show change along a curve, so they "
-            "cannot date it."
-        )
         return [
-            *found,
-            f"The fitted clock, {clock} (95% interval), and all that follows from it rest on the model's "
-            "assumptions.",
+            f"In {len(results.people):,} people, these data do not show change along a curve, so they "
+            "cannot date it.",
+            f"The fitted clock, {with_interval(*summary.loc['clock'])} (95% interval), and all that follows "
+            "from it rest on the model's assumptions.",
         ]
+    found = []
     if results.checks.predictive["z"].abs().max() >= SURPRISING_Z:
         found.append(
             "The model misses features of these data, so its estimates are less sure than their intervals "
@@ -55,7 +51,7 @@ def findings(study: Study, results: CohortResults) -> list[str]:
         f"{'falls' if cohort.biomarker == 'csf' else 'rises'} by an average of "
         f"{with_interval(*derived.loc['change_per_year'])} {cohort.assay.unit} a year."
     )
-    if "apoe4_shift" not in vague:
+    if cohort.apoe4_varies and "apoe4_shift" not in vague:
         found.append(
             f"Each APOE4 allele moves the course by {with_interval(*summary.loc['apoe4_shift'])} years; "
             "negative is earlier."
@@ -103,6 +99,8 @@ def _parameters(study: Study, results: CohortResults) -> Listing:
     )
     table["R-hat"] = summary["r_hat"].map("{:.3f}".format)
     table["Effective draws"] = summary["effective_draws"].round().astype(int)
+    if not study.inputs.cohort.apoe4_varies:
+        table = table.drop("apoe4_shift")
     return Listing("Population parameters" + ", planted against recovered" * bool(truth), table)
 
 

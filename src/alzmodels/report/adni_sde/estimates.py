@@ -40,7 +40,7 @@ def _cohort_rows(study: Study, results: CohortResults) -> Iterator[tuple]:
     ]
     if results.abc:
         tables.append(("abc", in_assay_unit(results.abc.summary.set_index("term"), assay, LIMITS)))
-    if study.inputs.cohort.visits["apoe4"].nunique() < 2:  # it would only repeat the prior
+    if not study.inputs.cohort.apoe4_varies:  # it would only repeat the prior
         tables = [(analysis, table.drop("apoe4_shift", errors="ignore")) for analysis, table in tables]
     for analysis, table in tables:
         yield from ((analysis, *row) for row in table[LIMITS].itertuples())

@@ -75,10 +75,11 @@ def _course(study: Study, results: CohortResults) -> Picture:
     begin, end = first[followed], last[followed]
     bins = int(np.clip(begin.size // _PEOPLE_PER_BIN, 2, 10))
     values = assay.from_signal(np.vstack([cohort.signal, results.checks.replicates]))
-    shares = np.linspace(0.05, 0.95, 2 * bins - 1)
+    # Means of neighbouring ranks, because a quantile can be one person's value.
+    shares = (np.arange(first.size) + 0.5) / first.size
     rates = (values[:, end] - values[:, begin]) / (ages[end] - ages[begin])
     panels: dict[Axes, list[Any]] = {
-        spread: [(shares, np.quantile(row[first], shares)) for row in values],
+        spread: [_binned_means(shares, np.sort(row[first]), 2 * bins - 1) for row in values],
         by_age: [_binned_means(ages[first], row[first], bins) for row in values],
         by_level: [
             _binned_means((row[begin] + row[end]) / 2, rate, bins)
