@@ -54,7 +54,7 @@ def cross_validation(people: int = 60, regions: int = 22) -> Job:
     return partial(cross_validate, sample, LearningOptions())
 
 
-def dcm_fits(recordings: int) -> Job:
+def dcm_fits(recordings: int, network: str = "parietal") -> Job:
     from alzmodels.dcm.data import prepare
     from alzmodels.dcm.options import DcmOptions
     from alzmodels.evoked.head import lead_field
@@ -62,7 +62,7 @@ def dcm_fits(recordings: int) -> Job:
     from alzmodels.synthetic.meg_averages import draw_parameters, simulate_averages
     from alzmodels.synthetic.meg_sensors import vectorview_info
 
-    options, rng = DcmOptions().for_fit(), np.random.default_rng(0)
+    options, rng = DcmOptions(network=network).for_fit(), np.random.default_rng(0)
     gain = lead_field(vectorview_info(), options.graph.positions_mm)
     averages = (
         simulate_averages(options, draw_parameters(options, rng), gain, rng) for _ in range(recordings)
@@ -83,6 +83,7 @@ STEPS: dict[str, tuple[Callable[[int], Job], int]] = {
     "braak_people": (cross_validation, 300),
     "braak_regions": (partial(cross_validation, 60), 220),
     "dcm_recordings": (dcm_fits, 110),
+    "dcm_auditory": (partial(dcm_fits, network="auditory"), 20),
 }
 
 

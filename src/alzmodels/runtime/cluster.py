@@ -11,8 +11,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from alzmodels import __version__
 from alzmodels.errors import UserError
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _BYTES_PER_WORKER = 2 * 10**9
+_BATCH_SECONDS = 0.25
 _CONNECT_SECONDS = 10
 _PROGRESS_SECONDS = 5
 _TASKS_AHEAD = 512  # bounds the results that wait in memory behind a slow task
@@ -38,20 +38,32 @@ _LOCAL_CONFIG = {
 }
 
 
-class _Task:
-    """A call that Dask can neither inspect nor print: it logs a failed task's arguments."""
+class _Batch:
+    """Calls that Dask can neither inspect nor print: it logs a failed task's arguments."""
 
-    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
-        self.function, self.item = function, item
+    def __init__(self, function: Callable[[Any], Any], items: list[Any]) -> None:
+        self.function, self.items = function, items
 
 
-def _perform(task: _Task) -> Any:
+class _Done(NamedTuple):
+    results: list[Any]
+    seconds: float
+
+
+def _perform(batch: _Batch) -> _Done | UserError:
+    start = time.perf_counter()
     try:
-        return task.function(task.item)
+        return _Done([batch.function(item) for item in batch.items], time.perf_counter() - start)
     except UserError as error:  # returned, so that the worker logs no traceback for it
         return error
     finally:
         gc.collect(1)  # a recording caught in a reference cycle must not outlive its task
+
+
+def _or_raise(outcome: _Done | UserError) -> _Done:
+    if isinstance(outcome, UserError):
+        raise outcome
+    return outcome
 
 
 class Cluster:
@@ -62,35 +74,37 @@ class Cluster:
 
     def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
         """Yield the results in the order of ``items``."""
-        tasks = [_Task(function, item) for item in items]
-        outcomes: Iterator[Any]
-        if self.settings.scheduler is None and (self.settings.workers == 0 or len(items) < 2):
-            outcomes = map(_perform, tasks)
+        if not items or (self.settings.scheduler is None and (self.settings.workers == 0 or len(items) == 1)):
+            for item in items:
+                yield from _or_raise(_perform(_Batch(function, [item]))).results
         else:
-            outcomes = self._on_workers(tasks)
-        for outcome in outcomes:
-            if isinstance(outcome, UserError):
-                raise outcome
-            yield outcome
+            yield from self._on_workers(function, deque(items))
 
-    def _on_workers(self, tasks: list[_Task]) -> Iterator[Any]:
-        futures = (self._submit(task, -position) for position, task in enumerate(tasks))
-        pending = deque(islice(futures, _TASKS_AHEAD))
-        while pending:
-            outcome = self._result(pending.popleft())
-            pending.extend(islice(futures, 1))
-            yield outcome
+    def _on_workers(self, function: Callable[[Any], Any], waiting: deque[Any]) -> Iterator[Any]:
+        """Send items singly at first, and in batches once they prove quicker than their journey."""
+        workers = max(1, len(self.client.nthreads()))
+        pending: deque[Future] = deque()
+        ahead, size = 2 * workers, 1
+        while waiting or pending:
+            while waiting and len(pending) < ahead:
+                # Batches shrink towards the end, so that the workers finish together.
+                count = max(1, min(size, len(waiting) // (2 * workers)))
+                items = [waiting.popleft() for _ in range(count)]
+                pending.append(self._submit(_Batch(function, items), priority=len(waiting)))
+            done = _or_raise(self._result(pending.popleft()))
+            ahead, size = _TASKS_AHEAD, int(_BATCH_SECONDS * len(done.results) / max(done.seconds, 1e-6))
+            yield from done.results
 
     @cached_property
     def client(self) -> "Client":
         return self._connect(self.settings.scheduler) if self.settings.scheduler else self._start_locally()
 
-    def _submit(self, task: _Task, priority: int) -> "Future":
+    def _submit(self, batch: _Batch, priority: int) -> "Future":
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # tasks carry their arrays on purpose
-            return self.client.submit(_perform, task, pure=False, priority=priority)
+            return self.client.submit(_perform, batch, pure=False, priority=priority)
 
-    def _result(self, future: "Future") -> Any:
+    def _result(self, future: "Future") -> _Done | UserError:
         from distributed import KilledWorker
 
         last_seen = time.monotonic()

@@ -114,7 +114,7 @@ def _section(result: AnalysisResult, picture: Picture, settings: MegDcmSettings)
         "planted",
     ]
     effects = tested_effects(result, settings)[columns].dropna(axis=1, how="all")
-    effects[effects.columns[1:]] = effects.iloc[:, 1:].round(4) + 0.0  # no "-0"
+    effects = effects.round(dict.fromkeys(("averaged", "averaged_sd", "presence"), 4))  # often all but zero
     caption = (
         f"Effects, {design.unit}, as log scalings (+0.1 is about +10%). 'probability' is that of the sign. "
         "'averaged' is over models, and 'presence' is the probability that the effect is there at all."

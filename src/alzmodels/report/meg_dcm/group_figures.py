@@ -59,7 +59,8 @@ def _draw_effects(axes: Axes, effects: pd.DataFrame, title: str, unit: str) -> N
         axes.scatter(
             effects["planted"], places, 22, VERMILION, marker="x", linewidths=1, label="planted", zorder=4
         )
-        axes.legend(loc="best", handletextpad=0)
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, borderpad=0, handletextpad=0)
+    axes.locator_params(axis="x", nbins=5)
     axes.set_yticks(places, effects["term"])
     axes.set(ylim=(len(effects) - 0.4, -0.6), xlabel=f"Effect, {unit} (log scaling)", title=title)
 
