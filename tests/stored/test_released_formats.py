@@ -1,0 +1,34 @@
+"""Results that a release stored must open whole in every later one. These are from the synthetic studies."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from alzmodels import storage
+from alzmodels.runtime.datasets import Result
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("folder", sorted(HERE.glob("format_*/*")), ids=lambda folder: folder.name)
+def test_a_stored_result_opens_as_the_catalog_says_and_loses_nothing(folder, tmp_path):
+    catalog = HERE.parents[1] / "conf" / "base" / f"catalog_{folder.stem}.yml"
+    result_type = yaml.safe_load(catalog.read_text())[folder.name]["result_type"]
+    storage.save(Result(str(folder), result_type).load(), tmp_path / "again")
+    assert_holds(storage.load(tmp_path / "again"), storage.load(folder))
+
+
+def assert_holds(now, then):
+    """A later release may add fields."""
+    if isinstance(then, dict):
+        for name in then:
+            assert_holds(now[name], then[name])
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    elif hasattr(then, "equals"):
+        assert then.equals(now)
+    else:
+        np.testing.assert_array_equal(now, then)
