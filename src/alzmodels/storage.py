@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import io
 import json
 import math
 import shutil
@@ -64,11 +65,13 @@ def save(result: object, folder: Path | str) -> None:
         writer = _Writer(partial)
         index = {"format_version": FORMAT_VERSION, "alzmodels": __version__, "result": writer.encode(result)}
         (partial / _INDEX).write_text(json.dumps(index, allow_nan=False), encoding="utf-8")
-        with File(partial / _ARRAYS, "w") as file:
+        # Built in memory, because HDF5 can crash the process when the disk fills under it.
+        with File(netcdf := io.BytesIO(), "w") as file:
             for dtype, arrays in writer.arrays.items():
                 values = np.concatenate(arrays)
                 file.dimensions[f"{dtype}_index"] = values.size
                 file.create_variable(dtype, (f"{dtype}_index",), data=values)
+        (partial / _ARRAYS).write_bytes(netcdf.getbuffer())
 
 
 @overload

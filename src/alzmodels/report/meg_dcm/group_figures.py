@@ -68,11 +68,11 @@ def _draw_effects(axes: Axes, effects: pd.DataFrame, title: str, unit: str) -> N
 def _draw_models(axes: Axes, models: pd.DataFrame) -> None:
     labels = [KIND_LABELS.get(name, name) for name in models["model"]]
     bars = axes.barh(np.arange(len(models)), models["probability"], color=BLUE, tick_label=labels)
-    axes.bar_label(bars, [f"{nats:.1f}" for nats in models["log_evidence"]], padding=2)
+    axes.bar_label(bars, [f"{nats:z.1f} nats" for nats in models["log_evidence"]], padding=2)
     axes.axvline(DECISIVE_PROBABILITY, color=GREY, linewidth=0.6, linestyle="--")
     axes.invert_yaxis()
     axes.set(
-        xlim=(0, 1.15), xticks=(0, 0.5, 1), xlabel="Posterior probability", title="Where the effect acts"
+        xlim=(0, 1.3), xticks=(0, 0.5, 1), xlabel="Posterior probability", title="Where the effect acts"
     )
 
 
