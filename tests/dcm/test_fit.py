@@ -243,7 +243,9 @@ def test_pure_noise_is_flagged(parietal_field, rng):
 def test_data_without_noise_are_fitted(parietal_field):
     _, data = simulate(parietal_field, 1, signal_to_noise=np.inf)
 
-    assert whole_fit(data).variance_explained > 0.999
+    result = whole_fit(data)
+    assert result.variance_explained > 0.999
+    assert np.isfinite(result.free_energy)
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def _finish(rough: Ascent, options: DcmOptions) -> Fit | None:
     if not point.is_finite:
         return None
     ascent = climb(point)
-    if not np.isfinite(ascent.trace[-1]):  # a new noise level can leave the curvature without a factor
+    if not np.isfinite(ascent.trace[-1]):
         return None
     return _result(replace(ascent, trace=rough.trace[:-1] + ascent.trace), options, scouted.neural.prior)
 

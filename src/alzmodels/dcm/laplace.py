@@ -125,8 +125,12 @@ class Point:
         for _ in range(4):
             misfit = np.exp(levels) * half_squares
             levels += (half_counts - misfit - prior_precision * (levels - mean)) / (misfit + prior_precision)
-        change = levels - self.log_precision
-        self._set_noise(self.log_precision + change)
+        before = self.log_precision
+        change = levels - before
+        self._set_noise(before + change)
+        if not self.is_finite:  # with almost no noise, rounding leaves the curvature without a factor
+            self._set_noise(before)
+            return 0.0
         return float(self.errors.shape[1] / 4 * change @ change)
 
     @property
