@@ -1,13 +1,10 @@
-"""A default analysis of a large table: its CPU time and memory, and how its tasks would spread."""
+"""A default analysis of a large table: its CPU time and memory."""
 
 import argparse
-import heapq
 import resource
 import time
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 
@@ -28,40 +25,14 @@ def write_table(path: Path, people: int) -> None:
     write_csv(table.assign(subject=sample.person, MMSE=sample.target), path)
 
 
-def elapsed(tasks: list[float], workers: int) -> float:
-    """Return when the last task ends, if each goes to the first worker that is free."""
-    busy = [0.0] * workers
-    for seconds in tasks:
-        heapq.heapreplace(busy, busy[0] + seconds)
-    return max(busy)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.braak_scale", description=__doc__)
     parser.add_argument("--people", type=int, default=1500)
-    steps: list[list[float]] = []
-
-    def timed_map(task: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
-        steps.append([])
-        for item in items:
-            start = time.process_time()
-            result = task(item)
-            steps[-1].append(time.process_time() - start)
-            yield result
-
     with TemporaryDirectory() as folder:
         write_table(path := Path(folder) / "regions.csv", parser.parse_args().people)
-        study = run_study(BraakMlSettings(data=path, features="suvr"), timed_map)
+        study = run_study(BraakMlSettings(data=path, features="suvr"))
     total, gigabytes = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"{total:.0f} CPU s, {gigabytes:.1f} GB; hubs: {', '.join(study.importance.hubs) or 'none'}")
-    # The first task also imports TensorFlow and compiles, as every worker must once.
-    start_up = steps[0][0] - steps[0][1]
-    steps[0][0] -= start_up
-    serial = total - start_up - sum(map(sum, steps))
-    print(f"Each worker's start: {start_up:.1f} s. Outside the tasks: {serial:.1f} s")
-    for name, tasks in zip(("Cross-validation", "LIME"), steps, strict=True):
-        spread = ", ".join(f"{elapsed(tasks, workers):.1f} s on {workers}" for workers in (1, 2, 64))
-        print(f"{name}, {len(tasks)} tasks: {spread}")
 
 
 if __name__ == "__main__":

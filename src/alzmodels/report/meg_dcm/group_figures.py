@@ -71,9 +71,7 @@ def _draw_models(axes: Axes, models: pd.DataFrame) -> None:
     axes.bar_label(bars, [f"{nats:z.1f} nats" for nats in models["log_evidence"]], padding=2)
     axes.axvline(DECISIVE_PROBABILITY, color=GREY, linewidth=0.6, linestyle="--")
     axes.invert_yaxis()
-    axes.set(
-        xlim=(0, 1.3), xticks=(0, 0.5, 1), xlabel="Posterior probability", title="Where the effect acts"
-    )
+    axes.set(xlim=(0, 1.3), xticks=(0, 0.5, 1), xlabel="Posterior probability", title="Where the effect acts")
 
 
 @house_style()
