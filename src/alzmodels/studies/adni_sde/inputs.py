@@ -61,6 +61,7 @@ def select_people(settings: AdniSdeSettings, inputs: Inputs) -> Inputs:
         )
         raise InputError(
             f"{inputs.data} has too few people: {repeated} have usable visits months apart, and the fit "
-            f"needs {needed}. Add people, or check the identifier and age columns. ({flow}.)"
+            f"needs {needed}. Add people, or check the identifier and age columns. "
+            f"Still in after each step: {flow}."
         )
     return replace(inputs, cohort=cohort)
