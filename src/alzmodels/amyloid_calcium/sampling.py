@@ -23,7 +23,7 @@ from alzmodels.amyloid_calcium.priors import Priors
 from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
 from alzmodels.parallel import Mapper, task_seed
 
-_CARE = ((1, 60, 0.7, 3), (1, 120, 0.9, 5), (3, 200, 0.98, 7))
+_CARE = ((1, 60, 0.7, 2), (1, 120, 0.9, 5), (3, 200, 0.98, 7))
 """Rising levels of care: the multiple of the draws, the tuning draws, the acceptance rate and the tree depth.
 
 A whitened posterior needs little tuning and short trajectories.
