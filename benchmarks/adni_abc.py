@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from alzmodels.amyloid_calcium.abc_smc import AbcPosterior, run_abc
-from alzmodels.amyloid_calcium.paths import simulate
+from alzmodels.amyloid_calcium.inference.abc_smc import AbcPosterior, run_abc
 from alzmodels.amyloid_calcium.rates import Rates
+from alzmodels.amyloid_calcium.sde.paths import simulate
 from alzmodels.parallel import task_seed
 from benchmarks.resume import resumable
 

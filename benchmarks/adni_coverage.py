@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from alzmodels.amyloid_calcium.cohort_fit import fit_cohort
-from alzmodels.amyloid_calcium.priors import cohort_priors
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors
 from alzmodels.amyloid_calcium.rates import Biomarker
 from alzmodels.parallel import task_seed
 from alzmodels.synthetic.amyloid import simulate_cohort

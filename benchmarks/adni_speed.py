@@ -9,11 +9,11 @@ import numpy as np
 
 from alzmodels.amyloid_calcium.cohort import select_as_paper
 from alzmodels.amyloid_calcium.cohort_fit import fit_cohort, prepare_model
-from alzmodels.amyloid_calcium.cohort_model import pack_visits
 from alzmodels.amyloid_calcium.ensembles import run_ensemble
-from alzmodels.amyloid_calcium.paper_fit import PaperLikelihood
-from alzmodels.amyloid_calcium.posterior import diagnose
-from alzmodels.amyloid_calcium.priors import cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.posterior import diagnose
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.paper.fit import PaperLikelihood
+from alzmodels.amyloid_calcium.progression.model import pack_visits
 from alzmodels.amyloid_calcium.rates import TABLE_1, Rates
 from alzmodels.synthetic.amyloid import simulate_cohort
 from benchmarks import adni_abc
@@ -150,7 +150,7 @@ def _ode_gradient() -> Ratio:
 def _cohort_fit() -> list[Ratio]:
     import nutpie
 
-    from alzmodels.amyloid_calcium.sampling import pymc_model
+    from alzmodels.amyloid_calcium.inference.sampling import pymc_model
 
     cohort, priors, fits, traces = simulate_cohort()[0], cohort_priors("csf"), [], []
     ours = cpu_seconds(lambda: fits.append(fit_cohort(cohort))) / fits[0].posterior.effective_draws.min()

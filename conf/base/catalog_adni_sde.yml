@@ -40,13 +40,13 @@ adni_sde.cohort_fit:
 adni_sde.abc_posterior:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/06_models/adni_sde/abc_posterior
-  result_type: tuple[alzmodels.amyloid_calcium.cohort_abc.CohortAbc, ...]
+  result_type: tuple[alzmodels.amyloid_calcium.progression.abc_fit.CohortAbc, ...]
   metadata: {kedro-viz: {layer: models}}
 
 adni_sde.paper_fit:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/06_models/adni_sde/paper_fit
-  result_type: tuple[alzmodels.amyloid_calcium.paper_fit.PaperFit, ...]
+  result_type: tuple[alzmodels.amyloid_calcium.paper.fit.PaperFit, ...]
   metadata: {kedro-viz: {layer: models}}
 
 adni_sde.checks:

@@ -7,10 +7,10 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from alzmodels.amyloid_calcium.cohort_fit import prepare_model
-from alzmodels.amyloid_calcium.cohort_model import CohortLikelihood, pack_visits
-from alzmodels.amyloid_calcium.course import SHAPES, make_course
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors
 from alzmodels.amyloid_calcium.people import draw_people
-from alzmodels.amyloid_calcium.priors import cohort_priors
+from alzmodels.amyloid_calcium.progression.model import CohortLikelihood, pack_visits
+from alzmodels.amyloid_calcium.sde.course import SHAPES, make_course
 from alzmodels.synthetic.amyloid import simulate_cohort
 
 

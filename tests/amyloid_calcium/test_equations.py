@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from alzmodels.amyloid_calcium.bifurcation import fixed_points, folds, separatrix
-from alzmodels.amyloid_calcium.equations import drift, solve_ode
-from alzmodels.amyloid_calcium.paper_fit import PUBLISHED
+from alzmodels.amyloid_calcium.paper.fit import PUBLISHED
 from alzmodels.amyloid_calcium.rates import TABLE_1, Rates
+from alzmodels.amyloid_calcium.sde.equations import drift, solve_ode
 from alzmodels.amyloid_calcium.treatment import least_doses
 
 BISTABLE = TABLE_1.changed(V2=4)

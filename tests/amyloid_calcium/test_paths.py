@@ -6,12 +6,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from alzmodels.amyloid_calcium.densities import mean_passage_years, stationary_law
 from alzmodels.amyloid_calcium.ensembles import run_ensemble
-from alzmodels.amyloid_calcium.equations import drift, solve_ode
-from alzmodels.amyloid_calcium.paths import simulate
-from alzmodels.amyloid_calcium.paths_kernel import LANES, LARGEST_NORMAL, new_block, normal_draws
 from alzmodels.amyloid_calcium.rates import TABLE_1, Rates
+from alzmodels.amyloid_calcium.sde.densities import mean_passage_years, stationary_law
+from alzmodels.amyloid_calcium.sde.equations import drift, solve_ode
+from alzmodels.amyloid_calcium.sde.paths import simulate
+from alzmodels.amyloid_calcium.sde.paths_kernel import LANES, LARGEST_NORMAL, new_block, normal_draws
 from alzmodels.errors import InputError
 
 HEALTHY = (1.272179506, 45.23870056)

@@ -3,17 +3,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from alzmodels.amyloid_calcium.abc_smc import run_abc
 from alzmodels.amyloid_calcium.cohort import select_as_paper
-from alzmodels.amyloid_calcium.equations import solve_ode
-from alzmodels.amyloid_calcium.modes import find_mode
-from alzmodels.amyloid_calcium.paper_fit import PaperLikelihood
-from alzmodels.amyloid_calcium.paper_kernel import solve_visits
-from alzmodels.amyloid_calcium.posterior import diagnose
-from alzmodels.amyloid_calcium.priors import PAPER_RATES, Prior, Priors, cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.abc_smc import run_abc
+from alzmodels.amyloid_calcium.inference.modes import find_mode
+from alzmodels.amyloid_calcium.inference.posterior import diagnose
+from alzmodels.amyloid_calcium.inference.priors import PAPER_RATES, Prior, Priors, cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.inference.sampling import sample
+from alzmodels.amyloid_calcium.paper.fit import PaperLikelihood
+from alzmodels.amyloid_calcium.paper.kernel import solve_visits
 from alzmodels.amyloid_calcium.rates import Rates
-from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
-from alzmodels.amyloid_calcium.sampling import sample
+from alzmodels.amyloid_calcium.sde.equations import solve_ode
 from alzmodels.synthetic.amyloid import simulate_cohort
 from benchmarks import adni_abc
 

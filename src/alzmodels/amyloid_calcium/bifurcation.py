@@ -8,8 +8,8 @@ import numpy as np
 from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 
-from alzmodels.amyloid_calcium.equations import drift, eigenvalues, hill
 from alzmodels.amyloid_calcium.rates import Rates
+from alzmodels.amyloid_calcium.sde.equations import drift, eigenvalues, hill
 
 Control: TypeAlias = Literal["V1", "Va", "k1", "V2", "kb"]
 CONTROLS: tuple[Control, ...] = ("V2", "V1", "Va", "k1", "kb")

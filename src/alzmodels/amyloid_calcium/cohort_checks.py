@@ -8,14 +8,14 @@ import pandas as pd
 
 from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit, CohortModel, best_mode
-from alzmodels.amyloid_calcium.cohort_model import CohortLikelihood, pack_visits
-from alzmodels.amyloid_calcium.cohort_simulation import assay_limits, simulate_visits
-from alzmodels.amyloid_calcium.cohort_summaries import STATISTICS, CohortSummaries
-from alzmodels.amyloid_calcium.course import SHAPES, Shape, make_course
-from alzmodels.amyloid_calcium.curve import feedback_curve
-from alzmodels.amyloid_calcium.likelihood_kernel import Visits
-from alzmodels.amyloid_calcium.posterior import predictive_check
-from alzmodels.amyloid_calcium.priors import cohort_priors
+from alzmodels.amyloid_calcium.inference.posterior import predictive_check
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors
+from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits
+from alzmodels.amyloid_calcium.progression.model import CohortLikelihood, pack_visits
+from alzmodels.amyloid_calcium.progression.simulation import assay_limits, simulate_visits
+from alzmodels.amyloid_calcium.progression.summaries import STATISTICS, CohortSummaries
+from alzmodels.amyloid_calcium.sde.course import SHAPES, Shape, make_course
+from alzmodels.amyloid_calcium.sde.curve import feedback_curve
 from alzmodels.parallel import Mapper, task_seed
 
 _REPLICATES, _BATCH = 200, 10

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.cohort_model import CohortLikelihood, pack_visits
-from alzmodels.amyloid_calcium.course import make_course
-from alzmodels.amyloid_calcium.curve import direction
-from alzmodels.amyloid_calcium.likelihood_kernel import Visits
-from alzmodels.amyloid_calcium.modes import Mode, find_mode
-from alzmodels.amyloid_calcium.posterior import Posterior
-from alzmodels.amyloid_calcium.priors import Priors, cohort_priors
+from alzmodels.amyloid_calcium.inference.modes import Mode, find_mode
+from alzmodels.amyloid_calcium.inference.posterior import Posterior
+from alzmodels.amyloid_calcium.inference.priors import Priors, cohort_priors
+from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits
+from alzmodels.amyloid_calcium.progression.model import CohortLikelihood, pack_visits
 from alzmodels.amyloid_calcium.rates import TABLE_1, Biomarker
-from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.sde.course import make_course
+from alzmodels.amyloid_calcium.sde.curve import direction
 from alzmodels.parallel import Mapper
 
 _FINEST = 4
@@ -123,7 +123,7 @@ def fit_cohort(
     mapper
         Runs the chains.
     """
-    from alzmodels.amyloid_calcium.sampling import sample  # PyMC is slow to import
+    from alzmodels.amyloid_calcium.inference.sampling import sample  # PyMC is slow to import
 
     model = prepare_model(cohort, influx)
     likelihood, priors = model.likelihood(pack_visits(cohort)), cohort_priors(cohort.biomarker)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from alzmodels.amyloid_calcium.densities import log_range
-from alzmodels.amyloid_calcium.paths import simulate
 from alzmodels.amyloid_calcium.rates import Rates
+from alzmodels.amyloid_calcium.sde.densities import log_range
+from alzmodels.amyloid_calcium.sde.paths import simulate
 from alzmodels.parallel import Mapper, task_seed
 
 _CHUNK_PATHS = 1024

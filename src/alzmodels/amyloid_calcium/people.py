@@ -5,14 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.aligned_paths import STEP_YEARS, YEARS, AlignedPaths, align_paths
 from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit
-from alzmodels.amyloid_calcium.cohort_model import LAGS_PER_YEAR, CohortLikelihood, pack_visits, pick_people
-from alzmodels.amyloid_calcium.curve import Curve, direction, feedback_curve
-from alzmodels.amyloid_calcium.likelihood_kernel import draw_states
-from alzmodels.amyloid_calcium.posterior import interval
+from alzmodels.amyloid_calcium.inference.posterior import interval
+from alzmodels.amyloid_calcium.progression.likelihood_kernel import draw_states
+from alzmodels.amyloid_calcium.progression.model import (
+    LAGS_PER_YEAR,
+    CohortLikelihood,
+    pack_visits,
+    pick_people,
+)
 from alzmodels.amyloid_calcium.rates import Biomarker
+from alzmodels.amyloid_calcium.sde.aligned_paths import STEP_YEARS, YEARS, AlignedPaths, align_paths
+from alzmodels.amyloid_calcium.sde.curve import Curve, direction, feedback_curve
 from alzmodels.parallel import Mapper, task_seed
 
 FORECAST_YEARS = (2, 5)

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from alzmodels.amyloid_calcium.aligned_paths import SETTLING_YEARS
 from alzmodels.amyloid_calcium.bifurcation import fixed_points, folds, separatrix
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit
-from alzmodels.amyloid_calcium.curve import Curve, feedback_curve
-from alzmodels.amyloid_calcium.densities import stationary_law
-from alzmodels.amyloid_calcium.equations import solve_ode
-from alzmodels.amyloid_calcium.paths import simulate
-from alzmodels.amyloid_calcium.posterior import interval
+from alzmodels.amyloid_calcium.inference.posterior import interval
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, SWITCH_NM, TABLE_1, Rates
+from alzmodels.amyloid_calcium.sde.aligned_paths import SETTLING_YEARS
+from alzmodels.amyloid_calcium.sde.curve import Curve, feedback_curve
+from alzmodels.amyloid_calcium.sde.densities import stationary_law
+from alzmodels.amyloid_calcium.sde.equations import solve_ode
+from alzmodels.amyloid_calcium.sde.paths import simulate
 from alzmodels.amyloid_calcium.treatment_options import Doses, TreatmentOptions
 from alzmodels.parallel import Mapper, task_seed
 

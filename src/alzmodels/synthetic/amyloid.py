@@ -8,11 +8,11 @@ import pandas as pd
 
 from alzmodels.amyloid_calcium.assays import CENTILOID, ELECSYS
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.cohort_model import make_visits
-from alzmodels.amyloid_calcium.cohort_simulation import simulate_visits
-from alzmodels.amyloid_calcium.curve import feedback_curve
-from alzmodels.amyloid_calcium.priors import cohort_priors
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors
+from alzmodels.amyloid_calcium.progression.model import make_visits
+from alzmodels.amyloid_calcium.progression.simulation import simulate_visits
 from alzmodels.amyloid_calcium.rates import Biomarker
+from alzmodels.amyloid_calcium.sde.curve import feedback_curve
 from alzmodels.parallel import task_seed
 from alzmodels.tables import write_csv
 

@@ -7,11 +7,11 @@ from pydantic import ValidationError
 
 from alzmodels import storage
 from alzmodels.amyloid_calcium.cohort_checks import check_against_sde
-from alzmodels.amyloid_calcium.curve import feedback_curve
-from alzmodels.amyloid_calcium.forecast_scores import score_forecasts
-from alzmodels.amyloid_calcium.paths import simulate
 from alzmodels.amyloid_calcium.people import describe_people
+from alzmodels.amyloid_calcium.progression.forecast_scores import score_forecasts
 from alzmodels.amyloid_calcium.rates import Rates
+from alzmodels.amyloid_calcium.sde.curve import feedback_curve
+from alzmodels.amyloid_calcium.sde.paths import simulate
 from alzmodels.amyloid_calcium.tables.reading import read_cohort
 from alzmodels.errors import InputError
 from alzmodels.report.adni_sde.assembly import build_report

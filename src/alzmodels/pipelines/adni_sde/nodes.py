@@ -10,9 +10,9 @@ from alzmodels.runtime.cluster import parallel_map
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from alzmodels.amyloid_calcium.cohort_abc import CohortAbc
     from alzmodels.amyloid_calcium.cohort_checks import CohortChecks
-    from alzmodels.amyloid_calcium.paper_fit import PaperFit
+    from alzmodels.amyloid_calcium.paper.fit import PaperFit
+    from alzmodels.amyloid_calcium.progression.abc_fit import CohortAbc
     from alzmodels.amyloid_calcium.treatment import WhatIf
     from alzmodels.report.document import ParticipantPages, Picture, Report
     from alzmodels.studies.adni_sde.dynamics import Dynamics

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.priors import cohort_priors
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors
 from alzmodels.report.adni_sde.estimates import LIMITS, derived_quantities
 from alzmodels.report.adni_sde.verdicts import SURPRISING_Z, standing, uninformed, width_over_prior
 from alzmodels.report.adni_sde.wording import (

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from alzmodels.amyloid_calcium.bifurcation import branch, separatrix
-from alzmodels.amyloid_calcium.equations import eigenvalues
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, SWITCH_NM
+from alzmodels.amyloid_calcium.sde.equations import eigenvalues
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREEN, GREY, PALETTE, SKY, VERMILION, finish, house_style

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.curve import direction, feedback_curve
-from alzmodels.amyloid_calcium.posterior import summarise
+from alzmodels.amyloid_calcium.inference.posterior import summarise
+from alzmodels.amyloid_calcium.sde.curve import direction, feedback_curve
 from alzmodels.report.adni_sde.wording import in_assay_unit, limits
 from alzmodels.report.document import ESTIMATE_COLUMNS
 from alzmodels.studies.adni_sde.dynamics import Dynamics

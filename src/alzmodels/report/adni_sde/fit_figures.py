@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from alzmodels.amyloid_calcium.assays import Assay
-from alzmodels.amyloid_calcium.curve import direction, feedback_curve
-from alzmodels.amyloid_calcium.paper_fit import FIGURE_5_STARTS, FIGURE_5_YEARS, PUBLISHED, PaperFit
-from alzmodels.amyloid_calcium.posterior import interval
-from alzmodels.amyloid_calcium.priors import cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.posterior import interval
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.paper.fit import FIGURE_5_STARTS, FIGURE_5_YEARS, PUBLISHED, PaperFit
+from alzmodels.amyloid_calcium.sde.curve import direction, feedback_curve
 from alzmodels.report.adni_sde.wording import TREATMENTS, parameter_label
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREEN, GREY, PALETTE, SKY, VERMILION, finish, house_style

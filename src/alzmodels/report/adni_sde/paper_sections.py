@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from alzmodels.amyloid_calcium.paper_fit import FIGURE_5_STARTS, PUBLISHED, PaperFit
-from alzmodels.amyloid_calcium.priors import paper_priors
+from alzmodels.amyloid_calcium.inference.priors import paper_priors
+from alzmodels.amyloid_calcium.paper.fit import FIGURE_5_STARTS, PUBLISHED, PaperFit
 from alzmodels.amyloid_calcium.rates import TABLE_1
 from alzmodels.report.adni_sde.cohort_sections import predictive_listing
 from alzmodels.report.adni_sde.estimates import LIMITS

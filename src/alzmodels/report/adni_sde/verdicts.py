@@ -5,11 +5,16 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.cohort_abc import CohortAbc
 from alzmodels.amyloid_calcium.cohort_fit import GRID_TOLERANCE
-from alzmodels.amyloid_calcium.course import LARGEST_S1
-from alzmodels.amyloid_calcium.posterior import LARGEST_R_HAT, LEAST_EFFECTIVE_DRAWS, Posterior, interval
-from alzmodels.amyloid_calcium.priors import Priors, cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.posterior import (
+    LARGEST_R_HAT,
+    LEAST_EFFECTIVE_DRAWS,
+    Posterior,
+    interval,
+)
+from alzmodels.amyloid_calcium.inference.priors import Priors, cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.progression.abc_fit import CohortAbc
+from alzmodels.amyloid_calcium.sde.course import LARGEST_S1
 from alzmodels.report.adni_sde.wording import number, with_interval
 from alzmodels.report.document import Verdict
 from alzmodels.studies.adni_sde.dynamics import Dynamics

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.amyloid_calcium.bifurcation import CONTROLS, fixed_points, folds
-from alzmodels.amyloid_calcium.densities import StationaryLaw, mean_passage_years, stationary_law
 from alzmodels.amyloid_calcium.ensembles import Ensemble, run_ensemble
-from alzmodels.amyloid_calcium.equations import solve_ode
-from alzmodels.amyloid_calcium.paths import simulate
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, SWITCH_NM, TABLE_1, Rates
+from alzmodels.amyloid_calcium.sde.densities import StationaryLaw, mean_passage_years, stationary_law
+from alzmodels.amyloid_calcium.sde.equations import solve_ode
+from alzmodels.amyloid_calcium.sde.paths import simulate
 from alzmodels.parallel import Mapper, task_seed
 
 HIGH_STARTS_NM = (200.0, 400.0, 600.0)

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
 from alzmodels.amyloid_calcium.rates import TABLE_1, Rates
-from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
 from alzmodels.amyloid_calcium.tables.options import CohortTableOptions, Columns
 from alzmodels.amyloid_calcium.treatment_options import TreatmentOptions
 from alzmodels.options import StudyOptions

@@ -9,14 +9,14 @@ from typing import cast
 
 import pandas as pd
 
-from alzmodels.amyloid_calcium.cohort_abc import CohortAbc, fit_cohort_abc
 from alzmodels.amyloid_calcium.cohort_checks import CohortChecks, check_fit
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit, fit_cohort
-from alzmodels.amyloid_calcium.cohort_model import pack_visits
-from alzmodels.amyloid_calcium.forecast_scores import score_forecasts
-from alzmodels.amyloid_calcium.paper_fit import PaperFit, fit_as_paper
+from alzmodels.amyloid_calcium.inference.posterior import Posterior
+from alzmodels.amyloid_calcium.paper.fit import PaperFit, fit_as_paper
 from alzmodels.amyloid_calcium.people import describe_people
-from alzmodels.amyloid_calcium.posterior import Posterior
+from alzmodels.amyloid_calcium.progression.abc_fit import CohortAbc, fit_cohort_abc
+from alzmodels.amyloid_calcium.progression.forecast_scores import score_forecasts
+from alzmodels.amyloid_calcium.progression.model import pack_visits
 from alzmodels.amyloid_calcium.treatment import WhatIf, what_if
 from alzmodels.parallel import Mapper
 from alzmodels.studies.adni_sde.dynamics import Dynamics, explore_dynamics

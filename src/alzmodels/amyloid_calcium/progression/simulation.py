@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alzmodels.amyloid_calcium.aligned_paths import SETTLING_YEARS
-from alzmodels.amyloid_calcium.cohort_model import person_of_visit
-from alzmodels.amyloid_calcium.curve import Curve, direction
-from alzmodels.amyloid_calcium.likelihood_kernel import Visits
-from alzmodels.amyloid_calcium.paths import simulate
+from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits
+from alzmodels.amyloid_calcium.progression.model import person_of_visit
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, TABLE_1, Biomarker
+from alzmodels.amyloid_calcium.sde.aligned_paths import SETTLING_YEARS
+from alzmodels.amyloid_calcium.sde.curve import Curve, direction
+from alzmodels.amyloid_calcium.sde.paths import simulate
 
 _LONGEST_HISTORY = 3000.0
 """Model years after the trigger by which nearly everyone has reached the plateau."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from alzmodels.amyloid_calcium.paths_kernel import LARGEST_NORMAL, euler_maruyama, new_block
 from alzmodels.amyloid_calcium.rates import SWITCH_NM, Rates
+from alzmodels.amyloid_calcium.sde.paths_kernel import LARGEST_NORMAL, euler_maruyama, new_block
 from alzmodels.errors import InputError, suggest
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.course import NOMINAL_EDGES, Course, blend
-from alzmodels.amyloid_calcium.likelihood_kernel import Visits, log_likelihood, new_memory
+from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits, log_likelihood, new_memory
+from alzmodels.amyloid_calcium.sde.course import NOMINAL_EDGES, Course, blend
 
 LAGS_PER_YEAR = 12
 _LEAST_CHANCE = 1e-12

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from alzmodels.amyloid_calcium.bifurcation import fixed_points
-from alzmodels.amyloid_calcium.equations import solve_ode
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, SWITCH_NM, TABLE_1, Biomarker
+from alzmodels.amyloid_calcium.sde.equations import solve_ode
 
 _SPACING, _PLATEAU_YEARS = 4.0, 1600.0
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alzmodels.amyloid_calcium.curve import Curve
-from alzmodels.amyloid_calcium.paths import simulate
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, TABLE_1
+from alzmodels.amyloid_calcium.sde.curve import Curve
+from alzmodels.amyloid_calcium.sde.paths import simulate
 
 SETTLING_YEARS = 200.0
 """Model years of healthy fluctuation before the trigger."""

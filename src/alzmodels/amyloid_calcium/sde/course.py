@@ -15,10 +15,10 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.special import expit
 
-from alzmodels.amyloid_calcium.aligned_paths import STEP_YEARS, YEARS, align_paths
-from alzmodels.amyloid_calcium.course_kernel import read_splines
-from alzmodels.amyloid_calcium.curve import direction, feedback_curve
 from alzmodels.amyloid_calcium.rates import Biomarker
+from alzmodels.amyloid_calcium.sde.aligned_paths import STEP_YEARS, YEARS, align_paths
+from alzmodels.amyloid_calcium.sde.course_kernel import read_splines
+from alzmodels.amyloid_calcium.sde.curve import direction, feedback_curve
 
 Shape: TypeAlias = Literal["feedback", "logistic", "no_change"]
 SHAPES: tuple[Shape, ...] = ("feedback", "logistic", "no_change")

@@ -9,11 +9,11 @@ import pandas as pd
 
 from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.cohort_fit import prepare_model
-from alzmodels.amyloid_calcium.cohort_model import pack_visits, person_of_visit
-from alzmodels.amyloid_calcium.cohort_simulation import assay_limits
+from alzmodels.amyloid_calcium.inference.posterior import interval
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors
 from alzmodels.amyloid_calcium.people import PARAMETER_DRAWS, draw_people
-from alzmodels.amyloid_calcium.posterior import interval
-from alzmodels.amyloid_calcium.priors import cohort_priors
+from alzmodels.amyloid_calcium.progression.model import pack_visits, person_of_visit
+from alzmodels.amyloid_calcium.progression.simulation import assay_limits
 from alzmodels.amyloid_calcium.rates import TABLE_1
 from alzmodels.parallel import Mapper, task_seed
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.optimize import minimize
 
-from alzmodels.amyloid_calcium.priors import Priors
+from alzmodels.amyloid_calcium.inference.priors import Priors
 
 Likelihood: TypeAlias = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """Signed parameters to the log-likelihood and its gradient."""

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.modes import find_mode
-from alzmodels.amyloid_calcium.paper_kernel import solve_visits
-from alzmodels.amyloid_calcium.posterior import Posterior, interval, predictive_check
-from alzmodels.amyloid_calcium.priors import PAPER_RATES, paper_priors
-from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.inference.modes import find_mode
+from alzmodels.amyloid_calcium.inference.posterior import Posterior, interval, predictive_check
+from alzmodels.amyloid_calcium.inference.priors import PAPER_RATES, paper_priors
+from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.paper.kernel import solve_visits
 from alzmodels.parallel import Mapper, task_seed
 
 PUBLISHED = dict(zip(PAPER_RATES, (0.0072, 0.0435, 125, 1.98, 0.02, 4.989, 0.0021, 3.98, 0.099), strict=True))
@@ -83,7 +83,7 @@ def fit_as_paper(
     cohort: Cohort, options: SamplerOptions | None = None, *, seed: int = 0, mapper: Mapper = map
 ) -> PaperFit:
     """Sample the nine rates and the measurement SD by Hamiltonian Monte Carlo (NUTS)."""
-    from alzmodels.amyloid_calcium.sampling import sample  # PyMC is slow to import
+    from alzmodels.amyloid_calcium.inference.sampling import sample  # PyMC is slow to import
 
     likelihood, priors = PaperLikelihood.of(cohort), paper_priors()
     mode = find_mode(likelihood, priors, np.zeros(len(priors.names)))

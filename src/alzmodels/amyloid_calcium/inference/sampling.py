@@ -17,10 +17,10 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from pytensor.compile.mode import Mode as CompileMode
 from pytensor.graph import Apply, Op
 
-from alzmodels.amyloid_calcium.modes import Likelihood, Mode
-from alzmodels.amyloid_calcium.posterior import Posterior, diagnose
-from alzmodels.amyloid_calcium.priors import Priors
-from alzmodels.amyloid_calcium.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.inference.modes import Likelihood, Mode
+from alzmodels.amyloid_calcium.inference.posterior import Posterior, diagnose
+from alzmodels.amyloid_calcium.inference.priors import Priors
+from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
 from alzmodels.parallel import Mapper, task_seed
 
 _CARE = ((1, 60, 0.7, 2), (1, 120, 0.9, 5), (3, 200, 0.98, 7))

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alzmodels.amyloid_calcium.cohort_model import person_of_visit
-from alzmodels.amyloid_calcium.cohort_simulation import assay_limits, simulate_visits
-from alzmodels.amyloid_calcium.curve import Curve
-from alzmodels.amyloid_calcium.likelihood_kernel import Visits
+from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits
+from alzmodels.amyloid_calcium.progression.model import person_of_visit
+from alzmodels.amyloid_calcium.progression.simulation import assay_limits, simulate_visits
 from alzmodels.amyloid_calcium.rates import Biomarker
+from alzmodels.amyloid_calcium.sde.curve import Curve
 
 STATISTICS = (
     "mean value",

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.abc_smc import AbcPosterior, run_abc
 from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.cohort_checks import check_against_sde
-from alzmodels.amyloid_calcium.cohort_model import pack_visits, pick_people
-from alzmodels.amyloid_calcium.cohort_summaries import CohortSummaries
-from alzmodels.amyloid_calcium.curve import feedback_curve
-from alzmodels.amyloid_calcium.posterior import summarise
-from alzmodels.amyloid_calcium.priors import cohort_priors
+from alzmodels.amyloid_calcium.inference.abc_smc import AbcPosterior, run_abc
+from alzmodels.amyloid_calcium.inference.posterior import summarise
+from alzmodels.amyloid_calcium.inference.priors import cohort_priors
+from alzmodels.amyloid_calcium.progression.model import pack_visits, pick_people
+from alzmodels.amyloid_calcium.progression.summaries import CohortSummaries
 from alzmodels.amyloid_calcium.rates import TABLE_1
+from alzmodels.amyloid_calcium.sde.curve import feedback_curve
 from alzmodels.parallel import Mapper, task_seed
 
 _MOST_PEOPLE = 1000

@@ -10,8 +10,8 @@ from scipy.sparse.linalg import spsolve
 from scipy.special import exprel
 
 from alzmodels.amyloid_calcium.bifurcation import fixed_points, resting_calcium
-from alzmodels.amyloid_calcium.equations import drift
 from alzmodels.amyloid_calcium.rates import SWITCH_NM, Rates
+from alzmodels.amyloid_calcium.sde.equations import drift
 
 _FAINTEST_MODE = 1e-10
 

@@ -1,0 +1,1 @@
+"""Priors, modes and samplers, for any of the models."""

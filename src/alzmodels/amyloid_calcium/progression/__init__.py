@@ -1,0 +1,1 @@
+"""The cohort model: where each person is on a shared course."""

@@ -1,0 +1,1 @@
+"""The stochastic equations: their paths, their densities and the course from health to the plateau."""
