@@ -3,10 +3,10 @@
 import argparse
 from functools import partial
 
-from alzmodels.braak.models import MODELS
+from alzmodels.braak.evaluation.scores import ALPHA, score_models
+from alzmodels.braak.evaluation.validation import PAPER_MODELS, cross_validate
+from alzmodels.braak.learning.models import MODELS
 from alzmodels.braak.options import ALL, LearningOptions
-from alzmodels.braak.scores import ALPHA, score_models
-from alzmodels.braak.validation import PAPER_MODELS, cross_validate
 from alzmodels.synthetic.braak_samples import STAGE_COLUMNS, draw_sample
 from benchmarks.resume import resumable
 

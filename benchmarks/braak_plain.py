@@ -8,11 +8,11 @@ from sklearn.linear_model import Lasso
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVR
 
-from alzmodels.braak import training
-from alzmodels.braak.local_surrogates import PAPER_ALPHAS
-from alzmodels.braak.models import TrainingRows
-from alzmodels.braak.network import HIDDEN_UNITS
-from alzmodels.braak.svr import Grid
+from alzmodels.braak.explanation.local_surrogates import PAPER_ALPHAS
+from alzmodels.braak.learning import training
+from alzmodels.braak.learning.models import TrainingRows
+from alzmodels.braak.learning.network import HIDDEN_UNITS
+from alzmodels.braak.learning.svr import Grid
 
 _SCORING = "neg_mean_absolute_error"
 

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from alzmodels.braak.harmonise import fit_harmoniser
-from alzmodels.braak.models import TrainingRows
+from alzmodels.braak.learning.models import TrainingRows
+from alzmodels.braak.learning.svr import FULL_GRID, PRUNED_GRID, compile_search, fit_svr
 from alzmodels.braak.options import ALL
-from alzmodels.braak.svr import FULL_GRID, PRUNED_GRID, compile_search, fit_svr
+from alzmodels.braak.preparation.harmonise import fit_harmoniser
 from alzmodels.synthetic.braak_samples import draw_sample
 from benchmarks.resume import resumable
 from benchmarks.timing import cpu_seconds

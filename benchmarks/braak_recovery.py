@@ -3,11 +3,11 @@
 import argparse
 from functools import partial
 
-from alzmodels.braak.importance import TOP, explain
-from alzmodels.braak.models import MODELS
+from alzmodels.braak.evaluation.scores import score_models
+from alzmodels.braak.evaluation.validation import cross_validate
+from alzmodels.braak.explanation.importance import TOP, explain
+from alzmodels.braak.learning.models import MODELS
 from alzmodels.braak.options import LearningOptions
-from alzmodels.braak.scores import score_models
-from alzmodels.braak.validation import cross_validate
 from alzmodels.synthetic.braak_samples import PLANTED, draw_sample
 from benchmarks.resume import resumable
 

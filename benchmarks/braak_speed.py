@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from alzmodels.braak import training
-from alzmodels.braak.cohort import form_cohort
-from alzmodels.braak.models import TrainingRows
-from alzmodels.braak.network import weight_shapes
+from alzmodels.braak.evaluation.validation import Fold
+from alzmodels.braak.learning import training
+from alzmodels.braak.learning.models import TrainingRows
+from alzmodels.braak.learning.network import weight_shapes
+from alzmodels.braak.learning.svr import FULL_GRID, PRUNED_GRID, compile_search, fit_svr
+from alzmodels.braak.learning.svr_path import path_errors
 from alzmodels.braak.options import ALL
+from alzmodels.braak.preparation.cohort import form_cohort
 from alzmodels.braak.reading.scans import read_scans
-from alzmodels.braak.svr import FULL_GRID, PRUNED_GRID, compile_search, fit_svr
-from alzmodels.braak.svr_path import path_errors
-from alzmodels.braak.validation import Fold
 from alzmodels.studies.braak_ml.settings import BraakMlSettings
 from alzmodels.studies.braak_ml.study import locate_inputs
 from alzmodels.synthetic.braak_samples import draw_sample

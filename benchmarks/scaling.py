@@ -46,8 +46,8 @@ def ensemble(paths: int) -> Job:
 
 
 def cross_validation(people: int = 60, regions: int = 22) -> Job:
+    from alzmodels.braak.evaluation.validation import cross_validate
     from alzmodels.braak.options import LearningOptions
-    from alzmodels.braak.validation import cross_validate
     from alzmodels.synthetic.braak_samples import STAGE_COLUMNS, draw_sample
 
     sample = draw_sample(people, seed=0, regions=regions, sets=STAGE_COLUMNS)

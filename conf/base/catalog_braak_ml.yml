@@ -43,13 +43,13 @@ braak_ml.scans:
 braak_ml.cohort:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/03_primary/braak_ml/cohort
-  result_type: list[alzmodels.braak.cohort.Cohort]
+  result_type: list[alzmodels.braak.preparation.cohort.Cohort]
   metadata: {kedro-viz: {layer: primary}}
 
 braak_ml.held_out_predictions:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/06_models/braak_ml/held_out_predictions
-  result_type: dict[str, alzmodels.braak.validation.Validation]
+  result_type: dict[str, alzmodels.braak.evaluation.validation.Validation]
   metadata: {kedro-viz: {layer: models}}
 
 braak_ml.scores:
@@ -67,13 +67,13 @@ braak_ml.model:
 braak_ml.group_statistics:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/braak_ml/group_statistics
-  result_type: list[alzmodels.braak.describe.Description]
+  result_type: list[alzmodels.braak.preparation.describe.Description]
   metadata: {kedro-viz: {layer: model_output}}
 
 braak_ml.importance:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/braak_ml/importance
-  result_type: list[alzmodels.braak.importance.Importance]
+  result_type: list[alzmodels.braak.explanation.importance.Importance]
   metadata: {kedro-viz: {layer: model_output}}
 
 braak_ml.new_predictions:

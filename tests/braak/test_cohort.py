@@ -5,9 +5,9 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from alzmodels import storage
-from alzmodels.braak.cohort import Cohort, form_cohort
-from alzmodels.braak.describe import describe
 from alzmodels.braak.options import CohortOptions, LearningOptions
+from alzmodels.braak.preparation.cohort import Cohort, form_cohort
+from alzmodels.braak.preparation.describe import describe
 from alzmodels.braak.reading.scans import read_scans
 from alzmodels.errors import InputError
 

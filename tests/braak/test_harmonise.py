@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alzmodels.braak.combat import fit_combat
-from alzmodels.braak.harmonise import fit_harmoniser
+from alzmodels.braak.preparation.combat import fit_combat
+from alzmodels.braak.preparation.harmonise import fit_harmoniser
 from alzmodels.synthetic.braak_samples import draw_sample
 
 SITES, COVARIATE = np.eye(2)[[0] * 5 + [1] * 5], np.array([[1.0, 0] * 5]).T

@@ -5,8 +5,8 @@ import pytest
 from lime.lime_tabular import LimeTabularExplainer
 from sklearn.linear_model import Lasso
 
-from alzmodels.braak.importance import explain
-from alzmodels.braak.local_surrogates import lime_weights
+from alzmodels.braak.explanation.importance import explain
+from alzmodels.braak.explanation.local_surrogates import lime_weights
 from alzmodels.braak.options import LearningOptions
 from alzmodels.synthetic.braak_samples import PLANTED, draw_sample
 

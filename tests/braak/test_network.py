@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from alzmodels.braak import training
-from alzmodels.braak.network import HIDDEN_UNITS, Networks
-from alzmodels.braak.training import Batches, Trainer
+from alzmodels.braak.learning import training
+from alzmodels.braak.learning.network import HIDDEN_UNITS, Networks
+from alzmodels.braak.learning.training import Batches, Trainer
 
 INPUTS = 22  # as in the synthetic study, so that the tests share compiled programs
 

@@ -4,9 +4,9 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVR
 
-from alzmodels.braak.ridge import PENALTIES, fit_ridge
-from alzmodels.braak.sample import split_people
-from alzmodels.braak.svr import FULL_GRID, PRUNED_GRID, Grid, fit_svr, grid_errors
+from alzmodels.braak.learning.ridge import PENALTIES, fit_ridge
+from alzmodels.braak.learning.svr import FULL_GRID, PRUNED_GRID, Grid, fit_svr, grid_errors
+from alzmodels.braak.preparation.sample import split_people
 from alzmodels.synthetic.braak_samples import draw_sample
 from benchmarks.braak_plain import search_svr
 

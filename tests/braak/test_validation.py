@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from alzmodels.braak.models import MODELS
+from alzmodels.braak.evaluation.resampling import Bootstrap
+from alzmodels.braak.evaluation.scores import score_models, shuffled_targets
+from alzmodels.braak.evaluation.validation import cross_validate, outer_folds
+from alzmodels.braak.learning.models import MODELS
 from alzmodels.braak.options import ALL, LearningOptions
-from alzmodels.braak.resampling import Bootstrap
-from alzmodels.braak.sample import split_people
-from alzmodels.braak.scores import score_models, shuffled_targets
-from alzmodels.braak.validation import cross_validate, outer_folds
+from alzmodels.braak.preparation.sample import split_people
 from alzmodels.synthetic.braak_samples import draw_sample
 
 QUICK = LearningOptions(folds=4)

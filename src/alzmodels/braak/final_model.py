@@ -8,14 +8,14 @@ import pandas as pd
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from alzmodels import storage
-from alzmodels.braak.cohort import MIN_PEOPLE, Cohort
-from alzmodels.braak.harmonise import LARGEST_Z, SITE, Harmoniser, fit_harmoniser
-from alzmodels.braak.models import BASELINE, MODELS, Models, TrainingRows, fit_models
+from alzmodels.braak.evaluation.resampling import Bootstrap
+from alzmodels.braak.evaluation.scores import interval_columns
+from alzmodels.braak.learning.models import BASELINE, MODELS, Models, TrainingRows, fit_models
 from alzmodels.braak.options import ALL, CohortOptions, LearningOptions
+from alzmodels.braak.preparation.cohort import MIN_PEOPLE, Cohort
+from alzmodels.braak.preparation.harmonise import LARGEST_Z, SITE, Harmoniser, fit_harmoniser
 from alzmodels.braak.reading.records import tracer_name
 from alzmodels.braak.reading.scans import TABLE_ROLES, Scans, exclude, read_scans
-from alzmodels.braak.resampling import Bootstrap
-from alzmodels.braak.scores import interval_columns
 from alzmodels.errors import InputError
 from alzmodels.parallel import Mapper, task_seed
 from alzmodels.tables import name_key

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.braak.options import ALL
-from alzmodels.braak.sample import Sample
+from alzmodels.braak.preparation.sample import Sample
 
 MMSE_MEAN, MMSE_SD = 25.5, 3.0
 CORRELATION = 0.5

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from alzmodels.braak.cohort import form_cohort
 from alzmodels.braak.options import CohortOptions
+from alzmodels.braak.preparation.cohort import form_cohort
 from alzmodels.braak.reading.scans import read_scans
 from alzmodels.errors import InputError
 

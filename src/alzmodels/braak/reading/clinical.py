@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from alzmodels.braak.harmonise import SITE
 from alzmodels.braak.options import CohortOptions
+from alzmodels.braak.preparation.harmonise import SITE
 from alzmodels.braak.reading.visits import Source, Tables
 from alzmodels.errors import InputError
 from alzmodels.tables import name_key

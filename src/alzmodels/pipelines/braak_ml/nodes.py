@@ -13,12 +13,12 @@ from alzmodels.studies.braak_ml.settings import BraakMlSettings
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from alzmodels.braak.cohort import Cohort
-    from alzmodels.braak.describe import Description
+    from alzmodels.braak.evaluation.validation import Validation
+    from alzmodels.braak.explanation.importance import Importance
     from alzmodels.braak.final_model import Application, FinalModel
-    from alzmodels.braak.importance import Importance
+    from alzmodels.braak.preparation.cohort import Cohort
+    from alzmodels.braak.preparation.describe import Description
     from alzmodels.braak.reading.scans import Scans
-    from alzmodels.braak.validation import Validation
     from alzmodels.report.document import ParticipantPages, Picture, Report
     from alzmodels.studies.braak_ml.study import Inputs, Study
 
@@ -45,13 +45,13 @@ def match_scans_to_visits(inputs: "Inputs", saved_model: Path | None) -> "Scans"
 
 
 def select_cohort(settings: BraakMlSettings, scans: "Scans") -> "list[Cohort]":
-    from alzmodels.braak.cohort import form_cohort
+    from alzmodels.braak.preparation.cohort import form_cohort
 
     return [] if settings.model else [form_cohort(scans)]
 
 
 def compare_groups_and_correlate(settings: BraakMlSettings, cohorts: "list[Cohort]") -> "list[Description]":
-    from alzmodels.braak.describe import describe
+    from alzmodels.braak.preparation.describe import describe
 
     return [describe(cohort, settings) for cohort in cohorts]
 
@@ -59,7 +59,7 @@ def compare_groups_and_correlate(settings: BraakMlSettings, cohorts: "list[Cohor
 def harmonise_and_cross_validate(
     settings: BraakMlSettings, cohorts: "list[Cohort]"
 ) -> "dict[str, Validation]":
-    from alzmodels.braak.validation import cross_validate
+    from alzmodels.braak.evaluation.validation import cross_validate
 
     return cross_validate(cohorts[0].sample, settings, parallel_map("Folds")) if cohorts else {}
 
@@ -67,7 +67,7 @@ def harmonise_and_cross_validate(
 def score_predictions(
     settings: BraakMlSettings, cohorts: "list[Cohort]", validations: "dict[str, Validation]"
 ) -> "list[DataFrame]":
-    from alzmodels.braak.scores import score_models
+    from alzmodels.braak.evaluation.scores import score_models
 
     return [
         score_models(cohort.sample, validations, settings, parallel_map("Permuted folds"))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from alzmodels.braak.final_model import Application, FinalModel
-from alzmodels.braak.models import MODELS
+from alzmodels.braak.learning.models import MODELS
 from alzmodels.braak.reading.scans import Scans
 from alzmodels.report.braak_ml.estimates import estimate_row
 from alzmodels.report.braak_ml.study_report import count_reasons, people_columns

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from alzmodels.braak.importance import Ranking
-from alzmodels.braak.validation import PAPER_MODELS
+from alzmodels.braak.evaluation.validation import PAPER_MODELS
+from alzmodels.braak.explanation.importance import Ranking
 from alzmodels.studies.braak_ml.study import Study
 
 Row = dict[str, Any]

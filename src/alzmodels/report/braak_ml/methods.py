@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from alzmodels.braak.importance import EXPLAINED_PER_FOLD
-from alzmodels.braak.local_surrogates import NEIGHBOURS
-from alzmodels.braak.models import INNER_FOLDS
-from alzmodels.braak.options import ALL
-from alzmodels.braak.resampling import RESAMPLES
-from alzmodels.braak.training import (
+from alzmodels.braak.evaluation.resampling import RESAMPLES
+from alzmodels.braak.explanation.importance import EXPLAINED_PER_FOLD
+from alzmodels.braak.explanation.local_surrogates import NEIGHBOURS
+from alzmodels.braak.learning.models import INNER_FOLDS
+from alzmodels.braak.learning.training import (
     ENSEMBLE_SIZE,
     PAPER_MAX_EPOCHS,
     PAPER_PATIENCE,
     RECIPE_BATCH,
     RECIPE_RATE,
 )
+from alzmodels.braak.options import ALL
 from alzmodels.report.braak_ml.wording import group_label, listed
 from alzmodels.studies.braak_ml.study import Study
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from alzmodels.braak.importance import TOP
-from alzmodels.braak.models import MODELS
+from alzmodels.braak.evaluation.validation import outer_folds
+from alzmodels.braak.explanation.importance import TOP
+from alzmodels.braak.learning.models import MODELS
 from alzmodels.braak.options import ALL
 from alzmodels.braak.reading.scans import Scans
-from alzmodels.braak.validation import outer_folds
 from alzmodels.report.braak_ml.estimates import estimates
 from alzmodels.report.braak_ml.methods import methods
 from alzmodels.report.braak_ml.verdicts import findings, verdicts

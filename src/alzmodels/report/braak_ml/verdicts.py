@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from alzmodels.braak.confounding import explained_by
-from alzmodels.braak.harmonise import MIN_LEVEL_ROWS, SITE
-from alzmodels.braak.importance import STEADY_SHARE, TOP
-from alzmodels.braak.models import BASELINE, MODELS
+from alzmodels.braak.explanation.importance import STEADY_SHARE, TOP
+from alzmodels.braak.learning.models import BASELINE, MODELS
 from alzmodels.braak.options import ALL
+from alzmodels.braak.preparation.confounding import explained_by
+from alzmodels.braak.preparation.harmonise import MIN_LEVEL_ROWS, SITE
 from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, listed, rho
 from alzmodels.report.document import Verdict
 from alzmodels.studies.braak_ml.study import Study

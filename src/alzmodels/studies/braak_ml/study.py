@@ -6,14 +6,14 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from alzmodels.braak.cohort import Cohort, form_cohort
-from alzmodels.braak.describe import Description, describe
+from alzmodels.braak.evaluation.scores import score_models
+from alzmodels.braak.evaluation.validation import Validation, cross_validate
+from alzmodels.braak.explanation.importance import Importance, explain
 from alzmodels.braak.final_model import Application, FinalModel, apply_model, train_final_model
-from alzmodels.braak.importance import Importance, explain
 from alzmodels.braak.options import ALL, CohortOptions
+from alzmodels.braak.preparation.cohort import Cohort, form_cohort
+from alzmodels.braak.preparation.describe import Description, describe
 from alzmodels.braak.reading.scans import Scans, read_scans
-from alzmodels.braak.scores import score_models
-from alzmodels.braak.validation import Validation, cross_validate
 from alzmodels.parallel import Mapper
 from alzmodels.studies.braak_ml.settings import BraakMlSettings
 from alzmodels.synthetic.braak_study import Truth, write_study

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from alzmodels.braak.harmonise import Coding
 from alzmodels.braak.options import ALL
+from alzmodels.braak.preparation.harmonise import Coding
+from alzmodels.braak.preparation.sample import Sample
 from alzmodels.braak.reading.diagnosis import CONTROL, MCI, group_name
 from alzmodels.braak.reading.scans import Scans, exclude
-from alzmodels.braak.sample import Sample
 from alzmodels.errors import InputError, suggest
 
 MIN_PEOPLE = 20

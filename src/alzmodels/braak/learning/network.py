@@ -65,7 +65,8 @@ class Networks:
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Return each network's predictions (networks, rows) from features (rows, features)."""
         layers = self.layers()
-        kernels, biases = [layers[0][:, : features.shape[1]]], [layers[1]]
+        input_kernel, input_bias, *_ = layers
+        kernels, biases = [input_kernel[:, : features.shape[1]]], [input_bias]
         for block, moments in enumerate(np.split(self.moments, np.cumsum(HIDDEN_UNITS)[:-1], axis=2)):
             # At prediction, normalisation is affine, so it folds into the next dense layer.
             scale, shift, kernel, bias = layers[4 * block + 2 : 4 * block + 6]

@@ -13,10 +13,10 @@ import numpy as np
 from numba import njit
 
 _TOLERANCE = 1e-3  # scikit-learn's default
-_BARRED = 1e100
+_BLOCKING_SLOPE = 1e100
 _MAX_STEPS = 10_000_000
-_ROW_BITS = 0xFFFF
-_FAST = {"contract", "nnan", "ninf", "nsz", "arcp"}
+_ROW_MASK = 0xFFFF
+_FAST_MATH_FLAGS = {"contract", "nnan", "ninf", "nsz", "arcp"}
 
 
 @njit(cache=True, inline="always")
@@ -26,18 +26,18 @@ def _key(value: float, row: int) -> np.int64:
     The compiler vectorises an integer maximum, but not a search for the largest float's position.
     """
     bits = np.float64(value).view(np.int64)
-    return ((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & ~_ROW_BITS) | row
+    return ((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & ~_ROW_MASK) | row
 
 
 @njit(cache=True, inline="always")
 def _slopes(coefficient: float, cost: float, epsilon: float) -> tuple[float, float]:
     """Return the slope of the penalty just above and just below a coefficient."""
-    above = _BARRED if coefficient >= cost else epsilon if coefficient >= 0 else -epsilon
-    below = -_BARRED if coefficient <= -cost else epsilon if coefficient > 0 else -epsilon
+    above = _BLOCKING_SLOPE if coefficient >= cost else epsilon if coefficient >= 0 else -epsilon
+    below = -_BLOCKING_SLOPE if coefficient <= -cost else epsilon if coefficient > 0 else -epsilon
     return above, below
 
 
-@njit(cache=True, fastmath=_FAST, error_model="numpy")
+@njit(cache=True, fastmath=_FAST_MATH_FLAGS, error_model="numpy")
 def _solve(
     kernel: np.ndarray,
     held_out: np.ndarray,
@@ -50,16 +50,18 @@ def _solve(
     rows = len(dual)
     above, below = np.empty(rows), np.empty(rows)
     for k in range(rows):
-        above[k], below[k] = (_BARRED, -_BARRED) if held_out[k] else _slopes(dual[k], cost, epsilon)
+        above[k], below[k] = (
+            (_BLOCKING_SLOPE, -_BLOCKING_SLOPE) if held_out[k] else _slopes(dual[k], cost, epsilon)
+        )
     i = j = np.int64(0)
     step, steps = 0.0, 0
     while True:
-        best_rise = best_fall = _key(-_BARRED, 0)
+        best_rise = best_fall = _key(-_BLOCKING_SLOPE, 0)
         for k in range(rows):
             gradient[k] += step * (np.float64(kernel[i, k]) - np.float64(kernel[j, k]))
             best_rise = max(best_rise, _key(-gradient[k] - above[k], k))
             best_fall = max(best_fall, _key(gradient[k] + below[k], k))
-        i, j = best_rise & _ROW_BITS, best_fall & _ROW_BITS
+        i, j = best_rise & _ROW_MASK, best_fall & _ROW_MASK
         lowest, highest = gradient[i] + above[i], gradient[j] + below[j]
         if highest - lowest < _TOLERANCE or steps == _MAX_STEPS:
             return -(lowest + highest) / 2, steps
@@ -67,7 +69,7 @@ def _solve(
         for k in range(rows):
             gap = max(gradient[k] + below[k] - lowest, 0.0)
             best_gain = max(best_gain, _key(gap * gap / max(1.0 - kernel[i, k], 1e-12), k))
-        j = best_gain & _ROW_BITS
+        j = best_gain & _ROW_MASK
         # A coefficient stops at zero, where the penalty's slope changes, or at its bound.
         ceiling, floor = (0.0 if dual[i] < 0 else cost), (0.0 if dual[j] > 0 else -cost)
         step = (gradient[j] + below[j] - lowest) / (2 * max(1.0 - kernel[i, j], 1e-12))
@@ -79,7 +81,7 @@ def _solve(
         steps += 1
 
 
-@njit(cache=True, fastmath=_FAST, error_model="numpy")
+@njit(cache=True, fastmath=_FAST_MATH_FLAGS, error_model="numpy")
 def _grow(dual: np.ndarray, gradient: np.ndarray, target: np.ndarray, old_cost: float, cost: float) -> None:
     """Scale a solution with C, so that coefficients at their bound start there again."""
     largest = 0.0
@@ -91,7 +93,7 @@ def _grow(dual: np.ndarray, gradient: np.ndarray, target: np.ndarray, old_cost: 
             gradient[k] = (gradient[k] + target[k]) * (cost / old_cost) - target[k]
 
 
-@njit(cache=True, fastmath=_FAST, error_model="numpy")
+@njit(cache=True, fastmath=_FAST_MATH_FLAGS, error_model="numpy")
 def path_errors(
     kernel: np.ndarray,
     target: np.ndarray,

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.svm import SVR
 
-from alzmodels.braak.svr_path import path_errors
+from alzmodels.braak.learning.svr_path import path_errors
 
 _SMALLEST_EXPONENT = -60.0  # below this a kernel entry is nothing, and slow to compute with
 

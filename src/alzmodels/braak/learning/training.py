@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alzmodels.braak.network import HIDDEN_UNITS, Networks
+from alzmodels.braak.learning.network import HIDDEN_UNITS, Networks
 
 PAPER_RATES = np.arange(1, 51) / 1000
 RECIPE_RATE = 0.01
@@ -64,7 +64,7 @@ class Trainer:
 
     def advance(self, which: np.ndarray, batches: Batches) -> None:
         """Train the networks numbered ``which``, in place. Those left out must never resume."""
-        from alzmodels.braak.network_program import run_steps
+        from alzmodels.braak.learning.network_program import run_steps
 
         steps, _, batch = batches.rows.shape
         # Stacks and steps are padded with repeats, so that one compiled program serves every fold.

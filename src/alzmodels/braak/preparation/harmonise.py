@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from alzmodels.braak.combat import MIN_FEATURES, ComBat, fit_combat
+from alzmodels.braak.preparation.combat import MIN_FEATURES, ComBat, fit_combat
 
 SITE = "site"
 MIN_LEVEL_ROWS = 3

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from alzmodels.braak.cohort import Cohort
-from alzmodels.braak.harmonise import SITE, fit_harmoniser
+from alzmodels.braak.evaluation.resampling import Bootstrap
+from alzmodels.braak.evaluation.scores import false_discovery_rates, interval_columns
 from alzmodels.braak.options import ALL, LearningOptions
+from alzmodels.braak.preparation.cohort import Cohort
+from alzmodels.braak.preparation.harmonise import SITE, fit_harmoniser
 from alzmodels.braak.reading.diagnosis import CONTROL, MCI
-from alzmodels.braak.resampling import Bootstrap
-from alzmodels.braak.scores import false_discovery_rates, interval_columns
 from alzmodels.parallel import task_seed
 
 EVERYONE = "everyone"

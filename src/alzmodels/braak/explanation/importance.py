@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from alzmodels.braak.confounding import explained_by
-from alzmodels.braak.harmonise import fit_harmoniser
-from alzmodels.braak.local_surrogates import lime_weights, published_surrogate
-from alzmodels.braak.models import Ensemble, fit_ensemble
+from alzmodels.braak.evaluation.resampling import Bootstrap
+from alzmodels.braak.evaluation.scores import ALPHA, false_discovery_rates, interval_columns
+from alzmodels.braak.evaluation.validation import Fold, rank_correlation
+from alzmodels.braak.explanation.local_surrogates import lime_weights, published_surrogate
+from alzmodels.braak.learning.models import Ensemble, fit_ensemble
+from alzmodels.braak.learning.training import train_as_published
 from alzmodels.braak.options import ALL, LearningOptions
-from alzmodels.braak.resampling import Bootstrap
-from alzmodels.braak.sample import Sample
-from alzmodels.braak.scores import ALPHA, false_discovery_rates, interval_columns
-from alzmodels.braak.training import train_as_published
-from alzmodels.braak.validation import Fold, rank_correlation
+from alzmodels.braak.preparation.confounding import explained_by
+from alzmodels.braak.preparation.harmonise import fit_harmoniser
+from alzmodels.braak.preparation.sample import Sample
 from alzmodels.parallel import Mapper, task_seed
 
 TOP = 3

@@ -8,12 +8,12 @@ from itertools import islice
 import numpy as np
 from scipy.stats import rankdata
 
-from alzmodels.braak.harmonise import fit_harmoniser
-from alzmodels.braak.models import TrainingRows, fit_models
+from alzmodels.braak.learning.models import TrainingRows, fit_models
+from alzmodels.braak.learning.svr import FULL_GRID, compile_search, fit_svr
+from alzmodels.braak.learning.training import PAPER_RATES, train_as_published
 from alzmodels.braak.options import LearningOptions
-from alzmodels.braak.sample import Sample, split_people
-from alzmodels.braak.svr import FULL_GRID, compile_search, fit_svr
-from alzmodels.braak.training import PAPER_RATES, train_as_published
+from alzmodels.braak.preparation.harmonise import fit_harmoniser
+from alzmodels.braak.preparation.sample import Sample, split_people
 from alzmodels.parallel import Mapper, task_seed
 
 PAPER_MODELS = {"svr_paper": "svr", "ann_paper": "ann"}

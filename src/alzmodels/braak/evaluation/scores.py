@@ -7,12 +7,17 @@ import pandas as pd
 from scipy.stats import spearmanr
 from statsmodels.stats.multitest import multipletests
 
-from alzmodels.braak.confounding import explained_by
-from alzmodels.braak.models import BASELINE, MODELS
+from alzmodels.braak.evaluation.resampling import Bootstrap, Estimate
+from alzmodels.braak.evaluation.validation import (
+    PAPER_MODELS,
+    Validation,
+    cross_validate_targets,
+    rank_correlation,
+)
+from alzmodels.braak.learning.models import BASELINE, MODELS
 from alzmodels.braak.options import LearningOptions
-from alzmodels.braak.resampling import Bootstrap, Estimate
-from alzmodels.braak.sample import Sample
-from alzmodels.braak.validation import PAPER_MODELS, Validation, cross_validate_targets, rank_correlation
+from alzmodels.braak.preparation.confounding import explained_by
+from alzmodels.braak.preparation.sample import Sample
 from alzmodels.parallel import Mapper, task_seed
 
 ALPHA = 0.05

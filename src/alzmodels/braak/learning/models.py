@@ -6,14 +6,14 @@ from operator import call
 
 import numpy as np
 
-from alzmodels.braak.confounding import explained_by
-from alzmodels.braak.harmonise import Harmoniser
-from alzmodels.braak.network import Networks
+from alzmodels.braak.learning.network import Networks
+from alzmodels.braak.learning.ridge import Line, fit_ridge
+from alzmodels.braak.learning.svr import FULL_GRID, PRUNED_GRID, SupportVectors, fit_svr
+from alzmodels.braak.learning.training import ENSEMBLE_SIZE, RECIPE_RATE, search_rate, train_by_recipe
 from alzmodels.braak.options import LearningOptions
-from alzmodels.braak.ridge import Line, fit_ridge
-from alzmodels.braak.sample import Sample, split_people
-from alzmodels.braak.svr import FULL_GRID, PRUNED_GRID, SupportVectors, fit_svr
-from alzmodels.braak.training import ENSEMBLE_SIZE, RECIPE_RATE, search_rate, train_by_recipe
+from alzmodels.braak.preparation.confounding import explained_by
+from alzmodels.braak.preparation.harmonise import Harmoniser
+from alzmodels.braak.preparation.sample import Sample, split_people
 from alzmodels.parallel import Mapper
 
 INNER_FOLDS = 5

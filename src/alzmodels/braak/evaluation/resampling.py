@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from alzmodels.braak.confounding import flexible_design
+from alzmodels.braak.preparation.confounding import flexible_design
 
 RESAMPLES = 1000
-DEPENDENCE = np.sqrt(2)
+CROSS_VALIDATION_WIDENING = np.sqrt(2)
 """How much wider a cross-validated statistic varies than a bootstrap of fixed predictions suggests.
 
 Each of two people in different folds helps to predict the other, so their product enters the
@@ -33,7 +33,7 @@ class Estimate:
 class Bootstrap:
     """Resamples of people, as weights on scans. ``widening`` multiplies every standard error."""
 
-    def __init__(self, person: np.ndarray, seed: int, widening: float = DEPENDENCE) -> None:
+    def __init__(self, person: np.ndarray, seed: int, widening: float = CROSS_VALIDATION_WIDENING) -> None:
         people, numbered = np.unique(person, return_inverse=True)
         self.people, self.widening = len(people), widening
         counts = np.random.default_rng(seed).multinomial(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from alzmodels.braak.harmonise import Coding
+from alzmodels.braak.preparation.harmonise import Coding
 
 
 def flexible_design(covariates: pd.DataFrame) -> np.ndarray:

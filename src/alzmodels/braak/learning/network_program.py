@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from alzmodels.braak.network import HIDDEN_UNITS, NORMALISATION_EPSILON, weight_shapes
+from alzmodels.braak.learning.network import HIDDEN_UNITS, NORMALISATION_EPSILON, weight_shapes
 
 # The matrices are too small to share among threads, and folds already run side by side.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
@@ -43,13 +43,15 @@ def _gradient(weights: Any, features: Any, target: Any, share: Any, dropout_bits
             moments.append(tf.concat([mean, variance], axis=1))
             activity = (activity - mean) * (tf.math.rsqrt(variance + NORMALISATION_EPSILON) * scale) + shift
             activity *= 2 * tf.cast(tf.bitwise.right_shift(bits, row) & 1, tf.float32)
-        loss = tf.reduce_sum(share * tf.abs(activity @ layers[-2] + layers[-1] - target))
+        *_, output_kernel, output_bias = layers
+        loss = tf.reduce_sum(share * tf.abs(activity @ output_kernel + output_bias - target))
     gradient = [tf.reshape(piece, (count, -1)) for piece in tape.gradient(loss, layers)]
     return tf.concat(gradient, axis=1), tf.concat(moments, axis=2)
 
 
 def _take_steps(*arrays: Any) -> Any:
-    state, (rates, first_step, steps), batches = arrays[:4], arrays[4:7], arrays[7:]
+    weights, moments, mean, square, rates, first_step, steps, *batches = arrays
+    state = weights, moments, mean, square
 
     def step(index: Any, weights: Any, moments: Any, mean: Any, square: Any) -> tuple[Any, ...]:
         gradient, seen = _gradient(weights, *(array[index] for array in batches))

@@ -4,7 +4,7 @@ import numpy as np
 from lime.lime_tabular import LimeTabularExplainer
 from sklearn.linear_model import Lasso, lasso_path
 
-from alzmodels.braak.models import Ensemble, TrainingRows
+from alzmodels.braak.learning.models import Ensemble, TrainingRows
 
 NEIGHBOURS = 5000
 PAPER_ALPHAS = np.array([10, 2, 1, 0.5, 0.2, 0.1, 0.05, 0.01])

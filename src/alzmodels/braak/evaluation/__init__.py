@@ -1,0 +1,1 @@
+"""Cross-validation, and the scores and intervals that judge it."""

@@ -1,0 +1,1 @@
+"""The models, and how each is trained on one set of rows."""

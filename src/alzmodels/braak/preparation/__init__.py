@@ -1,0 +1,1 @@
+"""From scans to the rows that are modelled: who is in, their covariates, and harmonisation."""
