@@ -63,6 +63,7 @@ def test_runs_are_joined_from_rows_and_from_one_cell(read):
             "column 'participant', row 3: the cell is empty",
         ),
         ("participant,session,file\nsecret,1,a.fif\nSECRET,2,b.fif", "row 3: it differs from row 2 only"),
+        ("participant,session,file\n8,1,a.fif\n8.0,2,b.fif", "row 3: it differs from row 2 only"),
         ("participant,session,file,drug\nsecret,1,a.fif,0\nsecret,1,b.fif,1", "row 3: a duplicate of row 2"),
         ("participant,session,file,MMSE\nsecret,1,a.fif,secret", "column 'MMSE', row 2"),
         ("participant,session,file,bem\nsecret,1,a.fif,b.fif", "both 'bem' and 'trans'"),

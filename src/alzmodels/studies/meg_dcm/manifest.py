@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from alzmodels.cohorts.identifiers import refuse_lookalikes
 from alzmodels.errors import InputError
 from alzmodels.options import TableOptions
 from alzmodels.tables import Table, name_key, read_table
@@ -90,7 +91,7 @@ def read_manifest(path: Path | str, options: TableOptions | None = None) -> Mani
             )
     cells["study"] = cells.get("study", "")
     for name in ("study", "participant"):
-        _refuse_near_twins(table, cells[name])
+        refuse_lookalikes(table, cells[name])
     sessions = cells.groupby([cells[name].str.casefold() for name in _IDENTITY], sort=False)
     if sessions.ngroups > MAX_RECORDINGS:
         raise table.error(f"it lists more than {MAX_RECORDINGS:,} recordings, which is the limit.")
@@ -135,16 +136,6 @@ def _column(table: Table, name: str, label: str) -> pd.Series:
 
 def _first(wrong: pd.Series) -> int:
     return int(wrong.idxmax())
-
-
-def _refuse_near_twins(table: Table, names: pd.Series) -> None:
-    """A spreadsheet turns 007 into 7 in some rows, and that would part a person's sessions."""
-    keys = names.str.casefold().str.lstrip("0")
-    differs = names != names.groupby(keys).transform("first")
-    if differs.any():
-        row = _first(differs)
-        problem = f"it differs from row {_first(keys == keys[row])} only in letter case or leading zeros."
-        raise table.error(f"{problem} Spell them alike, or tell them apart.", str(names.name), row)
 
 
 def _refuse_disagreement(table: Table, runs: pd.DataFrame) -> None:
