@@ -13,9 +13,26 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from alzmodels.dcm.kernels.equations import DELAY, SHARPNESS, Wiring
+from alzmodels.dcm.kernels.equations import (
+    BETWEEN_SOURCES,
+    DELAY_BETWEEN,
+    SHARPNESS,
+    UNDELAYED,
+    WITHIN_SOURCE,
+    Wiring,
+)
 from alzmodels.dcm.network import Network
-from alzmodels.dcm.parameters import EXCITATION, INHIBITION, POPULATIONS, RECEPTORS, effect_name
+from alzmodels.dcm.parameters import (
+    DEEP,
+    EXCITATION,
+    INHIBITION,
+    INTERNEURON,
+    POPULATIONS,
+    RECEPTORS,
+    STELLATE,
+    SUPERFICIAL,
+    effect_name,
+)
 
 CONTRIBUTIONS = tuple(f"contribution:{population}" for population in POPULATIONS)
 """Each population's weight in its source's dipole, less the prior mean: 1 for superficial cells."""
@@ -25,7 +42,10 @@ _CAPACITANCES = (128.0, 128.0, 256.0, 32.0)  # in units of the leak conductance 
 _TIME_CONSTANTS_MS = {"ampa": 4.0, "gaba": 16.0, "nmda": 100.0}
 _EXCITATORY_GAIN = 2.0
 # Each direction's presynaptic population, and its weight on each target population.
-_PROJECTIONS = {"forward": (1, {0: 1 / 8}), "backward": (3, {1: 1 / 8, 2: 2 / 8})}
+_PROJECTIONS = {
+    "forward": (SUPERFICIAL, {STELLATE: 1 / 8}),
+    "backward": (DEEP, {SUPERFICIAL: 1 / 8, INTERNEURON: 2 / 8}),
+}
 _RECIPROCAL_DIVISOR = 9.0
 _ABSENT = 1e-100
 
@@ -47,7 +67,7 @@ class Circuit:
     @property
     def acting(self) -> np.ndarray:
         """The entries of a parameter vector that can change this circuit's response."""
-        idle = (self.wiring.term_row == DELAY + 1) & (len(self.sources) == 1)
+        idle = (self.wiring.term_row == DELAY_BETWEEN) & (len(self.sources) == 1)
         return np.unique(self.wiring.term_parameter[~idle])
 
 
@@ -64,7 +84,7 @@ def _shared_coefficients() -> list[_Coefficient]:
 
 
 def _population_coefficients(source: str, population: int, input_peak: float) -> list[_Coefficient]:
-    driven = population == 0 and input_peak > 0
+    driven = population == STELLATE and input_peak > 0
     return [
         _Coefficient(1 / _CAPACITANCES[population], {f"capacitance:{POPULATIONS[population]}": -1}),
         _Coefficient(1.0, {f"blockade:{source}": 1}),
@@ -87,7 +107,7 @@ def _synapses(
         terms: dict[str, float | np.ndarray] = {
             f"intrinsic:{name}:{POPULATIONS[origin]}->{POPULATIONS[population]}": 1
         }
-        if POPULATIONS[origin] == POPULATIONS[population] == "superficial":
+        if origin == population == SUPERFICIAL:
             terms |= {f"self_inhibition:{name}": 1, **effects("ampa", f"{name}->{name}")}
         yield source, origin, _Coefficient(weights[origin], terms)
     for direction, (origin, targets) in _PROJECTIONS.items():
@@ -119,7 +139,8 @@ def _wire(
             coefficients.append(weight)
             targets.append(target)
             origins.append(4 * sources.index(sender) + origin)
-            delays.append(2 if sender != source else int(origin != population))
+            local = UNDELAYED if origin == population else WITHIN_SOURCE
+            delays.append(local if sender == source else BETWEEN_SOURCES)
 
     constant = np.zeros((len(design), len(coefficients)))
     rows, columns, weights = [], [], []

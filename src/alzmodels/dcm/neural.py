@@ -10,10 +10,10 @@ from alzmodels.dcm.circuit import CONTRIBUTIONS, Circuit
 from alzmodels.dcm.kernels.equations import SparseRows
 from alzmodels.dcm.kernels.linearised import DIFFERENCE
 from alzmodels.dcm.options import DcmOptions
-from alzmodels.dcm.parameters import POPULATIONS, neural_prior
+from alzmodels.dcm.parameters import INTERNEURON, SUPERFICIAL, neural_prior
 from alzmodels.dcm.simulate import FIT_STEP_MS, INPUT_PEAK, Simulator
 
-FITTED_CONTRIBUTIONS = CONTRIBUTIONS[2:]
+FITTED_CONTRIBUTIONS = CONTRIBUTIONS[INTERNEURON:]
 _FINE_DIFFERENCE = 1e-5
 _RESPONSE_SAMPLES = 150
 
@@ -52,7 +52,7 @@ class NeuralModel:
             steps = np.vstack([np.zeros(len(names)), self.difference * np.eye(len(names))[acting]])
             self._nudges.append((circuit, acting, steps))
         at_prior = self.simulator.states(np.append(self.prior.mean, [0, 0]), _RESPONSE_SAMPLES)
-        superficial = at_prior[:, :, :, POPULATIONS.index("superficial"), 0]
+        superficial = at_prior[:, :, :, SUPERFICIAL, 0]
         self.response_mv = np.sqrt((superficial**2).mean(axis=(0, 1)))
 
     def signals(self, sets: np.ndarray, by_sample: SparseRows, n_rows: int) -> np.ndarray:

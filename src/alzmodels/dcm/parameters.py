@@ -18,6 +18,7 @@ from alzmodels.errors import InputError, suggest
 
 MAX_FREE_PARAMETERS = 1500
 POPULATIONS = ("stellate", "superficial", "interneuron", "deep")
+STELLATE, SUPERFICIAL, INTERNEURON, DEEP = range(len(POPULATIONS))
 RECEPTORS = ("ampa", "gaba", "nmda")
 
 # Synaptic weights within a source, [target, origin].

@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group.hierarchy import Hierarchy
 from alzmodels.dcm.group.inference import answer_with_hierarchy
-from alzmodels.dcm.group.likelihood import Likelihood
+from alzmodels.dcm.group.observations import Observations
 from alzmodels.dcm.group.questions import Question
 from alzmodels.dcm.group.reduction import reduce
 
@@ -46,7 +46,7 @@ def test_effects_and_predictions_equal_one_joint_gaussian_in_an_unbalanced_desig
     rng = np.random.default_rng(1)
     people, kinds = np.array([0, 1, 0, 2, 2, 2, 3]), np.array([0, 0, 1])
     design, effect_sd = np.column_stack([np.ones(7), rng.normal(size=7)]), rng.uniform(1, 3, (2, 3))
-    likelihoods = [Likelihood(rng.normal(size=(k, 3)), rng.normal(size=k)) for k in (3, 2, 1, 3, 0, 2, 3)]
+    likelihoods = [Observations(rng.normal(size=(k, 3)), rng.normal(size=k)) for k in (3, 2, 1, 3, 0, 2, 3)]
 
     hierarchy = Hierarchy(likelihoods, people, design, effect_sd, kinds)
 

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group.averaging import ModelAverage, average_models, search_models
 from alzmodels.dcm.group.hierarchy import Hierarchy
-from alzmodels.dcm.group.likelihood import Likelihood
+from alzmodels.dcm.group.observations import Observations
 from alzmodels.dcm.group.peb import effect_names
 from alzmodels.dcm.group.questions import NOWHERE, Answer, Question, kind_of
 from alzmodels.dcm.group.summaries import effect_table, model_table
@@ -37,7 +37,7 @@ class EffectModel:
         self,
         question: Question,
         prior: Gaussian,
-        likelihoods: Sequence[Likelihood],
+        likelihoods: Sequence[Observations],
         misfits: np.ndarray,
         start: np.ndarray | None = None,
     ) -> None:

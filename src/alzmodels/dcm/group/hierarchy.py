@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
-from alzmodels.dcm.group.likelihood import Likelihood
+from alzmodels.dcm.group.observations import Observations
 
 # The prior on log variances, relative to the first-level prior variance: (person, session).
 _LOG_VARIANCE_MEANS = np.log([1 / 2, 1 / 4])
@@ -76,7 +76,7 @@ class Hierarchy:
 
     def __init__(
         self,
-        likelihoods: Sequence[Likelihood],
+        likelihoods: Sequence[Observations],
         people: np.ndarray,
         design: np.ndarray,
         effect_sd: np.ndarray,
@@ -140,7 +140,7 @@ class Hierarchy:
                 )
         return [priors[recording] for recording in range(len(priors))]
 
-    def _stack(self, likelihoods: Sequence[Likelihood], recordings: np.ndarray) -> _Person:
+    def _stack(self, likelihoods: Sequence[Observations], recordings: np.ndarray) -> _Person:
         own = [likelihoods[recording] for recording in recordings]
         owner = np.repeat(np.arange(len(own)), [likelihood.values.size for likelihood in own])
         rows = np.concatenate([likelihood.rows for likelihood in own])

@@ -8,7 +8,7 @@ import numpy as np
 
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group.effects import EffectModel
-from alzmodels.dcm.group.likelihood import Likelihood
+from alzmodels.dcm.group.observations import Observations
 from alzmodels.dcm.group.questions import Answer, Question
 
 Refitter: TypeAlias = Callable[[Sequence[Gaussian]], Sequence[tuple[Gaussian, Gaussian]]]
@@ -36,7 +36,7 @@ def answer_with_hierarchy(
     prior, posteriors
         The first-level prior, and each recording's posterior under it, over all free parameters.
     """
-    likelihoods = [Likelihood.from_fit(prior, posterior, prior) for posterior in posteriors]
+    likelihoods = [Observations.from_fit(prior, posterior, prior) for posterior in posteriors]
     misfits = _misfits(likelihoods)
     model = EffectModel(question, prior, likelihoods, misfits)
     blind = model.answer()
@@ -54,7 +54,7 @@ def answer_with_hierarchy(
             Gaussian(prior.names, mean.copy(), prediction.covariance / misfit)
             for mean, prediction, misfit in zip(means, predictions, misfits, strict=True)
         ]
-        likelihoods = [Likelihood.from_fit(*refit, prior) for refit in refitter(priors)]
+        likelihoods = [Observations.from_fit(*refit, prior) for refit in refitter(priors)]
         misfits = misfits * (_misfits(likelihoods) / misfits) ** step
         model = EffectModel(question, prior, likelihoods, misfits, model.log_variances)
         previous_gap, gap = gap, (model.mean - effects) / model.sd
@@ -72,5 +72,5 @@ def _next_step(step: float, previous_gap: np.ndarray, gap: np.ndarray) -> float:
     return float(np.clip(-step * (previous_gap @ change) / (change @ change + 1e-12), *_STEP_RANGE))
 
 
-def _misfits(likelihoods: Sequence[Likelihood]) -> np.ndarray:
+def _misfits(likelihoods: Sequence[Observations]) -> np.ndarray:
     return np.array([likelihood.misfit() for likelihood in likelihoods])

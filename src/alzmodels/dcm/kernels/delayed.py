@@ -6,11 +6,14 @@ import numpy as np
 
 from alzmodels.dcm.kernels.compilation import compiled, inlined
 from alzmodels.dcm.kernels.equations import (
+    BETWEEN_SOURCES,
     BLOCKADE,
     DECAY_RATE,
-    DELAY,
+    DELAY_BETWEEN,
+    DELAY_WITHIN,
     ELASTANCE,
     SHARPNESS,
+    WITHIN_SOURCE,
     Wiring,
     firing,
     magnesium_switch,
@@ -139,8 +142,8 @@ def integrate_delayed(
     n = wiring.n_populations
     n_samples = len(samples) // (n * n_kept)
     longest_lag = float(n_samples * n_substeps)
-    within = _delay(min(coefficients[DELAY] * (1 / step_ms), longest_lag))
-    between = _delay(min(coefficients[DELAY + 1] * (1 / step_ms), longest_lag)) if n > 4 else within
+    within = _delay(min(coefficients[DELAY_WITHIN] * (1 / step_ms), longest_lag))
+    between = _delay(min(coefficients[DELAY_BETWEEN] * (1 / step_ms), longest_lag)) if n > 4 else within
     ring_size = 1
     while ring_size < max(within.first + len(within.weights), between.first + len(between.weights)):
         ring_size *= 2
@@ -166,9 +169,9 @@ def integrate_delayed(
                 rate = rates[population] = firing(state[4 * population], coefficients[SHARPNESS])
                 history[unsigned((step & (ring_size - 1)) * n + population)] = rate
             _write_gates(coefficients, state, earlier_mv, gates)
-            _read_history(history, ring_size, step, within, rates, n)
+            _read_history(history, ring_size, step, within, rates, WITHIN_SOURCE * n)
             if n > 4:
-                _read_history(history, ring_size, step, between, rates, 2 * n)
+                _read_history(history, ring_size, step, between, rates, BETWEEN_SOURCES * n)
             write_drives(wiring, wiring.delayed_origin, coefficients, rates, stimulus, drives)
             _advance(coefficients, step_ms, drives, relaxation, gates, state)
         for population in range(n):

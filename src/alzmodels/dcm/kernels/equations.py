@@ -9,9 +9,12 @@ from alzmodels.dcm.kernels.compilation import inlined
 from alzmodels.dcm.kernels.lanes import Lanes, unsigned, zero_lanes
 
 # Rows of the coefficients. Those from SHARPNESS on are given as logarithms.
-READOUT, LATENCY, SHARPNESS, WIDTH, BACKGROUND, DELAY, POPULATION = 0, 4, 5, 6, 7, 8, 10
+READOUT, LATENCY, SHARPNESS, WIDTH, BACKGROUND = 0, 4, 5, 6, 7
+DELAY_WITHIN, DELAY_BETWEEN, POPULATION = 8, 9, 10
 # Each population then has these rows, and each synapse has one: its weight.
 ELASTANCE, BLOCKADE, INPUT_GAIN, DECAY_RATE, ROWS_PER_POPULATION = 0, 1, 2, 3, 6
+# What a synapse hears: its own population, another of its source, or another source.
+UNDELAYED, WITHIN_SOURCE, BETWEEN_SOURCES = 0, 1, 2
 
 
 class Wiring(NamedTuple):
@@ -23,7 +26,7 @@ class Wiring(NamedTuple):
     n_populations: int
     target: np.ndarray  # [synapse]: 3 * population + receptor
     origin: np.ndarray  # [synapse]: the presynaptic population
-    delayed_origin: np.ndarray  # the same, plus 0, 1 or 2 times n_populations: no, short or long delay
+    delayed_origin: np.ndarray  # the same, plus n_populations times UNDELAYED, WITHIN_SOURCE, ...
     constant: np.ndarray  # [condition, coefficient]
     term_row: np.ndarray
     term_parameter: np.ndarray

@@ -6,7 +6,8 @@ import numpy as np
 
 from alzmodels.dcm.kernels.compilation import compiled, inlined
 from alzmodels.dcm.kernels.equations import (
-    DELAY,
+    DELAY_BETWEEN,
+    DELAY_WITHIN,
     SparseRows,
     Wiring,
     stimulus_at,
@@ -52,7 +53,7 @@ def _linearise(wiring: Wiring, coefficients: np.ndarray, state: np.ndarray) -> t
                 jacobian.column[n_entries], jacobian.value[n_entries] = column, entry
                 n_entries += 1
                 if row // 4 != column // 4:
-                    delay = coefficients[DELAY if row // 16 == column // 16 else DELAY + 1]
+                    delay = coefficients[DELAY_WITHIN if row // 16 == column // 16 else DELAY_BETWEEN]
                     lagged.column[n_lagged], lagged.value[n_lagged] = column, entry * delay
                     n_lagged += 1
         jacobian.first[row + 1], lagged.first[row + 1] = n_entries, n_lagged

@@ -12,7 +12,7 @@ _TRUST_OBSERVATIONS = 4  # how many observations' worth of belief that the noise
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class Observations:
     """A fit's linearised likelihood, as observations ``values = rows @ theta + N(0, I)``.
 
     ``theta`` is the departure from the first-level prior mean, in prior SDs. The rows are orthogonal.
@@ -22,7 +22,7 @@ class Likelihood:
     values: np.ndarray
 
     @classmethod
-    def from_fit(cls, prior: Gaussian, posterior: Gaussian, first_level: Gaussian) -> "Likelihood":
+    def from_fit(cls, prior: Gaussian, posterior: Gaussian, first_level: Gaussian) -> "Observations":
         """Divide a posterior by the prior that it was fitted under."""
         sd = first_level.sd
         after, before = (
@@ -46,9 +46,9 @@ class Likelihood:
         deviance = np.sum(np.log(variances) + self.values**2 / variances, axis=1)
         return float(_MISFITS[np.argmin(deviance + _TRUST_OBSERVATIONS * (np.log(_MISFITS) + 1 / _MISFITS))])
 
-    def tempered(self, misfit: float) -> "Likelihood":
+    def tempered(self, misfit: float) -> "Observations":
         """Return the likelihood with ``misfit`` times the noise variance."""
-        return Likelihood(self.rows / np.sqrt(misfit), self.values / np.sqrt(misfit))
+        return Observations(self.rows / np.sqrt(misfit), self.values / np.sqrt(misfit))
 
     def posterior_mean(self, prior_mean: np.ndarray, prior_covariance: np.ndarray) -> np.ndarray:
         cross = prior_covariance @ self.rows.T
