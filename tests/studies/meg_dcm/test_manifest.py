@@ -52,9 +52,30 @@ def test_runs_are_joined_from_rows_and_from_one_cell(read):
     assert list(manifest.recordings) == ["participant", "session", "study", "row", "drug"]
 
 
+def test_columns_that_differ_by_a_sign_stay_apart(read):
+    manifest = read("participant,session,file,MCI+,MCI-,APOE4+\nx,1,a.fif,1,0,2")
+
+    assert manifest.recordings.loc[0, ["mci_plus", "mci_minus", "apoe4"]].tolist() == [1, 0, 2]
+
+
+def test_a_row_has_its_own_settings(read):
+    manifest = read(
+        "participant,session,file,Sound delay (ms),trigger channel,montage\n"
+        "x,1,a.fif,13.5,Status,biosemi64\ny,1,b.fif,,,meg/d.fif"
+    )
+
+    first, second = manifest.entries
+    assert (first.sound_delay_ms, first.trigger_channel, first.montage) == (13.5, "Status", "biosemi64")
+    assert (second.sound_delay_ms, second.montage) == (None, str(manifest.path.parent / "meg/d.fif"))
+    assert list(manifest.recordings) == ["participant", "session", "study", "row"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("participant,session,file\nsecret,1,~secret/a.fif", "row 2: no such file"),
+        ("participant,session,file,a b,A-B\nsecret,1,a.fif,1,2", "Rename one"),
+        ("participant,session,file,sound_delay_ms\nsecret,1,a.fif,2600", "row 2: .* 200, in milliseconds"),
         ("participant,sesion,file\nsecret,1,a.fif", "Did you mean 'sesion'"),
         ("participant,session,file\nsecret,1,secret.fif", "column 'file', row 2: no such file"),
         (f"participant,session,file\nsecret,1,{'secret' * 99}", "no such file"),

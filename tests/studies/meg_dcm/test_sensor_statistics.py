@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from alzmodels.evoked.mismatch import mismatch_waveform, planar_pairs, window_amplitude
+from alzmodels.report.meg_dcm.withholding import shareable_sensors
 from alzmodels.studies.meg_dcm.averages import Record
 from alzmodels.studies.meg_dcm.manifest import Manifest
 from alzmodels.studies.meg_dcm.sensor_statistics import compare_mismatch
@@ -105,3 +106,11 @@ def test_a_study_without_any_amplitude_skips_every_test_with_the_reason(cohort):
     records = [Record([], kind="eeg", response_problem="No Fz.")] * len(cohort)
     results = compare_mismatch(Manifest(Path(), recordings, ()), records, MegDcmSettings())
     assert results.skipped == dict.fromkeys(("severity", "progression", "diagnosis"), "No Fz.")
+
+
+def test_an_arm_of_four_is_tested_but_not_shared(cohort):
+    tests, results = compare(cohort[:28])
+    assert tests["diagnosis"].comparison.n == 16
+    shared = shareable_sensors(results)
+    assert [test.name for test in shared.tests] == ["severity", "progression"]
+    assert "fewer than 5" in shared.skipped["diagnosis"]

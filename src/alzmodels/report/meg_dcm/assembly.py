@@ -1,6 +1,7 @@
 """Joins the parts of ``meg_dcm``'s report, and of its participants' page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -8,6 +9,7 @@ from alzmodels.report.document import Block, Listing, ParticipantPages, Picture,
 from alzmodels.report.meg_dcm import fits, quality, sensors
 from alzmodels.report.meg_dcm.group import group_part, group_people
 from alzmodels.report.meg_dcm.sensor_figures import draw_amplitudes
+from alzmodels.report.meg_dcm.withholding import shareable_sensors
 from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.studies.meg_dcm.study import Study
@@ -25,6 +27,7 @@ def build_report(
 ) -> Report:
     group = group_part(study.groups, power, group_pictures, settings)
     verdicts, sections, metrics = [*group.verdicts], [*group.sections], group.metrics
+    study = replace(study, sensors=shareable_sensors(study.sensors))
     exclusions: list[Block] = []
     methods: list[str] = []
     if not study.saved:

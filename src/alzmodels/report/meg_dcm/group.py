@@ -9,6 +9,7 @@ from alzmodels.report.document import Block, Listing, Picture, Section, Verdict
 from alzmodels.report.meg_dcm import group_words as words
 from alzmodels.report.meg_dcm.group_estimates import group_estimates, tested_effects
 from alzmodels.report.meg_dcm.group_figures import draw_group, draw_people
+from alzmodels.report.meg_dcm.withholding import shareable_groups, withheld_effects, withholding_notes
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -34,6 +35,7 @@ def group_part(
     results: GroupResults, power: PowerCurve | None, pictures: Sequence[Picture], settings: MegDcmSettings
 ) -> GroupPart:
     """Put the results into words and tables. ``pictures`` are those of `draw_group`."""
+    results = shareable_groups(results)
     analyses = results.analyses
     findings = [words.finding(result, settings) for result in analyses]
     findings += [f"No {name} result. {reason}" for name, reason in results.skipped.items()]
@@ -97,6 +99,7 @@ def group_people(
         excluded := table.loc[table["status"] != "used", ["analysis", "participant", "session", "status"]]
     ):
         blocks.append(Listing("Left out of a group analysis", excluded))
+    blocks += withheld_effects(results)
     return [Section("People in the group analyses", blocks)], {"group_recordings": table}
 
 
@@ -119,9 +122,9 @@ def _section(result: AnalysisResult, picture: Picture, settings: MegDcmSettings)
         f"Effects, {design.unit}, as log scalings (+0.1 is about +10%). 'probability' is that of the sign. "
         "'averaged' is over models, and 'presence' is the probability that the effect is there at all."
     )
-    text = (
-        f"Design: {', '.join(design.question.design.columns)}. Tested: {', '.join(design.question.tested)}."
-    )
+    shown = answer.effects["covariate"].unique()
+    tested = [name for name in design.question.tested if name in shown]
+    text = " ".join([f"Design: {', '.join(shown)}. Tested: {', '.join(tested)}.", *withholding_notes(design)])
     if answer.elsewhere is not None:
         elsewhere = words.probability_text(answer.elsewhere)
         text += f" The probability of an effect on other parameters was 0.5 beforehand, and is {elsewhere}."

@@ -15,6 +15,7 @@ from alzmodels.report.meg_dcm.group_estimates import (
     headline_effects,
     tested_effects,
 )
+from alzmodels.report.meg_dcm.withholding import shareable_groups
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -26,7 +27,8 @@ _CONVENTIONAL_POWER = 0.8
 
 def draw_group(results: GroupResults, power: PowerCurve | None, settings: MegDcmSettings) -> list[Picture]:
     """Return one figure for each analysis, in order, and then the planner's."""
-    pictures = [_draw_analysis(result, number, settings) for number, result in enumerate(results.analyses, 1)]
+    analyses = shareable_groups(results).analyses
+    pictures = [_draw_analysis(result, number, settings) for number, result in enumerate(analyses, 1)]
     return pictures if power is None else [*pictures, _draw_power(power, settings)]
 
 

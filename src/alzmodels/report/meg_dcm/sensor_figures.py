@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREY, VERMILION, finish, house_style
+from alzmodels.report.meg_dcm.withholding import shareable_sensors
 from alzmodels.studies.meg_dcm.sensor_statistics import CONTRASTS, SensorResults, SensorTest
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
@@ -20,6 +21,7 @@ _SHOWN_MS = (-100, 400)
 @house_style()
 def draw_mismatch(results: SensorResults, settings: MegDcmSettings) -> list[Picture]:
     """Draw each test from group means alone, so that the figure can be shared."""
+    results = shareable_sensors(results)
     if not results.tests:
         return []
     figure, panels = _panels(results.tests)

@@ -1,5 +1,6 @@
 """Which group analyses a manifest supports, worked out and checked before anything is fitted."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,12 +14,14 @@ from alzmodels.studies.meg_dcm.covariates import coded_covariates
 from alzmodels.studies.meg_dcm.formulas import Formula, filter_rows
 from alzmodels.studies.meg_dcm.group_options import Analysis, GroupOptions
 from alzmodels.studies.meg_dcm.ready_made import COVARIATES, DRUG_TRIALS, Request, ready_made
+from alzmodels.studies.meg_dcm.small_groups import revealing_columns
 
 MIN_PEOPLE = 3
 MAX_SESSIONS = 24
 MAX_EFFECTS = 4000
 # "T" holds the time constants of the models that SPM ships.
 _CANDIDATE_KINDS = ("tau_ampa", "tau_gaba", "tau_nmda", "blockade", "T")
+_LEVEL = re.compile(r"\[.*\]", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Design:
     ``kind`` is the name of a ready-made analysis, or ``custom``.
     ``rows`` are the positions in the manifest of the question's recordings, and ``incomplete`` of
     those left out for want of a covariate. ``unit`` says what the tested effect is measured in.
+    ``terms`` lists the columns of each term of the formula, with those of the terms inside it.
     """
 
     name: str
@@ -37,6 +41,17 @@ class Design:
     rows: np.ndarray
     incomplete: np.ndarray
     question: Question
+    terms: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def withheld(self) -> set[str]:
+        """The columns that describe too few people for their estimates, or their names, to be shared."""
+        design = self.question.design
+        return revealing_columns(design, self.question.people, self.terms or [[name] for name in design])
+
+    @property
+    def shareable(self) -> bool:
+        return not self.withheld.issuperset(self.question.tested)
 
     def keeping(self, usable: np.ndarray) -> "Design":
         """Return the design over the manifest's ``usable`` rows alone."""
@@ -95,7 +110,8 @@ def plan_analyses(
     designs, refused = [], []
     for study, request in requests:
         try:
-            formula = Formula.parse(request.analysis.formula, request.analysis.effect, request.covariates)
+            whole = request.covariates if request.unit else covariates
+            formula = Formula.parse(request.analysis.formula, request.analysis.effect, whole)
             candidates, models = _candidates(request, options, method, parameters)
         except InputError as error:
             raise InputError(f"Analysis '{request.name}': {error}") from None
@@ -136,16 +152,17 @@ def _design(
     people: pd.Series,
     method: Method,
 ) -> Design:
-    complete = request.covariates[list(formula.variables.values())].notna().all(axis=1)
+    complete = request.covariates[formula.columns].notna().all(axis=1)
     rows, incomplete = complete.index[complete].to_numpy(), complete.index[~complete].to_numpy()
     _require_people(people[rows].nunique())
-    matrix, tested = formula.design(request.covariates.loc[rows])
-    matrix = (_centre(matrix) if method == "paper" else matrix).reset_index(drop=True)
-    question = Question(matrix, people[rows].to_numpy(), tested, candidates, models, request.analysis.search)
+    matrix = formula.design(request.covariates.loc[rows])
+    values = (_centre(matrix.values) if method == "paper" else matrix.values).reset_index(drop=True)
+    tested = matrix.tested
+    question = Question(values, people[rows].to_numpy(), tested, candidates, models, request.analysis.search)
     if request.unit:
-        return Design(request.name, request.name, "", request.unit, rows, incomplete, question)
+        return Design(request.name, request.name, "", request.unit, rows, incomplete, question, matrix.terms)
     unit = "group mean" if tested == ("Intercept",) else f"per unit of {formula.tested.name()}"
-    return Design(request.name, "custom", "", unit, rows, incomplete, question)
+    return Design(request.name, "custom", "", unit, rows, incomplete, question, matrix.terms)
 
 
 def check_estimable(question: Question, n_parameters: int) -> None:
@@ -159,12 +176,13 @@ def check_estimable(question: Question, n_parameters: int) -> None:
             f"Its columns times the model's free parameters exceed {MAX_EFFECTS}. Use fewer covariates."
         )
     for count, name in enumerate(design.columns[1:], 2):
+        term = _LEVEL.sub("", name)  # a level is a cell's text
         if design[name].nunique() < 2:
-            raise InputError(f"'{name}' has one value in all of its recordings.")
+            raise InputError(f"'{term}' has one value in all of its recordings.")
         so_far = design.iloc[:, 1:count]
         if np.linalg.matrix_rank((so_far - so_far.mean()) / so_far.std(), tol=1e-6) < count - 1:
             raise InputError(
-                f"'{name}' follows from the other covariates. Write a formula without one of them."
+                f"'{term}' follows from the other covariates. Write a formula without one of them."
             )
     if question.degrees_of_freedom < MIN_PEOPLE - 1:
         raise InputError(f"{question.n_people} people are too few for a design of {design.shape[1]} columns.")

@@ -1,7 +1,11 @@
 """The manifest's covariates: their ranges, and the coding of those that are text."""
 
+import re
+from collections.abc import Iterable
+
 import pandas as pd
 
+from alzmodels.cohorts.identifiers import plain_labels
 from alzmodels.errors import InputError, suggest
 from alzmodels.studies.meg_dcm.group_options import GroupOptions
 
@@ -12,6 +16,16 @@ _RANGES = {
     "years": (0, 30, "years since baseline, from 0 to 30 (not months, days or dates)"),
     "age": (0, 120, "an age in years"),
 }
+
+
+def column_name(header: str) -> str:
+    """Return ``scanner_site`` for ``Scanner site``: a name that a formula can use."""
+    return re.sub(r"\W+", "_", header.lower()).strip("_")
+
+
+def as_levels(values: Iterable[object]) -> pd.Series:
+    """Return one spelling for ``York`` and ``york``, or for 2 and 2.0. ``MCI+`` and ``MCI-`` stay apart."""
+    return plain_labels(pd.Series(values, dtype=object).astype("str").str.strip())
 
 
 def coded_covariates(
@@ -30,7 +44,7 @@ def coded_covariates(
             raise InputError(f"{source}, column '{column}', row {rows[wrong.argmax()]}: expected {expected}.")
 
     for key, reference in options.reference_levels.items():
-        column = key.strip().lower()
+        column = column_name(key)
         if column not in covariates:
             raise InputError(f"reference_levels: {source} has no column '{key}'. {suggest(key, covariates)}")
         covariates[column] = _categorical(covariates[column], reference, f"{source}, column '{column}'")
@@ -68,15 +82,11 @@ def _filled(values: pd.Series) -> pd.Series:
 
 
 def _categorical(values: pd.Series, reference: str, where: str) -> pd.Categorical:
-    labels = values[_filled(values)].map(_label)
+    labels, first = as_levels(values[_filled(values)]), as_levels([reference])[0]
     levels = sorted(set(labels))
-    if _label(reference) not in levels:
+    if first not in levels:
         raise InputError(
             f"{where}: no row has the reference level '{reference}'. Check meg_dcm.reference_levels."
         )
-    levels.sort(key=lambda level: level != _label(reference))
+    levels.sort(key=lambda level: level != first)
     return pd.Categorical(labels.reindex(values.index), levels)
-
-
-def _label(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value).strip().casefold()

@@ -1,7 +1,6 @@
 """From a formula and a row filter to a design matrix."""
 
-import ast
-import re
+import tokenize
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,122 +8,151 @@ import pandas as pd
 import patsy
 
 from alzmodels.errors import InputError, suggest
+from alzmodels.studies.meg_dcm.covariates import as_levels
+from alzmodels.studies.meg_dcm.expressions import Expression, is_text
 
 MAX_COLUMNS = 16
-_FUNCTIONS = {"log": np.log, "exp": np.exp, "sqrt": np.sqrt}
-_PATSY_FUNCTIONS = ("C", "I", "Q", "center", "standardize")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A design matrix.
+
+    ``terms`` lists each term's columns, with those of the terms inside it. ``levels`` are the tested term's,
+    the reference first, where it is one factor of categories.
+    """
+
+    values: pd.DataFrame
+    tested: tuple[str, ...]
+    terms: tuple[tuple[str, ...], ...]
+    levels: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed formula. ``variables`` maps each name as it was typed to its column."""
+    """A parsed formula. patsy expands its terms and codes its categories, but evaluates nothing."""
 
-    description: patsy.ModelDesc
-    variables: dict[str, str]
+    terms: list[patsy.Term]
+    factors: dict[str, Expression]
     tested: patsy.Term
+    whole: pd.DataFrame
 
     @classmethod
     def parse(cls, text: str, effect: str | None, covariates: pd.DataFrame) -> "Formula":
         """Check a formula against the covariates; ``effect`` names the tested term, by default the first."""
         try:
             description = patsy.ModelDesc.from_formula(text)
-            factors = [factor for term in description.rhs_termlist for factor in term.factors]
-            names = [name for factor in factors for name in _variables(factor.code)]
-        except (patsy.PatsyError, SyntaxError):
+        # patsy asserts that the text has no comment.
+        except (
+            patsy.PatsyError,
+            SyntaxError,
+            ValueError,
+            AssertionError,
+            RecursionError,
+            tokenize.TokenError,
+        ):
             raise InputError(
                 f"'{text}' is not a formula. Write the covariates, as in 'drug + age'."
             ) from None
         if description.lhs_termlist or patsy.INTERCEPT not in description.rhs_termlist:
             raise InputError("Write only the covariates, as in 'drug + age': no '~', and no '0 +' or '- 1'.")
-        for name in names:
-            _check_variable(name, covariates)
-        terms = {term.name().lower(): term for term in description.rhs_termlist}
-        wanted = effect.strip().lower() if effect else [*terms][min(1, len(terms) - 1)]
-        if wanted not in terms:
-            raise InputError(f"The effect '{effect}' is not a term of the formula. {suggest(wanted, terms)}")
-        return cls(description, {name: name.lower() for name in names}, terms[wanted])
+        codes = [[factor.code for factor in term.factors] for term in description.rhs_termlist]
+        factors = {code: _factor(code, covariates) for term in codes for code in term}
+        terms = [patsy.Term([patsy.LookupFactor(code) for code in term]) for term in codes]
+        names = {_term_key(term.name()): term for term in terms}
+        wanted = _term_key(effect) if effect else [*names][min(1, len(names) - 1)]
+        if wanted not in names:
+            raise InputError(f"The effect '{effect}' is not a term of the formula. {suggest(wanted, names)}")
+        return cls(terms, factors, names[wanted], covariates)
 
-    def design(self, covariates: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
-        """Return the design matrix of rows with no missing value, and its tested columns."""
+    @property
+    def columns(self) -> list[str]:
+        """The manifest's columns that it reads."""
+        return list(dict.fromkeys(name for factor in self.factors.values() for name in factor.columns))
+
+    def design(self, covariates: pd.DataFrame) -> Matrix:
+        """Return the design matrix of rows with no missing value."""
         data = pd.DataFrame(
-            {name: covariates[column] for name, column in self.variables.items()}, covariates.index
+            {code: factor.evaluate(covariates, self.whole) for code, factor in self.factors.items()},
+            covariates.index,
         )
-        for name in data.select_dtypes("category"):
-            if not (data[name].cat.codes == 0).any():
-                raise InputError(f"None of its rows has the reference level of '{name}'.")
-            data[name] = data[name].cat.remove_unused_categories()
+        for code, values in data.items():
+            if not is_text(values) and not np.isfinite(values).all():
+                raise InputError(f"Expected a finite design, but '{code}' is not a number in every row.")
+            if is_text(values) and values.nunique() > MAX_COLUMNS:
+                raise InputError(f"'{code}' has over {MAX_COLUMNS} levels, which is the limit.")
+        for code in data.select_dtypes("category"):
+            if patsy.LookupFactor(code) in self.tested.factors and not (data[code].cat.codes == 0).any():
+                raise InputError(f"None of its rows has the reference level of '{code}'.")
+            data[code] = data[code].cat.remove_unused_categories()
         try:
-            with np.errstate(all="ignore"):
-                design = patsy.dmatrix(
-                    self.description,
-                    data,
-                    patsy.EvalEnvironment([_FUNCTIONS]),
-                    NA_action="raise",
-                    return_type="dataframe",
-                )
-        except patsy.PatsyError:
-            raise InputError(
-                "The formula cannot be worked out for every row. Is a function given text or 0?"
-            ) from None
-        tested = tuple(design.columns[design.design_info.term_slices[self.tested]])
-        if design.shape[1] > MAX_COLUMNS or not tested or not np.isfinite(design.to_numpy()).all():
-            raise InputError(
-                f"Expected a finite design of at most {MAX_COLUMNS} columns (it has {design.shape[1]}), "
-                f"in which '{self.tested.name()}' varies."
+            design = patsy.dmatrix(
+                patsy.ModelDesc([], self.terms), data, NA_action="raise", return_type="dataframe"
             )
-        return pd.DataFrame(design.to_numpy(), design.index, design.columns), tested
+        except patsy.PatsyError:
+            raise InputError("The formula cannot be worked out for every row.") from None
+        info = design.design_info
+        columns = {term: tuple(design.columns[span]) for term, span in info.term_slices.items()}
+        if design.shape[1] > MAX_COLUMNS or not np.isfinite(design.to_numpy()).all():
+            raise InputError(
+                f"Expected a finite design of at most {MAX_COLUMNS} columns (it has {design.shape[1]})."
+            )
+        if not columns[self.tested]:
+            raise InputError(f"'{self.tested.name()}' has one value in all of its recordings.")
+        categories = {factor.name(): about.categories for factor, about in info.factor_infos.items()}
+        levels = tuple(as_levels(categories.get(self.tested.name()) or ()))
+        terms = tuple(
+            tuple(name for inner in columns if _is_inside(inner, term) for name in columns[inner])
+            for term in columns
+            if term.factors
+        )
+        values = pd.DataFrame(design.to_numpy(), design.index, design.columns)
+        return Matrix(values, columns[self.tested], terms, levels)
 
 
-def filter_rows(expression: str, manifest: pd.DataFrame) -> pd.Series:
-    """Return which rows satisfy an expression such as ``patient == 1 and years == 0``."""
-    columns = {
-        name: manifest[name.lower()] for name in re.findall(r"\w+", expression) if name.lower() in manifest
-    }
-    if {"participant", "file"} & {name.lower() for name in columns}:
+def filter_rows(text: str, manifest: pd.DataFrame) -> pd.Series:
+    """Return which rows satisfy a condition such as ``patient == 1 and years == 0``."""
+    usage = "rows must be a condition on the manifest's columns, such as \"patient == 1 and site == 'york'\"."
+    try:
+        expression = Expression.parse(text)
+        names_people = {"participant", "file"}.intersection(expression.columns)
+        chosen = None if names_people else expression.evaluate(manifest)
+    except InputError as error:
+        raise InputError(f"{usage} {error}") from None
+    if chosen is None:
         raise InputError(
             "rows is shown in the shared report, so it may not name participants or files. "
             "Add a column to the manifest, and write a condition such as 'include == 1'."
         )
+    if not pd.api.types.is_bool_dtype(chosen):
+        raise InputError(usage)
+    return chosen
+
+
+def _is_inside(inner: patsy.Term, term: patsy.Term) -> bool:
+    return bool(inner.factors) and set(inner.factors) <= set(term.factors)
+
+
+def _term_key(name: str) -> str:
+    """Spell alike ``drug:age`` and ``Age : drug``."""
+    return ":".join(sorted("".join(name.lower().split()).split(":")))
+
+
+def _factor(code: str, covariates: pd.DataFrame) -> Expression:
     try:
-        chosen = manifest.eval(
-            expression, engine="python", resolvers=[columns], local_dict={}, global_dict={}
-        )
-    except (SyntaxError, NameError, TypeError, ValueError, KeyError, AttributeError, NotImplementedError):
-        chosen = None
-    if not isinstance(chosen, pd.Series) or not pd.api.types.is_bool_dtype(chosen):
+        factor = Expression.parse(code)
+    except InputError:
         raise InputError(
-            "rows must be a condition on the manifest's columns, such as \"patient == 1 and site == 'york'\"."
-        )
-    return chosen.fillna(False).astype(bool)
-
-
-def _variables(code: str) -> list[str]:
-    """Return the columns that one factor of a formula reads."""
-    nodes = list(ast.walk(ast.parse(code, mode="eval")))
-    calls = [node for node in nodes if isinstance(node, ast.Call)]
-    known = (*_PATSY_FUNCTIONS, *_FUNCTIONS)
-    for call in calls:
-        if (function := ast.unparse(call.func)) not in known:
-            raise InputError(f"A formula has no function '{function}'. {suggest(function, known)}")
-    quoted = [
-        str(argument.value)
-        for call in calls
-        for argument in call.args
-        if ast.unparse(call.func) == "Q" and isinstance(argument, ast.Constant)
-    ]
-    functions = [call.func for call in calls]
-    return [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions] + quoted
-
-
-def _check_variable(name: str, covariates: pd.DataFrame) -> None:
-    column = name.lower()
-    if column == "participant":
+            f"'{code}' is not a formula's term. Write the covariates, as in 'drug + age'."
+        ) from None
+    if "participant" in factor.columns:
         raise InputError("Leave 'participant' out of the formula: repeated sessions are allowed for already.")
-    if column not in covariates:
-        raise InputError(f"The manifest has no covariate '{name}'. {suggest(name, covariates)}")
-    values = covariates[column]
-    if not (pd.api.types.is_numeric_dtype(values) or isinstance(values.dtype, pd.CategoricalDtype)):
-        raise InputError(
-            f"Column '{column}' holds text. Name the level that the others are compared with in "
-            f"meg_dcm.reference_levels.{column}; if it should hold numbers, mend the cells that do not."
-        )
+    values = factor.evaluate(covariates)
+    if is_text(values):
+        for column in factor.columns:
+            if pd.api.types.is_string_dtype(covariates[column].dtype) and set(factor.columns) == {column}:
+                raise InputError(
+                    f"Column '{column}' holds text. Name the level that the others are compared with in "
+                    f"meg_dcm.reference_levels.{column}; if it should hold numbers, mend its cells."
+                )
+    return factor

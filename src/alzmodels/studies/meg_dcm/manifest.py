@@ -1,15 +1,19 @@
 """The table that lists a study's recordings."""
 
 import os
-import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from pydantic import ValidationError
 
 from alzmodels.cohorts.identifiers import refuse_lookalikes
 from alzmodels.errors import InputError
+from alzmodels.evoked.options import RawOptions
 from alzmodels.options import TableOptions
+from alzmodels.studies.meg_dcm.covariates import column_name
 from alzmodels.tables import Table, name_key, read_table
 
 MAX_RECORDINGS = 2000
@@ -21,15 +25,17 @@ _REQUIRED = {
     "file": ("file", "filename", "path"),
 }
 _HEAD_COLUMNS = ("forward", "bem", "trans")
-_TEXT_COLUMNS = ("study", "deviant", "standard", *_HEAD_COLUMNS)
-_NUMBER_COLUMNS = ("mmse", "years", "age", "gcm_row")
+_SETTING_COLUMNS = ("deviant", "standard", "trigger_channel", "montage", "sound_delay_ms")
+_TEXT_COLUMNS = ("study", *_SETTING_COLUMNS[:-1], *_HEAD_COLUMNS)
+_NUMBER_COLUMNS = ("mmse", "years", "age", "gcm_row", "sound_delay_ms")
 _KNOWN = {name_key(name): name for name in (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, "drug", "patient")}
+_SIGNS = {"+": "_plus", "-": "_minus", "\N{MINUS SIGN}": "_minus"}
 _IDENTITY = ["study", "participant", "session"]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One recording's files. ``deviant`` and ``standard``, where set, override ``meg_dcm.conditions``."""
+    """One recording's files. The fields from ``deviant`` on, where set, override the settings so named."""
 
     row: int | None
     runs: tuple[Path, ...]
@@ -38,6 +44,9 @@ class Entry:
     trans: Path | None = None
     deviant: str | None = None
     standard: str | None = None
+    trigger_channel: str | None = None
+    montage: str | None = None
+    sound_delay_ms: float | None = None
 
     @property
     def head_files(self) -> list[Path]:
@@ -105,7 +114,7 @@ def read_manifest(path: Path | str, options: TableOptions | None = None) -> Mani
     entries = [
         _entry(table, row, own, runs) for (row, own), runs in zip(firsts.iterrows(), runs_of, strict=True)
     ]
-    covariates = firsts.drop(columns=[*_REQUIRED, *_TEXT_COLUMNS], errors="ignore")
+    covariates = firsts.drop(columns=[*_REQUIRED, *_TEXT_COLUMNS, *_SETTING_COLUMNS], errors="ignore")
     recordings = firsts[["participant", "session", "study"]].assign(row=firsts.index).join(covariates)
     return Manifest(path, recordings.reset_index(drop=True), tuple(entries))
 
@@ -115,12 +124,26 @@ def _cells(table: Table) -> pd.DataFrame:
     fix = "A manifest has the columns participant, session and file."
     columns = {name: table.require(*aliases, fix=fix) for name, aliases in _REQUIRED.items()}
     taken = {name_key(table.header[label]) for label in columns.values()} | {"row", "run"}
-    for label in table.columns:
-        header = table.header[label]
-        if name_key(header) not in taken:
-            name = _KNOWN.get(name_key(header), re.sub(r"\W+", "_", header.lower()).strip("_"))
-            columns[name] = table.require(header)
-    return pd.DataFrame({name: _column(table, name, label) for name, label in columns.items()})
+    others = [header for header in table.header.values() if name_key(header) not in taken]
+    return named_columns(table, columns | covariate_labels(table, others))
+
+
+def covariate_labels(table: Table, headers: Sequence[str]) -> dict[str, str]:
+    """Give each column the name that formulas use. Of ``MCI+`` and ``MCI-``, the sign is spelt out."""
+    names = {header: _KNOWN.get(name_key(header), column_name(header)) for header in headers}
+    counts = Counter(names.values())
+    labels: dict[str, str] = {}
+    for header, name in names.items():
+        if counts[name] > 1:
+            name += _SIGNS.get(header[-1], "")
+        label = table.require(header)
+        if not table.text(label).equals(table.text(labels.setdefault(name, label))):
+            raise table.error(f"it and '{labels[name]}' would both be called '{name}'. Rename one.", label)
+    return labels
+
+
+def named_columns(table: Table, labels: Mapping[str, str]) -> pd.DataFrame:
+    return pd.DataFrame({name: _column(table, name, label) for name, label in labels.items()}, table.rows)
 
 
 def _column(table: Table, name: str, label: str) -> pd.Series:
@@ -152,8 +175,9 @@ def _refuse_disagreement(table: Table, runs: pd.DataFrame) -> None:
 def _files(table: Table, cell: str, column: str, row: int) -> tuple[Path, ...]:
     folder = table.path.absolute().parent
     names = (name.strip().replace("\\", "/") for name in cell.split(";"))
-    paths = tuple(folder / Path(name).expanduser() for name in names if name)
-    if not paths or not all(os.path.exists(path) for path in paths):  # noqa: PTH110 (Path's raises on long names)
+    # Path's own methods raise on an unknown user and on a long name.
+    paths = tuple(folder / os.path.expanduser(name) for name in names if name)  # noqa: PTH111
+    if not paths or not all(map(os.path.exists, paths)):
         raise table.error(
             "no such file. Paths start at the manifest's folder; check the letter case.", column, row
         )
@@ -169,4 +193,11 @@ def _entry(table: Table, row: int, cells: pd.Series, runs: tuple[Path, ...]) -> 
         raise table.error(
             "a head model needs both 'bem' and 'trans'. Give both, or neither.", next(iter(head)), row
         )
-    return Entry(row, runs, **head, deviant=filled.get("deviant"), standard=filled.get("standard"))
+    own = {name: filled[name] for name in _SETTING_COLUMNS if name in filled}
+    try:
+        RawOptions(sound_delay_ms=own.get("sound_delay_ms", 0))
+    except ValidationError as error:
+        raise table.error(f"{error.errors()[0]['msg']}, in milliseconds.", "sound_delay_ms", row) from None
+    if "montage" in own and Path(own["montage"]).suffix:  # a file, and not one of MNE's names
+        own["montage"] = str(_files(table, own["montage"], "montage", row)[0])
+    return Entry(row, runs, **head, **own)

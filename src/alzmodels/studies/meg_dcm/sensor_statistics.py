@@ -19,6 +19,7 @@ from alzmodels.studies.meg_dcm.covariates import coded_covariates
 from alzmodels.studies.meg_dcm.group_options import GroupOptions
 from alzmodels.studies.meg_dcm.manifest import Manifest
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+from alzmodels.studies.meg_dcm.small_groups import revealing_columns
 
 _FEWEST_FOR_OUTLIERS = 5
 _MOST_IMBALANCE = 0.35
@@ -74,6 +75,13 @@ class SensorTest:
     points: pd.DataFrame
     times_ms: np.ndarray
     waveforms: np.ndarray
+
+    @property
+    def shareable(self) -> bool:
+        """Whether each arm, or the people on either side of a two-valued covariate, are enough to hide in."""
+        people = self.points["participant"].to_numpy()
+        design = self.points[["x"]].assign(mean=1.0)[["mean", "x"]]
+        return not revealing_columns(design, people, [["x"]])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,66 @@
+"""Keeps the effects of groups too small to hide in out of the report, and puts them on the private pages."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from alzmodels.privacy import SMALLEST_GROUP
+from alzmodels.report.document import Block, Listing
+from alzmodels.studies.meg_dcm.analyses import Design
+from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
+from alzmodels.studies.meg_dcm.sensor_statistics import SensorResults
+
+WITHHELD = (
+    f"It would describe a group of fewer than {SMALLEST_GROUP} people, so it is withheld from this report. "
+    "It is in participants.html."
+)
+
+
+def shareable_groups(results: GroupResults) -> GroupResults:
+    """Return the results without the analyses, and the effects, that describe too few people."""
+    return replace(
+        results,
+        analyses=tuple(_without_small_groups(one) for one in results.analyses if one.design.shareable),
+        skipped=results.skipped
+        | {one.design.name: WITHHELD for one in results.analyses if not one.design.shareable},
+    )
+
+
+def shareable_sensors(results: SensorResults) -> SensorResults:
+    return replace(
+        results,
+        tests=[test for test in results.tests if test.shareable],
+        skipped=results.skipped | {test.name: WITHHELD for test in results.tests if not test.shareable},
+    )
+
+
+def withholding_notes(design: Design) -> list[str]:
+    """Say, of an analysis that is shown, that some of its effects are not."""
+    if not design.withheld:
+        return []
+    return [
+        f"Effects that would describe a group of fewer than {SMALLEST_GROUP} people are withheld. "
+        "They are allowed for, and are in participants.html."
+    ]
+
+
+def withheld_effects(results: GroupResults) -> list[Block]:
+    """List what `shareable_groups` takes out, for the participants' page."""
+    columns = ["analysis", "covariate", "parameter", "estimate", "lower", "upper"]
+    frames = [
+        one.answer.effects[_is_withheld(one) | (not one.design.shareable)].assign(analysis=one.design.name)
+        for one in results.analyses
+        if one.design.withheld
+    ]
+    caption = f"Effects withheld from the report, as they describe fewer than {SMALLEST_GROUP} people"
+    return [Listing(caption, pd.concat(frames)[columns])] if frames else []
+
+
+def _is_withheld(result: AnalysisResult) -> pd.Series:
+    return result.answer.effects["covariate"].isin(result.design.withheld)
+
+
+def _without_small_groups(result: AnalysisResult) -> AnalysisResult:
+    return replace(
+        result, answer=replace(result.answer, effects=result.answer.effects[~_is_withheld(result)])
+    )

@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from alzmodels.dcm.gaussian import Gaussian
+from alzmodels.errors import InputError
+from alzmodels.report.meg_dcm.group import draw_group, group_part
+from alzmodels.report.meg_dcm.withholding import withheld_effects
+from alzmodels.studies.meg_dcm.analyses import plan_analyses
+from alzmodels.studies.meg_dcm.group import infer_saved_groups
+from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+from alzmodels.studies.meg_dcm.spm_fits import SavedFit, SavedFits
+
+NAMES = ("blockade:left",)
+PEOPLE = pd.DataFrame(
+    {
+        "participant": range(24),
+        "patient": [0, 1] * 12,
+        "site": ["secret"] * 2 + ["york"] * 12 + ["bath"] * 10,
+        "rare": [1] * 4 + [0] * 20,
+        "enough": [1] * 5 + [0] * 19,
+        "dose": [5, 10, 20] + [0] * 21,
+    }
+)
+
+
+def planned(analysis, reference="york"):
+    settings = MegDcmSettings(
+        data="manifest.csv", analyses={"a": analysis}, reference_levels={"site": reference}
+    )
+    return settings, plan_analyses(PEOPLE, settings, "default", NAMES)
+
+
+@pytest.mark.parametrize(
+    ("analysis", "reference", "withheld", "shareable"),
+    [
+        ("patient + enough", "york", set(), True),
+        ("patient + site", "york", {"site[T.secret]"}, True),
+        ("site", "york", {"site[T.secret]"}, True),
+        ("site", "secret", {"Intercept", "site[T.york]", "site[T.bath]"}, False),
+        ("rare", "york", {"rare"}, False),
+        ("I(1 - rare)", "york", {"Intercept", "I(1 - rare)"}, False),
+        ("dose", "york", {"dose"}, False),
+        ("patient * enough", "york", {"Intercept", "patient", "enough", "patient:enough"}, False),
+        ({"formula": "1", "rows": "rare == 1"}, "york", {"Intercept"}, False),
+    ],
+)
+def test_a_column_is_withheld_when_it_describes_under_five_people(analysis, reference, withheld, shareable):
+    (design,) = planned(analysis, reference)[1].designs
+
+    assert (design.withheld, design.shareable) == (withheld, shareable)
+
+
+def test_a_group_that_failed_fits_make_small_is_withheld():
+    (design,) = planned("enough")[1].designs
+
+    assert not design.keeping(np.arange(24) != 0).shareable
+
+
+@pytest.mark.parametrize(("formula", "shown"), [("patient + site", True), ("site", True), ("rare", False)])
+def test_a_small_group_is_on_the_private_page_alone(formula, shown):
+    settings, plan = planned(formula)
+    means = np.random.default_rng(0).normal(0, 0.1, (24, 1))
+    fits = tuple(SavedFit(Gaussian(NAMES, mean, np.eye(1) / 400), 0.0) for mean in means)
+    saved = SavedFits(Gaussian(NAMES, np.zeros(1), np.eye(1) / 64), fits)
+    results = infer_saved_groups(plan, saved, "default")
+
+    part = group_part(results, None, draw_group(results, None, settings), settings)
+
+    with pd.option_context("display.max_rows", None, "display.max_columns", None):
+        assert "secret" not in repr(part)
+        assert "fewer than 5 people" in repr(part)
+    assert part.estimates.empty != shown
+    assert {"site[T.secret]", "rare"} & set(withheld_effects(results)[0].frame["covariate"])
+
+
+def test_an_error_names_a_term_and_not_its_level():
+    settings = MegDcmSettings(
+        analyses={"a": "site + home"}, reference_levels={"site": "york", "home": "york"}
+    )
+    with pytest.raises(InputError, match="'home' follows from") as raised:
+        plan_analyses(PEOPLE.assign(home=PEOPLE["site"]), settings, "default", NAMES)
+    assert "bath" not in str(raised.value)
