@@ -19,7 +19,7 @@ from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.cohort import form_cohort
 from alzmodels.braak.reading.scans import read_scans
 from alzmodels.studies.braak_ml.settings import BraakMlSettings
-from alzmodels.studies.braak_ml.study import locate_inputs
+from alzmodels.studies.braak_ml.steps import locate_tables
 from alzmodels.synthetic.braak_samples import draw_sample
 from benchmarks import braak_plain
 from benchmarks.peak import peak_flops
@@ -37,7 +37,9 @@ _SOLVER_FLOPS_PER_ROW = 14  # one step's gradient update, two searches and gain,
 def measure() -> list[Ratio]:
     settings = BraakMlSettings(method="paper")
     with TemporaryDirectory() as folder:
-        sample = form_cohort(read_scans(locate_inputs(settings, Path(folder)).options)).sample
+        sample = form_cohort(
+            read_scans(locate_tables(settings, None, None, None, None, Path(folder)).options)
+        ).sample
     compile_search()
     whole = cpu_seconds(partial(subprocess.run, [sys.executable, "-c", _WHOLE_STUDY], check=True))
     prepared = {name: Fold(name, 0).prepare(sample, settings) for name in sample.sets}

@@ -11,7 +11,8 @@ from alzmodels.parallel import task_seed
 from alzmodels.storage import fingerprint
 from alzmodels.studies.meg_dcm.analyses import plan_analyses
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
-from alzmodels.studies.meg_dcm.study import Study, analyse_study, infer_study
+from alzmodels.studies.meg_dcm.steps import infer_group_effects
+from alzmodels.studies.meg_dcm.study import Study, analyse_study
 from benchmarks.resume import STUDIES, resumable
 
 
@@ -19,9 +20,9 @@ def run_shuffle(study: Study, settings: MegDcmSettings, number: int) -> dict[str
     rng = np.random.default_rng(task_seed(0, "shuffle", number))
     recordings = study.manifest.recordings[["participant", "drug"]]
     drug = recordings.groupby("participant")["drug"].transform(lambda own: rng.permutation(own.to_numpy()))
-    prior = study.saved[0].prior if study.saved else next(one.fit.prior for one in study.fits if one.fit)
+    prior = study.saved.prior if study.saved else next(one.fit.prior for one in study.fits if one.fit)
     plan = plan_analyses(recordings.assign(drug=drug), settings, settings.method, prior.names)
-    answer = infer_study(plan, study.saved, study.fits, settings).analyses[0].answer
+    answer = infer_group_effects(settings, plan, study.saved, study.fits, map).analyses[0].answer
     effects = answer.effects.query("covariate == 'drug'")
     return {
         "shuffles": 1,

@@ -1,5 +1,6 @@
 """The graph, the settings and the manual stay in step."""
 
+import ast
 import re
 import subprocess
 import sys
@@ -8,11 +9,13 @@ from pathlib import Path
 import pytest
 import yaml
 from click.testing import CliRunner
+from kedro.io import DataCatalog
 
 from alzmodels.cli import main
 from alzmodels.configuration import SettingsLoader
 from alzmodels.errors import InputError
 from alzmodels.pipelines import adni_sde, braak_ml, meg_dcm
+from alzmodels.runtime.datasets import Result
 from alzmodels.settings import CONFIG_LOADER_ARGS
 
 PROJECT = Path(__file__).parents[1]
@@ -36,7 +39,7 @@ def test_a_setting_acts_the_same_from_conf_and_from_params(conf):
     from_params = loader(conf, **settings)
     assert seen == (from_params.settings, from_params["catalog"])
     assert seen[1]["meg_dcm.data"]["filepath"] == "study/manifest.csv"
-    assert seen[1]["meg_dcm.report"]["path"] == "runs/a/08_reporting/meg_dcm"
+    assert DataCatalog.from_config(seen[1])["meg_dcm.report"].path == Path("runs/a/08_reporting/meg_dcm")
 
 
 @pytest.mark.parametrize(
@@ -59,9 +62,29 @@ def test_init_changes_no_existing_file(conf):
     assert (conf.parent / "pyproject.toml").read_text() == "mine"
 
 
-def test_the_catalog_lists_exactly_the_graphs_datasets(conf):
+def test_the_catalog_covers_the_graph_and_names_real_types(conf):
+    config = loader(conf)["catalog"]
+    catalog = DataCatalog.from_config(config)
     graph = {name for module in (adni_sde, braak_ml, meg_dcm) for name in module.create_pipeline().datasets()}
-    assert set(loader(conf)["catalog"]) == {name for name in graph if not name.startswith("params:")}
+    assert {name for name in config if "{" not in name} <= graph
+    for dataset in (catalog[name] for name in graph if not name.startswith("params:")):
+        assert dataset.metadata["kedro-viz"]["layer"]
+        assert not isinstance(dataset, Result) or dataset.python_type
+
+
+def test_every_step_has_a_docstring_for_kedro_viz():
+    nodes = [node for module in (adni_sde, braak_ml, meg_dcm) for node in module.create_pipeline().nodes]
+    assert not [node.name for node in nodes if not node.func.__doc__]
+
+
+def test_every_setting_is_read_somewhere():
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in (PROJECT / "src").rglob("*.py")]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    read = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    read |= {node.value for node in nodes if isinstance(node, ast.Constant)}  # as in getattr
+    settings = re.findall(r"^\| `([^`]+)` \|", CliRunner().invoke(main, ["settings"]).output, re.MULTILINE)
+    assert len(settings) > 100
+    assert not [name for name in settings if name.rpartition(".")[2] not in read]
 
 
 def test_building_the_graph_imports_no_heavy_library():

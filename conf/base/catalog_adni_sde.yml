@@ -8,11 +8,6 @@ adni_sde.demographics_table:
   filepath: ${setting:adni_sde.demographics}
   metadata: {kedro-viz: {layer: raw}}
 
-adni_sde.synthetic_folder:
-  type: alzmodels.runtime.datasets.Folder
-  path: ${setting:output_dir}/01_raw/synthetic/adni_sde
-  metadata: {kedro-viz: {layer: raw}}
-
 adni_sde.visits:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/02_intermediate/adni_sde/visits
@@ -34,43 +29,43 @@ adni_sde.dynamics:
 adni_sde.cohort_fit:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/06_models/adni_sde/cohort_fit
-  result_type: tuple[alzmodels.amyloid_calcium.cohort_fit.CohortFit, ...]
+  result_type: alzmodels.amyloid_calcium.cohort_fit.CohortFit
   metadata: {kedro-viz: {layer: models}}
 
 adni_sde.abc_posterior:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/06_models/adni_sde/abc_posterior
-  result_type: tuple[alzmodels.amyloid_calcium.progression.abc_fit.CohortAbc, ...]
+  result_type: alzmodels.amyloid_calcium.progression.abc_fit.CohortAbc
   metadata: {kedro-viz: {layer: models}}
 
 adni_sde.paper_fit:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/06_models/adni_sde/paper_fit
-  result_type: tuple[alzmodels.amyloid_calcium.paper.fit.PaperFit, ...]
+  result_type: alzmodels.amyloid_calcium.paper.fit.PaperFit
   metadata: {kedro-viz: {layer: models}}
 
 adni_sde.checks:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/adni_sde/checks
-  result_type: tuple[alzmodels.amyloid_calcium.cohort_checks.CohortChecks, ...]
+  result_type: alzmodels.amyloid_calcium.cohort_checks.CohortChecks
   metadata: {kedro-viz: {layer: model_output}}
 
 adni_sde.people:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/adni_sde/people
-  result_type: tuple[pandas.DataFrame, ...]
+  result_type: pandas.DataFrame
   metadata: {kedro-viz: {layer: model_output}}
 
 adni_sde.forecast_scores:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/adni_sde/forecast_scores
-  result_type: tuple[pandas.DataFrame, ...]
+  result_type: pandas.DataFrame
   metadata: {kedro-viz: {layer: model_output}}
 
 adni_sde.treatments:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/adni_sde/treatments
-  result_type: tuple[alzmodels.amyloid_calcium.treatment.WhatIf, ...]
+  result_type: alzmodels.amyloid_calcium.treatment.WhatIf
   metadata: {kedro-viz: {layer: model_output}}
 
 adni_sde.study:
@@ -78,23 +73,3 @@ adni_sde.study:
   path: ${setting:output_dir}/07_model_output/adni_sde/study
   result_type: alzmodels.studies.adni_sde.study.Study
   metadata: {kedro-viz: {layer: model_output}}
-
-adni_sde.dynamics_figures:
-  type: alzmodels.runtime.datasets.Figures
-  path: ${setting:output_dir}/07_model_output/adni_sde/dynamics_figures
-  metadata: {kedro-viz: {layer: reporting}}
-
-adni_sde.fit_figures:
-  type: alzmodels.runtime.datasets.Figures
-  path: ${setting:output_dir}/07_model_output/adni_sde/fit_figures
-  metadata: {kedro-viz: {layer: reporting}}
-
-adni_sde.participant_pages:
-  type: alzmodels.runtime.datasets.Participants
-  path: ${setting:output_dir}/08_reporting/adni_sde
-  metadata: {kedro-viz: {layer: reporting}}
-
-adni_sde.report:
-  type: alzmodels.runtime.datasets.GroupReport
-  path: ${setting:output_dir}/08_reporting/adni_sde
-  metadata: {kedro-viz: {layer: reporting}}

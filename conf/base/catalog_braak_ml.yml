@@ -23,15 +23,15 @@ braak_ml.saved_model:
   filepath: ${setting:braak_ml.model}
   metadata: {kedro-viz: {layer: raw}}
 
-braak_ml.synthetic_folder:
-  type: alzmodels.runtime.datasets.Folder
-  path: ${setting:output_dir}/01_raw/synthetic/braak_ml
-  metadata: {kedro-viz: {layer: raw}}
-
 braak_ml.tables:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/02_intermediate/braak_ml/tables
   result_type: alzmodels.studies.braak_ml.study.Inputs
+  metadata: {kedro-viz: {layer: intermediate}}
+
+braak_ml.loaded_model:
+  type: MemoryDataset
+  copy_mode: assign
   metadata: {kedro-viz: {layer: intermediate}}
 
 braak_ml.scans:
@@ -43,7 +43,7 @@ braak_ml.scans:
 braak_ml.cohort:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/03_primary/braak_ml/cohort
-  result_type: list[alzmodels.braak.preparation.cohort.Cohort]
+  result_type: alzmodels.braak.preparation.cohort.Cohort
   metadata: {kedro-viz: {layer: primary}}
 
 braak_ml.held_out_predictions:
@@ -55,7 +55,7 @@ braak_ml.held_out_predictions:
 braak_ml.scores:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/06_models/braak_ml/scores
-  result_type: list[pandas.DataFrame]
+  result_type: pandas.DataFrame
   metadata: {kedro-viz: {layer: models}}
 
 braak_ml.model:
@@ -67,48 +67,23 @@ braak_ml.model:
 braak_ml.group_statistics:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/braak_ml/group_statistics
-  result_type: list[alzmodels.braak.preparation.describe.Description]
+  result_type: alzmodels.braak.preparation.describe.Description
   metadata: {kedro-viz: {layer: model_output}}
 
 braak_ml.importance:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/braak_ml/importance
-  result_type: list[alzmodels.braak.explanation.importance.Importance]
+  result_type: alzmodels.braak.explanation.importance.Importance
   metadata: {kedro-viz: {layer: model_output}}
 
 braak_ml.new_predictions:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/braak_ml/new_predictions
-  result_type: list[alzmodels.braak.final_model.Application]
+  result_type: alzmodels.studies.braak_ml.study.Prediction
   metadata: {kedro-viz: {layer: model_output}}
 
 braak_ml.study:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/braak_ml/study
-  result_type: list[alzmodels.studies.braak_ml.study.Study]
+  result_type: alzmodels.studies.braak_ml.study.Study | alzmodels.studies.braak_ml.study.Prediction
   metadata: {kedro-viz: {layer: model_output}}
-
-braak_ml.cohort_figures:
-  type: alzmodels.runtime.datasets.Figures
-  path: ${setting:output_dir}/07_model_output/braak_ml/cohort_figures
-  metadata: {kedro-viz: {layer: reporting}}
-
-braak_ml.prediction_figures:
-  type: alzmodels.runtime.datasets.Figures
-  path: ${setting:output_dir}/07_model_output/braak_ml/prediction_figures
-  metadata: {kedro-viz: {layer: reporting}}
-
-braak_ml.importance_figures:
-  type: alzmodels.runtime.datasets.Figures
-  path: ${setting:output_dir}/07_model_output/braak_ml/importance_figures
-  metadata: {kedro-viz: {layer: reporting}}
-
-braak_ml.participant_pages:
-  type: alzmodels.runtime.datasets.Participants
-  path: ${setting:output_dir}/08_reporting/braak_ml
-  metadata: {kedro-viz: {layer: reporting}}
-
-braak_ml.report:
-  type: alzmodels.runtime.datasets.GroupReport
-  path: ${setting:output_dir}/08_reporting/braak_ml
-  metadata: {kedro-viz: {layer: reporting}}

@@ -3,11 +3,6 @@ meg_dcm.data:
   filepath: ${setting:meg_dcm.data}
   metadata: {kedro-viz: {layer: raw}}
 
-meg_dcm.synthetic_folder:
-  type: alzmodels.runtime.datasets.Folder
-  path: ${setting:output_dir}/01_raw/synthetic/meg_dcm
-  metadata: {kedro-viz: {layer: raw}}
-
 # Cleaned averages as FIF, and the finished recordings that a later run resumes from.
 meg_dcm.work_folder:
   type: alzmodels.runtime.datasets.Folder
@@ -23,7 +18,7 @@ meg_dcm.manifest:
 meg_dcm.spm_fits:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/02_intermediate/meg_dcm/spm_fits
-  result_type: list[alzmodels.studies.meg_dcm.spm_fits.SavedFits]
+  result_type: alzmodels.studies.meg_dcm.spm_fits.SavedFits
   metadata: {kedro-viz: {layer: intermediate}}
 
 # These two are the user's own files, or those in the work folder, so they are not stored again.
@@ -76,35 +71,10 @@ meg_dcm.group_results:
 meg_dcm.power:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/meg_dcm/power
-  result_type: list[alzmodels.studies.meg_dcm.planner.PowerCurve]
+  result_type: alzmodels.studies.meg_dcm.planner.PowerCurve
   metadata: {kedro-viz: {layer: model_output}}
 
 meg_dcm.study:
   type: MemoryDataset
   copy_mode: assign
   metadata: {kedro-viz: {layer: model_output}}
-
-meg_dcm.mismatch_figures:
-  type: alzmodels.runtime.datasets.Figures
-  path: ${setting:output_dir}/07_model_output/meg_dcm/mismatch_figures
-  metadata: {kedro-viz: {layer: reporting}}
-
-meg_dcm.model_figures:
-  type: alzmodels.runtime.datasets.Figures
-  path: ${setting:output_dir}/07_model_output/meg_dcm/model_figures
-  metadata: {kedro-viz: {layer: reporting}}
-
-meg_dcm.group_figures:
-  type: alzmodels.runtime.datasets.Figures
-  path: ${setting:output_dir}/07_model_output/meg_dcm/group_figures
-  metadata: {kedro-viz: {layer: reporting}}
-
-meg_dcm.participant_pages:
-  type: alzmodels.runtime.datasets.Participants
-  path: ${setting:output_dir}/08_reporting/meg_dcm
-  metadata: {kedro-viz: {layer: reporting}}
-
-meg_dcm.report:
-  type: alzmodels.runtime.datasets.GroupReport
-  path: ${setting:output_dir}/08_reporting/meg_dcm
-  metadata: {kedro-viz: {layer: reporting}}

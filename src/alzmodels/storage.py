@@ -169,6 +169,8 @@ class _Reader:
             case {"$array": [pool, start, stop], "shape": shape, "dtype": dtype}:
                 return self.pools[pool][start:stop].copy().view(dtype).reshape(shape)
         hint = _choose(hint, node)
+        if isinstance(node, list) and (dataclasses.is_dataclass(hint) or hint is pd.DataFrame):
+            return self.decode(next(iter(node), None), hint)  # an optional result was a list of one or none
         if isinstance(node, dict):
             return self._decode_mapping(node, hint)
         if isinstance(node, list):

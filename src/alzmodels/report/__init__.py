@@ -1,1 +1,5 @@
-"""Results as figures and HTML pages."""
+"""Results as figures, tables and HTML pages."""
+
+from alzmodels.exports import from_stub
+
+__getattr__, __dir__, __all__ = from_stub(__file__)

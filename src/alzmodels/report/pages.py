@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from alzmodels.options import StudyOptions
 from alzmodels.report.document import ESTIMATE_COLUMNS, Listing, ParticipantPages, Picture, Report
 from alzmodels.report.provenance import FORMAT_VERSION, all_settings, shareable_settings, versions
 from alzmodels.storage import atomic_path
@@ -30,11 +31,7 @@ def write_report(report: Report, folder: Path) -> list[Path]:
         "inputs": report.fingerprints,
         "versions": versions(),
     }
-    # The file travels without the page, so it carries the page's labels.
-    labelled = report.estimates.assign(synthetic=report.synthetic)
-    if "method" not in labelled:
-        labelled["method"] = report.settings.method
-    estimates = labelled[ESTIMATE_COLUMNS + [name for name in labelled if name not in ESTIMATE_COLUMNS]]
+    estimates = labelled_estimates(report.estimates, report.settings)
     written = _write_tables({"estimates": estimates, **report.tables}, folder)
     for section in report.sections:
         for picture in (block for block in section.blocks if isinstance(block, Picture)):
@@ -42,6 +39,14 @@ def write_report(report: Report, folder: Path) -> list[Path]:
                 written.append(_write(content, folder / "figures" / f"{_file_name(picture.name)}.{suffix}"))
     written.append(_write(json.dumps(record, indent=1).encode(), folder / "run.json"))
     return [*written, _write(_render("report.html", page=report, record=record), folder / "report.html")]
+
+
+def labelled_estimates(estimates: pd.DataFrame, settings: StudyOptions) -> pd.DataFrame:
+    """``estimates.csv`` travels without the page, so it carries the page's labels."""
+    labelled = estimates.assign(synthetic=settings.data is None)
+    if "method" not in labelled:
+        labelled["method"] = settings.method
+    return labelled[ESTIMATE_COLUMNS + [name for name in labelled if name not in ESTIMATE_COLUMNS]]
 
 
 def write_participant_pages(pages: ParticipantPages, folder: Path) -> None:

@@ -3,10 +3,12 @@
 import base64
 import pkgutil
 import re
+from functools import reduce
 from io import BytesIO
+from operator import or_
 from pathlib import Path
 from types import GenericAlias
-from typing import TYPE_CHECKING, Any, NewType
+from typing import TYPE_CHECKING, Any, NewType, get_type_hints
 
 from kedro.io import AbstractDataset, DatasetError
 
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
 ImagePreview = NewType("ImagePreview", str)  # Kedro-Viz goes by this type's name
 
 _PREVIEW_PIXELS = 1100
+
+ABSENT = object()
+"""What a step gives where this run has no such result. Kedro refuses to save None."""
 
 
 class InputFile(AbstractDataset[None, Path | None]):
@@ -67,27 +72,35 @@ class Folder(_InFolder):
 
 
 class Result(_InFolder):
-    """A stored result; see `alzmodels.storage`. ``result_type`` is a dotted name, or a container of one."""
+    """A stored result; see `alzmodels.storage`. ``result_type`` names a class, or a field of a ``Study``."""
 
     def __init__(self, path: str, result_type: str, metadata: dict[str, Any] | None = None) -> None:
         super().__init__(path, metadata)
         self.result_type = result_type
 
+    @property
+    def python_type(self) -> Any:
+        return _resolve_type(self.result_type)
+
     def load(self) -> Any:
         from alzmodels import storage
 
-        return storage.load(self.path, _resolve_type(self.result_type))
+        return storage.load(self.path, self.python_type)
 
     def save(self, data: Any) -> None:
         from alzmodels import storage
 
-        storage.save(data, self.path)
+        storage.save(None if data is ABSENT else data, self.path)
 
 
 def _resolve_type(name: str) -> Any:
+    if " | " in name:
+        return reduce(or_, map(_resolve_type, name.split(" | ")))
+    if field := re.fullmatch(r"(.+\.Study)\.(\w+)", name):
+        return get_type_hints(_resolve_type(field[1]))[field[2]]
     if generic := re.fullmatch(r"(\w+)\[(.+)\]", name):
         return GenericAlias(_resolve_type(generic[1]), tuple(map(_resolve_type, generic[2].split(", "))))
-    return ... if name == "..." else pkgutil.resolve_name(name if "." in name else f"builtins.{name}")
+    return pkgutil.resolve_name(name if "." in name else f"builtins.{name}")
 
 
 class Figures(Result):

@@ -18,6 +18,7 @@ from alzmodels.report.adni_sde.assembly import build_report
 from alzmodels.report.adni_sde.participants import participant_pages
 from alzmodels.report.adni_sde.verdicts import verdicts
 from alzmodels.report.document import Listing, Picture
+from alzmodels.report.whole import report_parts
 from alzmodels.studies.adni_sde.dynamics import explore_dynamics
 from alzmodels.studies.adni_sde.inputs import read_inputs, select_people
 from alzmodels.studies.adni_sde.settings import AdniSdeSettings
@@ -40,7 +41,7 @@ def study(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def report(study):
-    return build_report(study)
+    return report_parts(study)["report"]
 
 
 def statuses(study):
@@ -151,7 +152,7 @@ def test_no_apoe4_effect_is_reported_where_everyone_has_one_genotype(study, repo
     cohort = replace(study.inputs.cohort, visits=study.inputs.cohort.visits.assign(apoe4=1.0))
     alike = replace(study, inputs=replace(study.inputs, cohort=cohort))
     drawn = [block for section in report.sections for block in section.blocks if isinstance(block, Picture)]
-    for pages, mentioned in ((report, True), (build_report(alike, drawn), False)):
+    for pages, mentioned in ((report, True), (build_report(alike, report.estimates, drawn), False)):
         parameters = next(block for block in pages.sections[0].blocks if isinstance(block, Listing))
         assert ("apoe4_shift" in parameters.frame.index) == mentioned
         assert ("apoe4_shift" in set(pages.estimates["term"])) == mentioned
@@ -172,7 +173,7 @@ def test_the_papers_recipe_informs_little_and_implies_impossible_calcium(study, 
     assert fit.posterior.converged
     assert (np.diff(fit.figure_5[0, 0, 1]) < 0).all()
     assert fit.figure_5[0, 1, 1].max() > 1e9
-    report = build_report(paper)
+    report = report_parts(paper)["report"]
     assert set(report.estimates["analysis"]) == {"paper", "dynamics"}
     assert "V1, Va, K, n" in next(v.detail for v in report.verdicts if v.check == "What the data inform")
     assert len(participant_pages(paper).tables["trajectories"]) == len(inputs.cohort.visits)

@@ -10,12 +10,13 @@ from alzmodels import storage
 from alzmodels.braak.final_model import FinalModel
 from alzmodels.braak.options import CohortOptions
 from alzmodels.errors import InputError
+from alzmodels.report import estimates as tabulate
 from alzmodels.report.braak_ml import figures
 from alzmodels.report.braak_ml.application_report import application_report
 from alzmodels.report.braak_ml.study_report import study_participants, study_report
 from alzmodels.report.pages import write_report
 from alzmodels.studies.braak_ml.settings import BraakMlSettings
-from alzmodels.studies.braak_ml.study import Study, predict_new_people, run_study
+from alzmodels.studies.braak_ml.study import Prediction, Study, predict_new_people, run_study
 from alzmodels.synthetic.braak_study import write_study
 
 QUICK = {"folds": 4, "lime_repeats": 1}
@@ -59,7 +60,7 @@ def test_the_report_has_its_public_names_and_nobodys_identifier(study, tmp_path)
         figures.importance_figures(study),
     )
 
-    written = write_report(study_report(study, *pictures), tmp_path / "report")
+    written = write_report(study_report(study, tabulate(study), *pictures), tmp_path / "report")
 
     estimates = pd.read_csv(tmp_path / "report" / "estimates.csv").set_index(["analysis", "term"])
     assert estimates.index.is_unique
@@ -81,7 +82,9 @@ def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic():
     study = run_study(BraakMlSettings(method="paper", **settings))
     default = run_study(BraakMlSettings(**settings), _map_backwards_through_pickle)
 
-    report = study_report(study, [], figures.prediction_figures(study), figures.importance_figures(study))
+    report = study_report(
+        study, tabulate(study), [], figures.prediction_figures(study), figures.importance_figures(study)
+    )
 
     estimates = report.estimates.set_index(["analysis", "term"])
     assert estimates.loc[("ann", "rho:all"), ["estimate", "method"]].tolist() == [
@@ -131,7 +134,8 @@ def test_an_unseen_site_or_another_unit_gets_a_reason_in_place_of_a_number(saved
     ]
     assert applied.scores.empty
     assert any(
-        "unseen site" in v.detail for v in application_report(settings, model, scans, applied).verdicts
+        "unseen site" in v.detail
+        for v in application_report(Prediction(settings, model, scans, applied), None).verdicts
     )
 
 

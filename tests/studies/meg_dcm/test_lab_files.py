@@ -81,12 +81,12 @@ def test_empty_recordings_are_reported_and_stop_nothing(tmp_path):
 
     study = analyse_study(settings, tmp_path / "work")
 
-    recordings = build_participant_pages(study, settings).tables["recordings"]
+    recordings = build_participant_pages(study).tables["recordings"]
     assert np.flatnonzero(~recordings["converged"]).tolist() == [0, 2, 12, 13]
     assert "has missing values: 51" in recordings["excluded_because"][0]
     assert "flat: 51" in recordings["excluded_because"][2]
     assert study.sensors.tests[0].with_outliers.n == 4
-    verdicts = build_report(settings, study, None, [], [], []).verdicts
+    verdicts = build_report(study, None, [], [], []).verdicts
     assert any("unusable, and left out (4)" in verdict.detail for verdict in verdicts)
 
 

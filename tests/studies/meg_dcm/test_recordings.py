@@ -7,8 +7,8 @@ import pytest
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.head import lead_field
-from alzmodels.report.meg_dcm.assembly import build_participant_pages, build_report
 from alzmodels.report.pages import write_participant_pages, write_report
+from alzmodels.report.whole import report_parts
 from alzmodels.studies.meg_dcm.averages import read_recordings
 from alzmodels.studies.meg_dcm.first_level import compute_modes, fit_recordings
 from alzmodels.studies.meg_dcm.manifest import read_manifest
@@ -205,8 +205,9 @@ def test_a_mixed_study_resumes_and_reports_everyone_in_private(tmp_path):
     assert work_done(raw=settings.raw.model_copy(update={"smoothing_hz": 44}))[1] == (1, 1)
     assert work_done(window_ms=280)[1] == (0, 9)
 
-    write_report(build_report(settings, study, None, [], [], []), tmp_path / "shared")
-    write_participant_pages(build_participant_pages(study, settings), tmp_path / "private")
+    parts = report_parts(study)
+    write_report(parts["report"], tmp_path / "shared")
+    write_participant_pages(parts["participant_pages"], tmp_path / "private")
     assert not any(b"secret" in path.read_bytes() for path in (tmp_path / "shared").glob("*.*"))
     page = (tmp_path / "private/participants.html").read_text()
     assert "Quality: ../&lt;b&gt;secret0 0" in page

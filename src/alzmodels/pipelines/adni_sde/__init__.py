@@ -1,5 +1,11 @@
-"""How do amyloid and calcium drive each other, and where is each person on that course?"""
+"""The graph of ``adni_sde``: the steps of the analysis, and then those of its report."""
 
-from alzmodels.pipelines.adni_sde.pipeline import create_pipeline
+from kedro.pipeline import Pipeline
 
-__all__ = ["create_pipeline"]
+from alzmodels.pipelines.graph import as_pipeline
+from alzmodels.report.adni_sde.steps import REPORT_STEPS
+from alzmodels.studies.adni_sde.steps import STEPS
+
+
+def create_pipeline() -> Pipeline:
+    return as_pipeline("adni_sde", [*STEPS, *REPORT_STEPS])

@@ -1,5 +1,11 @@
-"""Does regional amyloid predict cognition, and which regions matter?"""
+"""The graph of ``braak_ml``: the steps of the analysis, and then those of its report."""
 
-from alzmodels.pipelines.braak_ml.pipeline import create_pipeline
+from kedro.pipeline import Pipeline
 
-__all__ = ["create_pipeline"]
+from alzmodels.pipelines.graph import as_pipeline
+from alzmodels.report.braak_ml.steps import REPORT_STEPS
+from alzmodels.studies.braak_ml.steps import STEPS
+
+
+def create_pipeline() -> Pipeline:
+    return as_pipeline("braak_ml", [*STEPS, *REPORT_STEPS])

@@ -1,5 +1,11 @@
-"""Does a drug, or the disease, change NMDA-receptor blockade?"""
+"""The graph of ``meg_dcm``: the steps of the analysis, and then those of its report."""
 
-from alzmodels.pipelines.meg_dcm.pipeline import create_pipeline
+from kedro.pipeline import Pipeline
 
-__all__ = ["create_pipeline"]
+from alzmodels.pipelines.graph import as_pipeline
+from alzmodels.report.meg_dcm.steps import REPORT_STEPS
+from alzmodels.studies.meg_dcm.steps import STEPS
+
+
+def create_pipeline() -> Pipeline:
+    return as_pipeline("meg_dcm", [*STEPS, *REPORT_STEPS])

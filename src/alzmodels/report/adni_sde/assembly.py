@@ -4,20 +4,17 @@ import pandas as pd
 
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, TABLE_1
 from alzmodels.report.adni_sde import cohort_sections, paper_sections
-from alzmodels.report.adni_sde.dynamics_figures import dynamics_figures
-from alzmodels.report.adni_sde.estimates import estimates, metrics
-from alzmodels.report.adni_sde.fit_figures import fit_figures
+from alzmodels.report.adni_sde.estimates import metrics
 from alzmodels.report.adni_sde.verdicts import verdicts
-from alzmodels.report.adni_sde.wording import TITLE, number, with_interval
+from alzmodels.report.adni_sde.wording import TITLE
 from alzmodels.report.document import Block, Listing, Picture, Report, Section
+from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.dynamics import Dynamics
 from alzmodels.studies.adni_sde.study import Study
 
 
-def build_report(study: Study, pictures: list[Picture] | None = None) -> Report:
-    """Return the report. Without ``pictures``, it draws its own."""
-    drawn = pictures or [*dynamics_figures(study.dynamics, study.settings), *fit_figures(study)]
-    by_name, inputs = {picture.name: picture for picture in drawn}, study.inputs
+def build_report(study: Study, estimates: pd.DataFrame, pictures: list[Picture]) -> Report:
+    by_name, inputs = {picture.name: picture for picture in pictures}, study.inputs
     draws = pd.DataFrame(study.posterior.pooled, columns=list(study.posterior.names))
     tables = {"posterior": draws, "noise_sweep": study.dynamics.sweep}
     if results := study.default:
@@ -33,12 +30,11 @@ def build_report(study: Study, pictures: list[Picture] | None = None) -> Report:
             paper_sections.sections(study.paper, by_name),
         )
     flow = inputs.cohort.flow.set_axis(["Step", "People left", "Rows left"], axis=1)
-    checks = verdicts(study)
     return Report(
         title=TITLE,
         settings=study.settings,
         findings=findings,
-        verdicts=checks,
+        verdicts=verdicts(study),
         sections=[
             *sections,
             Section("The equations alone", _dynamics(study.dynamics, by_name)),
@@ -51,7 +47,7 @@ def build_report(study: Study, pictures: list[Picture] | None = None) -> Report:
             ),
             Section("Methods", _methods(study)),
         ],
-        estimates=estimates(study, [verdict.check for verdict in checks if verdict.status == "fail"]),
+        estimates=estimates,
         inputs={"data": [inputs.data]}
         | ({"demographics": [inputs.demographics]} if inputs.demographics else {}),
         metrics=metrics(study),

@@ -6,17 +6,9 @@ import pandas as pd
 from alzmodels.amyloid_calcium.inference.priors import cohort_priors
 from alzmodels.report.adni_sde.estimates import LIMITS, derived_quantities
 from alzmodels.report.adni_sde.verdicts import SURPRISING_Z, standing, uninformed, width_over_prior
-from alzmodels.report.adni_sde.wording import (
-    FORECASTERS,
-    TREATMENTS,
-    in_assay_unit,
-    limits,
-    number,
-    parameter_label,
-    percent_with_interval,
-    with_interval,
-)
+from alzmodels.report.adni_sde.wording import FORECASTERS, TREATMENTS, in_assay_unit, limits, parameter_label
 from alzmodels.report.document import Block, Listing, Picture, Section
+from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.study import CohortResults, Study
 from alzmodels.synthetic.amyloid import PlantedTruth
 
@@ -156,7 +148,7 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
         {
             "Treatment": TREATMENTS[arm["treatment"]],
             "Dose": f"{arm['dose']:.0%}",
-            "Chance of switching (95%)": percent_with_interval(*limits(arm, "chance")),
+            "Chance of switching (95%)": with_interval(*limits(arm, "chance"), style=".0%"),
             "Mean delay in years (95%)": with_interval(*limits(arm, "delay_years")) if arm["dose"] else "",
         }
         for _, arm in what_if.prevention.query("chosen").iterrows()

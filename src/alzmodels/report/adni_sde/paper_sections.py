@@ -8,8 +8,8 @@ from alzmodels.amyloid_calcium.rates import TABLE_1
 from alzmodels.report.adni_sde.cohort_sections import predictive_listing
 from alzmodels.report.adni_sde.estimates import LIMITS
 from alzmodels.report.adni_sde.verdicts import uninformed, width_over_prior
-from alzmodels.report.adni_sde.wording import number, with_interval
 from alzmodels.report.document import Listing, Picture, Section
+from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.study import Study
 
 

@@ -5,9 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from alzmodels.amyloid_calcium.people import FORECAST_YEARS
-from alzmodels.report.adni_sde.wording import TITLE, limits, percent_with_interval, with_interval
+from alzmodels.report.adni_sde.wording import TITLE, limits
 from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Section
 from alzmodels.report.drawing import BLUE, finish, house_style
+from alzmodels.report.numbers import with_interval
 from alzmodels.studies.adni_sde.study import Study
 
 _LISTED, _DRAWN = 2000, (3, 4)
@@ -63,8 +64,8 @@ def _describe(people: pd.DataFrame, unit: str) -> pd.DataFrame:
         {"person": people["person"], "Visits": people["visits"], "Last age": people["last_age"]}
     )
     for name, label in labels.items():
-        describe = percent_with_interval if name == "burden" else with_interval
-        table[label] = [describe(*row) for row in zip(*limits(people, name), strict=True)]
+        style = ".0%" if name == "burden" else None
+        table[label] = [with_interval(*row, style=style) for row in zip(*limits(people, name), strict=True)]
     return table
 
 

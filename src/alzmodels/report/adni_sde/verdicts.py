@@ -15,8 +15,8 @@ from alzmodels.amyloid_calcium.inference.posterior import (
 from alzmodels.amyloid_calcium.inference.priors import Priors, cohort_priors, paper_priors
 from alzmodels.amyloid_calcium.progression.abc_fit import CohortAbc
 from alzmodels.amyloid_calcium.sde.course import LARGEST_S1
-from alzmodels.report.adni_sde.wording import number, with_interval
 from alzmodels.report.document import Verdict
+from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.dynamics import Dynamics
 from alzmodels.studies.adni_sde.study import CohortResults, Study
 

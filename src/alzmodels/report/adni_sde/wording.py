@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from alzmodels.amyloid_calcium.assays import Assay
@@ -45,21 +44,6 @@ def in_assay_unit(table: pd.DataFrame, assay: Assay, columns: list[str]) -> pd.D
     table = table.copy()
     table.loc["level", columns] = assay.from_signal(table.loc["level", columns].to_numpy(float))
     return table
-
-
-def number(value: float) -> str:
-    """Return three significant digits, or all the digits before the point."""
-    if not np.isfinite(value):
-        return "unknown"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:#.3g}"
-
-
-def with_interval(estimate: float, lower: float, upper: float) -> str:
-    return f"{number(estimate)} ({number(lower)} to {number(upper)})"
-
-
-def percent_with_interval(estimate: float, lower: float, upper: float) -> str:
-    return f"{estimate:.0%} ({lower:.0%} to {upper:.0%})"
 
 
 def limits(row: pd.Series | pd.DataFrame, name: str) -> list[Any]:

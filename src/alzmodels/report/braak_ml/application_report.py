@@ -4,17 +4,27 @@ import pandas as pd
 
 from alzmodels.braak.final_model import Application, FinalModel
 from alzmodels.braak.learning.models import MODELS
-from alzmodels.braak.reading.scans import Scans
 from alzmodels.report.braak_ml.estimates import estimate_row
 from alzmodels.report.braak_ml.study_report import count_reasons, people_columns
-from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, listed, rho
+from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, rho
 from alzmodels.report.document import Listing, ParticipantPages, Report, Section, Verdict
-from alzmodels.studies.braak_ml.settings import BraakMlSettings
+from alzmodels.report.numbers import listed
+from alzmodels.studies.braak_ml.study import Prediction
 
 
-def application_report(
-    settings: BraakMlSettings, model: FinalModel, scans: Scans, applied: Application
-) -> Report:
+def application_estimates(applied: Application) -> pd.DataFrame:
+    predicted = pd.Series({"count": int(applied.predictions["withheld"].eq("").sum())})
+    rows = [
+        estimate_row(row["model"], f"{name}:all", row, name)
+        for _, row in applied.scores.iterrows()
+        for name in ("rho", "mae")
+        if interval(row, name)
+    ]
+    return pd.DataFrame([estimate_row("saved_model", "scans_predicted", predicted, "count"), *rows])
+
+
+def application_report(made: Prediction, estimates: pd.DataFrame) -> Report:
+    settings, model, scans, applied = made.settings, made.model, made.scans, made.application
     withheld, scores = applied.predictions["withheld"], applied.scores
     predicted = int(withheld.eq("").sum())
     findings = [
@@ -23,7 +33,6 @@ def application_report(
         "someone with the training people's average covariates."
     ]
     blocks = [_scores("When it was trained: cross-validation, with 95% intervals", model.scores)]
-    rows = [estimate_row("saved_model", "scans_predicted", pd.Series({"count": predicted}), "count")]
     if len(scores):
         rhos = ", ".join(
             f"{MODEL_NAMES[row['model']]} {rho(row)}" for _, row in scores.iterrows() if rho(row)
@@ -32,12 +41,6 @@ def application_report(
             f"In the {scores['people'].iloc[0]} new people whose outcome is known, rho is: {rhos}."
         )
         blocks.append(_scores("On the new people, if none of them trained the model", scores))
-        for _, row in scores.iterrows():
-            rows += [
-                estimate_row(row["model"], f"{name}:all", row, name)
-                for name in ("rho", "mae")
-                if interval(row, name)
-            ]
     fates = ("withheld: " + withheld).where(withheld.ne(""), "predicted")
     return Report(
         title=f"A saved model's predictions of {model.target}",
@@ -48,7 +51,7 @@ def application_report(
             Section("Accuracy", blocks),
             Section("Scans", [count_reasons(fates), *scans.notes, *scans.features.notes]),
         ],
-        estimates=pd.DataFrame(rows),
+        estimates=estimates,
         inputs=scans.inputs | {"model": [settings.model] if settings.model else []},
     )
 
@@ -95,9 +98,7 @@ def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
     return verdicts
 
 
-def application_participants(
-    settings: BraakMlSettings, scans: Scans, applied: Application
-) -> ParticipantPages:
-    people = people_columns(scans).join(applied.predictions)
-    sections = [Section("Scans", [Listing(f"Predictions of {scans.target}", people)])]
-    return ParticipantPages("Each new scan's prediction", settings, sections, {"people": people})
+def application_participants(made: Prediction) -> ParticipantPages:
+    people = people_columns(made.scans).join(made.application.predictions)
+    sections = [Section("Scans", [Listing(f"Predictions of {made.scans.target}", people)])]
+    return ParticipantPages("Each new scan's prediction", made.settings, sections, {"people": people})

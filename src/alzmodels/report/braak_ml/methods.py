@@ -14,7 +14,8 @@ from alzmodels.braak.learning.training import (
     RECIPE_RATE,
 )
 from alzmodels.braak.options import ALL
-from alzmodels.report.braak_ml.wording import group_label, listed
+from alzmodels.report.braak_ml.wording import group_label
+from alzmodels.report.numbers import listed
 from alzmodels.studies.braak_ml.study import Study
 
 

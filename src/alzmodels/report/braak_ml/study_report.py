@@ -11,11 +11,11 @@ from alzmodels.braak.explanation.importance import TOP
 from alzmodels.braak.learning.models import MODELS
 from alzmodels.braak.options import ALL
 from alzmodels.braak.reading.scans import Scans
-from alzmodels.report.braak_ml.estimates import estimates
 from alzmodels.report.braak_ml.methods import methods
 from alzmodels.report.braak_ml.verdicts import findings, verdicts
-from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, listed, rho
+from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, rho
 from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Report, Section
+from alzmodels.report.numbers import listed
 from alzmodels.studies.braak_ml.study import Study
 from alzmodels.synthetic.braak_study import Truth
 
@@ -23,7 +23,11 @@ _FEATURES_LISTED = 40
 
 
 def study_report(
-    study: Study, cohort: Sequence[Picture], prediction: Sequence[Picture], importance: Sequence[Picture]
+    study: Study,
+    estimates: pd.DataFrame,
+    cohort: Sequence[Picture],
+    prediction: Sequence[Picture],
+    importance: Sequence[Picture],
 ) -> Report:
     """Assemble the report round the three lists of figures that `figures` draws."""
     ranking, scans = study.importance.ranking, study.cohort.scans
@@ -45,7 +49,7 @@ def study_report(
             Section("Features and exclusions", _exclusions(study)),
             Section("Methods", list(methods(study))),
         ],
-        estimates=estimates(study),
+        estimates=estimates,
         inputs=scans.inputs,
         metrics={
             "people": study.cohort.sample.people,

@@ -11,8 +11,9 @@ from alzmodels.braak.learning.models import BASELINE, MODELS
 from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.confounding import explained_by
 from alzmodels.braak.preparation.harmonise import MIN_LEVEL_ROWS, SITE
-from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, listed, rho
+from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, rho
 from alzmodels.report.document import Verdict
+from alzmodels.report.numbers import listed
 from alzmodels.studies.braak_ml.study import Study
 
 _ENOUGH_PEOPLE = 100

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from alzmodels.report.numbers import with_interval
+
 MODEL_NAMES = {
     "svr": "SVR",
     "ann": "Network",
@@ -20,12 +22,8 @@ def interval(row: pd.Series, name: str, style: str = ".3g") -> str:
     """Return ``0.52 (0.10 to 0.78)`` from the columns ``name``, ``name_lower`` and ``name_upper``."""
     if pd.isna(row.get(name)):
         return ""
-    return f"{row[name]:{style}} ({row[f'{name}_lower']:{style}} to {row[f'{name}_upper']:{style}})"
+    return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], style)
 
 
 def rho(row: pd.Series, name: str = "rho") -> str:
     return interval(row, name, ".2f")
-
-
-def listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

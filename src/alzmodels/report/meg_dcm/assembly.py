@@ -8,24 +8,32 @@ import pandas as pd
 from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Report, Section
 from alzmodels.report.meg_dcm import fits, quality, sensors
 from alzmodels.report.meg_dcm.group import group_part, group_people
+from alzmodels.report.meg_dcm.group_estimates import group_estimates
 from alzmodels.report.meg_dcm.sensor_figures import draw_amplitudes
 from alzmodels.report.meg_dcm.withholding import shareable_sensors
-from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.studies.meg_dcm.study import Study
 
 _TITLE = "NMDA-receptor blockade from evoked responses"
 
 
+def all_estimates(study: Study) -> pd.DataFrame:
+    group = group_estimates(study.groups, study.power, study.settings)
+    frames = [
+        frame for frame in (group, sensors.sensor_estimates(shareable_sensors(study.sensors))) if len(frame)
+    ]
+    return pd.concat(frames, ignore_index=True) if frames else group
+
+
 def build_report(
-    settings: MegDcmSettings,
     study: Study,
-    power: PowerCurve | None,
+    estimates: pd.DataFrame,
     group_pictures: Sequence[Picture],
     sensor_pictures: list[Picture],
     model_pictures: Sequence[Picture],
 ) -> Report:
-    group = group_part(study.groups, power, group_pictures, settings)
+    settings = study.settings
+    group = group_part(study.groups, study.power, group_pictures, settings)
     verdicts, sections, metrics = [*group.verdicts], [*group.sections], group.metrics
     study = replace(study, sensors=shareable_sensors(study.sensors))
     exclusions: list[Block] = []
@@ -53,7 +61,6 @@ def build_report(
         Section("Exclusions", exclusions + group.exclusions),
         Section("Methods", methods + group.methods),
     ]
-    estimates = [frame for frame in (group.estimates, sensors.sensor_estimates(study.sensors)) if len(frame)]
     entries = study.manifest.entries
     return Report(
         title=_TITLE,
@@ -61,7 +68,7 @@ def build_report(
         findings=findings,
         verdicts=verdicts,
         sections=[section for section in sections if section.blocks],
-        estimates=pd.concat(estimates, ignore_index=True) if estimates else group.estimates,
+        estimates=estimates,
         inputs={
             "data": [study.manifest.path],
             "recordings": sorted(
@@ -76,11 +83,12 @@ def build_report(
     )
 
 
-def build_participant_pages(study: Study, settings: MegDcmSettings) -> ParticipantPages:
+def build_participant_pages(study: Study) -> ParticipantPages:
+    settings = study.settings
     who, labels = study.manifest.recordings[["participant", "session"]], study.manifest.labels
     sections, tables = group_people(study.groups, study.manifest.recordings, settings)
     if study.saved:
-        recordings = who.join(study.saved[0].recordings())
+        recordings = who.join(study.saved.recordings())
         sections.append(Section("SPM's fits", [Listing("Each recording's own fit", recordings)]))
     else:
         measured = study.sensors.recordings

@@ -7,7 +7,7 @@ import pandas as pd
 
 from alzmodels.report.document import Block, Listing, Picture, Section, Verdict
 from alzmodels.report.meg_dcm import group_words as words
-from alzmodels.report.meg_dcm.group_estimates import group_estimates, tested_effects
+from alzmodels.report.meg_dcm.group_estimates import tested_effects
 from alzmodels.report.meg_dcm.group_figures import draw_group, draw_people
 from alzmodels.report.meg_dcm.withholding import shareable_groups, withheld_effects, withholding_notes
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
@@ -26,7 +26,6 @@ class GroupPart:
     sections: list[Section]
     exclusions: list[Block]
     methods: list[str]
-    estimates: pd.DataFrame
     metrics: dict[str, float]
     tables: dict[str, pd.DataFrame]
 
@@ -69,7 +68,6 @@ def group_part(
         sections,
         [Listing("Recordings in each group analysis", _counts(analyses))] if analyses else [],
         [words.group_methods(results, settings)] if analyses else [],
-        group_estimates(results, power, settings),
         metrics,
         tables,
     )

@@ -9,6 +9,7 @@ from alzmodels.dcm.group.inference import LATE_GAP_SDS, STRICT_GAP_SDS, STRICT_R
 from alzmodels.dcm.group.questions import ALL, DECISIVE_PROBABILITY, NOWHERE, Answer
 from alzmodels.report.document import Verdict
 from alzmodels.report.meg_dcm.group_estimates import KIND_LABELS, MEASURE_LABELS, headline_effects
+from alzmodels.report.numbers import with_interval
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -132,7 +133,7 @@ def group_methods(results: GroupResults, settings: MegDcmSettings) -> str:
 def power_finding(power: PowerCurve) -> str:
     planner, size = power.planner, max(power.planner.participants)
     shares = [
-        f"{MEASURE_LABELS[row.measure]}: {row.power:.0%} ({row.lower:.0%} to {row.upper:.0%})"
+        f"{MEASURE_LABELS[row.measure]}: {with_interval(row.power, row.lower, row.upper, '.0%')}"
         for row in power.power[power.power["participants"] == size].itertuples()
     ]
     return (

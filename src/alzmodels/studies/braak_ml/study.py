@@ -1,22 +1,21 @@
-"""The whole analysis as plain calls. The pipeline's nodes take the same steps."""
+"""What one run of ``braak_ml`` finds, and the calls that make it."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from alzmodels.braak.evaluation.scores import score_models
-from alzmodels.braak.evaluation.validation import Validation, cross_validate
-from alzmodels.braak.explanation.importance import Importance, explain
+from alzmodels.braak.evaluation.validation import Validation
+from alzmodels.braak.explanation.importance import Importance
 from alzmodels.braak.final_model import Application, FinalModel, apply_model, train_final_model
 from alzmodels.braak.options import ALL, CohortOptions
-from alzmodels.braak.preparation.cohort import Cohort, form_cohort
-from alzmodels.braak.preparation.describe import Description, describe
-from alzmodels.braak.reading.scans import Scans, read_scans
+from alzmodels.braak.preparation.cohort import Cohort
+from alzmodels.braak.preparation.describe import Description
+from alzmodels.braak.reading.scans import Scans
 from alzmodels.parallel import Mapper
+from alzmodels.steps import run_steps, scratch_folder
 from alzmodels.studies.braak_ml.settings import BraakMlSettings
-from alzmodels.synthetic.braak_study import Truth, write_study
+from alzmodels.studies.braak_ml.steps import STEPS
+from alzmodels.synthetic.braak_study import Truth
 
 
 @dataclass(frozen=True)
@@ -48,42 +47,39 @@ class Study:
         return train_final_model(self.cohort, self.scores, self.settings)
 
 
-def locate_inputs(settings: CohortOptions, synthetic_folder: Path) -> Inputs:
-    """Return the user's tables, or where none is named, write the synthetic study's."""
-    given = settings.model_dump(include=set(CohortOptions.model_fields))
-    if settings.data is not None:
-        return Inputs(CohortOptions.model_validate(given), None)
-    paths, truth = write_study(synthetic_folder, settings.seed)
-    return Inputs(CohortOptions.model_validate(given | paths | {"tracer": settings.tracer or "PIB"}), truth)
+@dataclass(frozen=True)
+class Prediction:
+    """What a saved model made of new people's scans."""
+
+    settings: BraakMlSettings
+    model: FinalModel
+    scans: Scans
+    application: Application
 
 
-def explain_network(
-    cohort: Cohort,
-    validations: dict[str, Validation],
-    scores: pd.DataFrame,
-    settings: BraakMlSettings,
-    mapper: Mapper = map,
-) -> Importance:
-    """Run LIME, naming hubs only if the default network predicts from all the features."""
-    predicts = bool(scores["predicts"][scores["model"].eq("ann") & scores["set"].eq(ALL)].item())
-    return explain(cohort.sample, settings, predicts, validations[ALL].paper_rate, mapper)
-
-
-def run_study(settings: BraakMlSettings, mapper: Mapper = map) -> Study:
-    """Read the cohort, describe it, cross-validate every model and explain the network.
+def run_study(settings: BraakMlSettings, mapper: Mapper = map) -> Study | Prediction:
+    """Do everything that the pipeline does, short of the report. With ``settings.model``, only predict.
 
     Parameters
     ----------
     mapper
         Runs the folds: the built-in ``map``, or an executor's. The results do not depend on it.
+
+    Examples
+    --------
+    >>> study = run_study(BraakMlSettings(folds=3, lime_repeats=1))  # the synthetic study
+    >>> bool(study.score("svr")["rho"] > 0)
+    True
     """
-    with TemporaryDirectory() as folder:
-        inputs = locate_inputs(settings, Path(folder))
-        cohort = form_cohort(read_scans(inputs.options))
-    validations = cross_validate(cohort.sample, settings, mapper)
-    scores = score_models(cohort.sample, validations, settings, mapper)
-    importance = explain_network(cohort, validations, scores, settings, mapper)
-    return Study(settings, cohort, describe(cohort, settings), validations, scores, importance, inputs.truth)
+    files = {
+        "regional_table": settings.data,
+        "clinical_table": settings.clinical,
+        "diagnoses_table": settings.diagnoses,
+        "demographics_table": settings.demographics,
+        "saved_model": settings.model,
+        "synthetic_folder": scratch_folder(),
+    }
+    return run_steps(STEPS, "study", mapper, settings=settings, **files)["study"]
 
 
 def predict_new_people(model: FinalModel, tables: CohortOptions) -> tuple[Scans, Application]:

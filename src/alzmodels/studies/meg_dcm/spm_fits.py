@@ -17,6 +17,7 @@ from scipy.sparse import issparse
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.parameters import RECEPTORS
 from alzmodels.errors import InputError
+from alzmodels.studies.meg_dcm.manifest import Manifest
 
 MAX_FREE_PARAMETERS = 1000
 _VARIABLES = ("DCM", "GCM")
@@ -51,6 +52,24 @@ class SavedFits:
                         row |= {name: mean, name.replace(":", "_sd:", 1): sd}
             rows.append(row)
         return pd.DataFrame(rows)
+
+
+def read_saved_fits(manifest: Manifest) -> SavedFits | None:
+    """Return the fits that SPM saved, if the manifest names these and not recordings."""
+    holds: dict[Path, bool] = {}
+    for entry in manifest.entries:
+        try:
+            holds |= {path: holds_spm_fits(path) for path in entry.runs if path not in holds}
+        except InputError as error:
+            raise manifest.error(entry, error) from None
+        if len(set(holds.values())) > 1:
+            raise manifest.error(entry, "List either recordings or SPM's saved fits, not both.")
+        if any(holds.values()) and len(entry.runs) > 1:
+            raise manifest.error(entry, "A later row is a duplicate of this participant and session.")
+    if not any(holds.values()):
+        return None
+    gcm_rows = manifest.recordings["gcm_row"].tolist() if "gcm_row" in manifest.recordings else None
+    return read_spm_fits([entry.runs[0] for entry in manifest.entries], gcm_rows)
 
 
 def holds_spm_fits(path: Path) -> bool:

@@ -1,0 +1,162 @@
+"""The steps of ``adni_sde``, and their order."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from alzmodels.parallel import Mapper
+from alzmodels.steps import Step
+from alzmodels.studies.adni_sde.settings import AdniSdeSettings
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from alzmodels.amyloid_calcium.cohort_checks import CohortChecks
+    from alzmodels.amyloid_calcium.cohort_fit import CohortFit
+    from alzmodels.amyloid_calcium.paper.fit import PaperFit
+    from alzmodels.amyloid_calcium.progression.abc_fit import CohortAbc
+    from alzmodels.amyloid_calcium.treatment import WhatIf
+    from alzmodels.studies.adni_sde.dynamics import Dynamics
+    from alzmodels.studies.adni_sde.inputs import Inputs
+    from alzmodels.studies.adni_sde.study import Study
+
+
+def read_visits(
+    settings: AdniSdeSettings,
+    cohort_table: Path | None,
+    demographics_table: Path | None,
+    synthetic_folder: Path,
+) -> Inputs:
+    """Read the cohort's tables. With none named, write the synthetic study's and read those."""
+    from alzmodels.studies.adni_sde.inputs import read_inputs
+
+    paths = {"data": cohort_table, "demographics": demographics_table}
+    return read_inputs(settings.model_copy(update=paths), synthetic_folder)
+
+
+def select_people(settings: AdniSdeSettings, visits: Inputs) -> Inputs:
+    """Choose who is fitted, and refuse a cohort that the method cannot fit."""
+    from alzmodels.studies.adni_sde import inputs
+
+    return inputs.select_people(settings, visits)
+
+
+def explore_dynamics(settings: AdniSdeSettings, mapper: Mapper) -> Dynamics:
+    """Find the equations' steady states and switching times. No data are used."""
+    from alzmodels.studies.adni_sde import dynamics
+
+    return dynamics.explore_dynamics(settings.rates, paths=settings.paths, seed=settings.seed, mapper=mapper)
+
+
+def fit_as_published(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> PaperFit | None:
+    """Fit the cohort by the paper's recipe, under ``method=paper`` alone."""
+    from alzmodels.amyloid_calcium.paper.fit import fit_as_paper
+
+    if settings.method != "paper":
+        return None
+    return fit_as_paper(cohort.cohort, settings.sampler, seed=settings.seed, mapper=mapper)
+
+
+def fit_sde_by_abc(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> CohortAbc | None:
+    """Fit the stochastic equations by simulation alone, as a check on the likelihood."""
+    from alzmodels.amyloid_calcium.progression.abc_fit import fit_cohort_abc
+
+    proposals, screen = settings.sampler.abc_simulations, settings.sampler.abc_screening
+    if settings.method != "default" or not proposals:
+        return None
+    influx = settings.triggered_influx
+    return fit_cohort_abc(
+        cohort.cohort, proposals, seed=settings.seed, influx=influx, screen=screen, mapper=mapper
+    )
+
+
+def fit_cohort_by_nuts(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> CohortFit | None:
+    """Sample the posterior of the cohort model, under the default method alone."""
+    from alzmodels.amyloid_calcium.cohort_fit import fit_cohort
+
+    if settings.method != "default":
+        return None
+    influx = settings.triggered_influx
+    return fit_cohort(cohort.cohort, settings.sampler, seed=settings.seed, influx=influx, mapper=mapper)
+
+
+def check_fit_and_rivals(
+    settings: AdniSdeSettings, cohort: Inputs, cohort_fit: CohortFit, mapper: Mapper
+) -> CohortChecks:
+    """Compare the data with cohorts drawn from the fit, and the fit with simpler curves."""
+    from alzmodels.amyloid_calcium.cohort_checks import check_fit
+
+    return check_fit(cohort.cohort, cohort_fit, seed=settings.seed, mapper=mapper)
+
+
+def place_people_on_curve(
+    settings: AdniSdeSettings, cohort: Inputs, cohort_fit: CohortFit, mapper: Mapper
+) -> DataFrame:
+    """Estimate each person's age at amyloid positivity, and forecast their level."""
+    from alzmodels.amyloid_calcium.people import describe_people
+
+    return describe_people(cohort.cohort, cohort_fit, settings.threshold, seed=settings.seed, mapper=mapper)
+
+
+def score_held_out_forecasts(
+    settings: AdniSdeSettings, cohort: Inputs, cohort_fit: CohortFit, mapper: Mapper
+) -> DataFrame:
+    """Forecast held-out last visits with this model and with simpler ones."""
+    from alzmodels.amyloid_calcium.progression.forecast_scores import score_forecasts
+
+    return score_forecasts(cohort.cohort, seed=settings.seed, influx=cohort_fit.model.influx, mapper=mapper)
+
+
+def simulate_treatments(
+    settings: AdniSdeSettings, cohort: Inputs, cohort_fit: CohortFit, mapper: Mapper
+) -> WhatIf:
+    """Simulate what each treatment would do to people like these."""
+    from alzmodels.amyloid_calcium.progression.model import pack_visits
+    from alzmodels.amyloid_calcium.treatment import what_if
+
+    alleles = pack_visits(cohort.cohort).apoe4
+    return what_if(cohort_fit, alleles, settings.treatment, seed=settings.seed, mapper=mapper)
+
+
+def gather_results(
+    settings: AdniSdeSettings,
+    cohort: Inputs,
+    dynamics: Dynamics,
+    paper_fit: PaperFit | None,
+    abc_posterior: CohortAbc | None,
+    cohort_fit: CohortFit | None,
+    checks: CohortChecks | None,
+    people: DataFrame | None,
+    forecast_scores: DataFrame | None,
+    treatments: WhatIf | None,
+) -> Study:
+    """Put every result in one object."""
+    from alzmodels.studies.adni_sde.study import CohortResults, Study
+
+    default = None
+    if cohort_fit and checks and treatments:
+        default = CohortResults(cohort_fit, checks, people, forecast_scores, treatments, abc_posterior)
+    return Study(settings, cohort, dynamics, default, paper_fit)
+
+
+_FITTED = ["settings", "cohort", "cohort_fit"]
+_RESULTS = ["dynamics", "paper_fit", "abc_posterior", "checks", "people", "forecast_scores", "treatments"]
+STEPS = [
+    Step(
+        read_visits,
+        inputs=["settings", "cohort_table", "demographics_table", "synthetic_folder"],
+        outputs="visits",
+        tags="check",
+    ),
+    Step(select_people, inputs=["settings", "visits"], outputs="cohort", tags="check"),
+    Step(explore_dynamics, inputs=["settings"], outputs="dynamics"),
+    Step(fit_as_published, inputs=["settings", "cohort"], outputs="paper_fit"),
+    Step(fit_sde_by_abc, inputs=["settings", "cohort"], outputs="abc_posterior"),
+    Step(fit_cohort_by_nuts, inputs=["settings", "cohort"], outputs="cohort_fit"),
+    Step(check_fit_and_rivals, inputs=_FITTED, outputs="checks", needs="cohort_fit"),
+    Step(place_people_on_curve, inputs=_FITTED, outputs="people", needs="cohort_fit"),
+    Step(score_held_out_forecasts, inputs=_FITTED, outputs="forecast_scores", needs="cohort_fit"),
+    Step(simulate_treatments, inputs=_FITTED, outputs="treatments", needs="cohort_fit"),
+    Step(gather_results, inputs=[*_FITTED, *_RESULTS], outputs="study"),
+]

@@ -1,0 +1,9 @@
+from alzmodels.dcm.options import DcmOptions as DcmOptions
+from alzmodels.evoked.options import RecordingOptions as RecordingOptions
+from alzmodels.evoked.raw import average_raw as average_raw
+from alzmodels.evoked.reading import read_recording as read_recording
+from alzmodels.studies.meg_dcm.group_options import Planner as Planner
+from alzmodels.studies.meg_dcm.planner import plan_trial as plan_trial
+from alzmodels.studies.meg_dcm.recording import fit_evoked as fit_evoked
+from alzmodels.studies.meg_dcm.settings import MegDcmSettings as MegDcmSettings
+from alzmodels.studies.meg_dcm.study import analyse_study as analyse_study
