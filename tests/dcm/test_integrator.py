@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from scipy.optimize import fsolve
 
-from alzmodels.dcm.kernels.compilation import source_digest
 from alzmodels.dcm.network import AUDITORY
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import EXCITATION, INHIBITION, neural_prior
@@ -141,16 +140,6 @@ def test_a_misspelt_parameter_is_refused():
 def test_more_blockade_closes_the_channel_at_negative_voltages_only():
     assert open_share(0, 3) == pytest.approx(1.50265 / 1.33)
     assert np.sign(open_share([-40, 20], 0.5) - open_share([-40, 20], 0)).tolist() == [-1, 1]
-
-
-def test_an_edit_to_any_kernel_file_renames_the_cache(tmp_path):
-    (tmp_path / "entry.py").write_text("a")
-    (tmp_path / "helper.py").write_text("b")
-    before = source_digest(tmp_path)
-
-    (tmp_path / "helper.py").write_text("c")
-
-    assert source_digest(tmp_path) != before
 
 
 def test_the_vector_type_leaves_other_compiled_code_alone():

@@ -1,7 +1,8 @@
 """Robust averaging: each sample of each channel gives less weight to its own outlying trials."""
 
-import numba
 import numpy as np
+
+from alzmodels.compiled.compilation import entry_point
 
 _FULL_WEIGHT_DEVIATIONS = 3.0
 _TOLERANCE_DEVIATIONS = 1e-4
@@ -31,7 +32,7 @@ def _median(ordered: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return (ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2
 
 
-@numba.njit(cache=True, fastmath={"reassoc", "contract", "nsz"})
+@entry_point(fastmath={"reassoc", "contract", "nsz"})
 def _reweighted_means(residuals: np.ndarray, counts: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     zero, one, full = np.float32(0), np.float32(1), np.float32(_FULL_WEIGHT_DEVIATIONS)
     means = np.empty(len(residuals))

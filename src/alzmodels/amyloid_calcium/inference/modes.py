@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from alzmodels.amyloid_calcium.inference.priors import Priors
 
-Likelihood: TypeAlias = Callable[[np.ndarray], tuple[float, np.ndarray]]
+LogLikelihood: TypeAlias = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """Signed parameters to the log-likelihood and its gradient."""
 
 
@@ -23,7 +23,7 @@ class Mode:
 
 
 def find_mode(
-    likelihood: Likelihood, priors: Priors, start: np.ndarray, root: np.ndarray | None = None
+    likelihood: LogLikelihood, priors: Priors, start: np.ndarray, root: np.ndarray | None = None
 ) -> Mode:
     """Climb from ``start``. Given the ``root`` of a like problem, use it instead of measuring one."""
 

@@ -7,7 +7,7 @@ narrow bent ridge, which the usual diagonal adaptation crosses in tiny steps.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import nutpie
@@ -17,17 +17,22 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from pytensor.compile.mode import Mode as CompileMode
 from pytensor.graph import Apply, Op
 
-from alzmodels.amyloid_calcium.inference.modes import Likelihood, Mode
+from alzmodels.amyloid_calcium.inference.modes import LogLikelihood, Mode
 from alzmodels.amyloid_calcium.inference.posterior import Posterior, diagnose
 from alzmodels.amyloid_calcium.inference.priors import Priors
 from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
 from alzmodels.parallel import Mapper, task_seed
 
-_CARE = ((1, 60, 0.7, 2), (1, 120, 0.9, 5), (3, 200, 0.98, 7))
-"""Rising levels of care: the multiple of the draws, the tuning draws, the acceptance rate and the tree depth.
 
-A whitened posterior needs little tuning and short trajectories.
-"""
+class _Effort(NamedTuple):
+    draws_multiple: int
+    tuning: int
+    acceptance: float
+    depth: int
+
+
+_EFFORTS = (_Effort(1, 60, 0.7, 2), _Effort(1, 120, 0.9, 5), _Effort(3, 200, 0.98, 7))
+"""Tried in turn. A whitened posterior needs little tuning and short trajectories."""
 _MOST_ROUNDS = 4
 _SKEW_PROBE_SDS = 1.7
 _NEARLY_MIXED_R_HAT = 1.03
@@ -36,7 +41,7 @@ _NEARLY_MIXED_R_HAT = 1.03
 class LikelihoodOp(Op):
     """A log-likelihood that comes with its gradient."""
 
-    def __init__(self, likelihood: Likelihood) -> None:
+    def __init__(self, likelihood: LogLikelihood) -> None:
         self.likelihood = likelihood
 
     def make_node(self, *inputs: Any) -> Apply:
@@ -51,7 +56,7 @@ class LikelihoodOp(Op):
         return [output_grads[0] * outputs[1]]
 
 
-def pymc_model(likelihood: Likelihood, priors: Priors) -> pm.Model:
+def pymc_model(likelihood: LogLikelihood, priors: Priors) -> pm.Model:
     """Return the PyMC model. ``score`` is standard normal, and `Priors.values` turns it into parameters."""
     with pm.Model(coords={"parameter": priors.names}, check_bounds=False) as model:
         score = pm.Normal("score", 0.0, 1.0, shape=len(priors.names), dims="parameter")
@@ -150,7 +155,7 @@ def _run_chain(density: _Unskewed, chain: _Chain) -> tuple[np.ndarray, int]:
 
 
 def sample(
-    likelihood: Likelihood,
+    likelihood: LogLikelihood,
     priors: Priors,
     mode: Mode,
     options: SamplerOptions,
@@ -161,9 +166,9 @@ def sample(
     density = _Unskewed.at(mode, compile_density(pymc_model(likelihood, priors)))
     centre, root = np.zeros(mode.scores.size), mode.root / density.sd[:, None]
     kept = np.empty((options.chains, 0, mode.scores.size))
-    care = 0
+    effort = 0
     for attempt in range(1, _MOST_ROUNDS + 1):
-        multiple, tuning, acceptance, depth = _CARE[care]
+        multiple, tuning, acceptance, depth = _EFFORTS[effort]
         seeds = [task_seed(seed, "chain", attempt, number) for number in range(options.chains)]
         chains = [_Chain(centre, root, multiple * options.draws, tuning, acceptance, depth, s) for s in seeds]
         by_chain, divergences = zip(*mapper(partial(_run_chain, density), chains), strict=True)
@@ -173,8 +178,8 @@ def sample(
         sound = posterior.divergences == 0 and posterior.r_hat.max() < _NEARLY_MIXED_R_HAT
         kept = points if sound else kept[:, :0]
         if not sound or attempt > 1:
-            care += 1
-        if posterior.converged or care == len(_CARE):
+            effort += 1
+        if posterior.converged or effort == len(_EFFORTS):
             break
         pooled = points.reshape(-1, centre.size)
         centre, root = pooled.mean(axis=0), np.linalg.cholesky(0.9 * np.cov(pooled.T) + 0.1 * root @ root.T)

@@ -4,26 +4,19 @@ import math
 
 import numpy as np
 from numba import njit
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from alzmodels.compiled.compilation import entry_point
 
 _LONGEST_STEP_YEARS = 0.25
 _FIRST_STEP_YEARS = 1e-4
 """At hundreds of nM of amyloid, calcium saturates the Hill term within this one tiny step."""
 
 
-@njit(cache=True, error_model="numpy", inline="always")
-def _slopes(rates: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
+@njit(inline="always")
+def _slopes(rates: tuple[float, ...], state: np.ndarray, out: np.ndarray) -> None:
     """Write the time derivative of (A, dA/drates, C, dC/drates)."""
-    v1, va, half, n, k1, v2, kb, m, k2 = (
-        rates[0],
-        rates[1],
-        rates[2],
-        rates[3],
-        rates[4],
-        rates[5],
-        rates[6],
-        rates[7],
-        rates[8],
-    )
+    v1, va, half, n, k1, v2, kb, m, k2 = rates
     amyloid, calcium = state[0], max(state[10], 1e-30)
     log_amyloid, log_ratio = math.log(amyloid), math.log(calcium / half)
     off = math.exp(min(-n * log_ratio, 300.0))
@@ -45,7 +38,7 @@ def _slopes(rates: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
     out[19] -= calcium
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@entry_point(fastmath={"contract"})
 def solve_visits(
     rates: np.ndarray, start_amyloid: np.ndarray, starts: np.ndarray, years: np.ndarray
 ) -> np.ndarray:
@@ -53,7 +46,7 @@ def solve_visits(
 
     Person ``p`` starts with no calcium, and is seen at ``years[starts[p]:starts[p + 1]]``.
     """
-    solved = np.empty((years.size, 11))
+    solved, nine_rates = np.empty((years.size, 11)), to_fixed_tuple(rates, 9)
     state, trial, slope, total = np.empty(20), np.empty(20), np.empty(20), np.empty(20)
     for person in range(start_amyloid.size):
         state[:] = 0
@@ -65,7 +58,7 @@ def solve_visits(
                 for i in range(20):
                     trial[i] = total[i] = state[i]
                 for stage in range(4):
-                    _slopes(rates, trial, slope)
+                    _slopes(nine_rates, trial, slope)
                     weight, reach = h / (3 if 0 < stage < 3 else 6), h / (1 if stage == 2 else 2)
                     for i in range(20):
                         total[i] += weight * slope[i]

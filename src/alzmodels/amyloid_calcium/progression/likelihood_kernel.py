@@ -15,6 +15,9 @@ import numpy as np
 from numba import njit
 from scipy.special import erfcx
 
+from alzmodels.compiled.compilation import entry_point
+from alzmodels.compiled.lanes import aligned_bytes, exp
+
 MAX_NODES = 208
 
 
@@ -41,7 +44,7 @@ def _record(names: str) -> np.dtype:
 _LAG = _record("mean load time d_mean d_load d_time")
 _TAPE = _record("w p_bw p_ww gain_b gain_w score curvature third fourth")
 _STATE = _record("b w p_bb p_bw p_ww misfit scale weight d_noise d_offset")
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": True}
 _inline = njit(inline="always", **_OPTIONS)
 # A helper that stays a call is compiled twice, alone and with its caller, and the two round differently.
 # A fresh process runs one and the cache holds the other, so the first run would differ from the next.
@@ -58,24 +61,15 @@ _TAIL = _tail_polynomial()
 _PEAK = 1 / math.sqrt(2 * math.pi)
 
 
-def new_memory(visits: Visits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def new_memory(visits: Visits) -> tuple[np.ndarray, ...]:
     """Return working memory, aligned to cache lines."""
-
-    def aligned(count: int, dtype: np.dtype) -> np.ndarray:
-        raw = np.zeros(count * dtype.itemsize + 64, np.uint8)
-        return raw[-raw.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)
-
-    return aligned(len(visits.lags), _LAG), aligned(np.diff(visits.starts).max(), _TAPE), aligned(1, _STATE)
+    counts = {_LAG: len(visits.lags), _TAPE: np.diff(visits.starts).max(), _STATE: 1}
+    return tuple(aligned_bytes(count * record.itemsize).view(record) for record, count in counts.items())
 
 
 @_inline
 def _bell(square: float) -> float:
-    """Return exp(-square / 2), as the 256th power of a short series."""
-    x = min(square, 600.0) * (-0.5 / 256)
-    y = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
-    for _ in range(8):
-        y *= y
-    return y
+    return exp(-0.5 * min(square, 600.0))
 
 
 @_inline
@@ -191,7 +185,7 @@ def _unwind(s: Any, tape: Any, row: Any, nodes: int, censored: float) -> None:
         row.d_time[k] += load * d_gain_w
 
 
-@njit(**_OPTIONS)
+@entry_point(fastmath=True)
 def log_likelihood(
     tables: np.ndarray, prior: np.ndarray, offset: float, noise: float, visits: Visits, memory: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float]:
@@ -224,16 +218,12 @@ def log_likelihood(
     d_tables = np.empty_like(tables)
     for r in range(rows.size):
         row = rows[r]
-        for k in range(nodes):
-            d_tables[0, r, k], d_tables[1, r, k], d_tables[2, r, k] = (
-                row.d_mean[k],
-                row.d_load[k],
-                row.d_time[k],
-            )
+        for table, values in enumerate((row.d_mean, row.d_load, row.d_time)):
+            d_tables[table, r] = values[:nodes]
     return by_person, d_tables, weights / prior, s.d_offset[:nodes].sum(), s.d_noise[:nodes].sum()
 
 
-@njit(**_OPTIONS)
+@entry_point(fastmath=True)
 def draw_states(
     tables: np.ndarray,
     prior: np.ndarray,

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from alzmodels.compiled.compilation import entry_point
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@entry_point(fastmath=True)
 def read_splines(
     splines: np.ndarray, blend: np.ndarray, track: np.ndarray, start: np.ndarray, moves: np.ndarray
 ) -> np.ndarray:
@@ -33,14 +34,7 @@ def read_splines(
                 piece = int(at)
                 x, moving = at - piece, weight * (at < end)
                 for column in range(3):
-                    cubic, square = (
-                        splines[level, track[k], piece, column, 0],
-                        splines[level, track[k], piece, column, 1],
-                    )
-                    linear, constant = (
-                        splines[level, track[k], piece, column, 2],
-                        splines[level, track[k], piece, column, 3],
-                    )
+                    cubic, square, linear, constant = splines[level, track[k], piece, column]
                     value = constant + x * (linear + x * (square + x * cubic))
                     tables[0, column, r, k] += weight * value
                     tables[1, column, r, k] += moving * (linear + x * (2 * square + 3 * x * cubic))

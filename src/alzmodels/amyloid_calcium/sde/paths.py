@@ -64,11 +64,13 @@ def simulate(
     for name in set(per_path or {}) - set(values):
         raise InputError(f"'{name}' is not a rate. {suggest(name, values)}")
     values.update(per_path or {})
-    setup = np.empty((paths, len(values) + 4))
-    for column, value in enumerate([*values.values(), trigger[1], np.maximum(trigger[0], 0), *start]):
-        setup[:, column] = value
+    values.update(early_V2=trigger[1], trigger=np.maximum(trigger[0], 0), amyloid=start[0], calcium=start[1])
+    setup = np.empty(paths, [(name, float) for name in values])
+    for name, value in values.items():
+        setup[name] = value
     times = np.array(np.broadcast_to(years, (paths, np.shape(years)[-1])), float, order="C")
-    if not ((setup >= 0).all() and np.isfinite(years).all() and (np.diff(years, prepend=0) >= 0).all()):
+    times_rise = np.isfinite(years).all() and (np.diff(years, prepend=0) >= 0).all()
+    if not (times_rise and (setup.view(float) >= 0).all()):
         raise InputError("Rates and starting levels must not be negative, and times must rise from zero.")
     if not dt_years > 0:
         raise InputError("The step `dt_years` must be positive.")
@@ -76,4 +78,4 @@ def simulate(
     states, passage = euler_maruyama(new_block(), setup, times, step, float(switch_nm), seed)
     if not np.isfinite(states).all():
         raise FloatingPointError("A concentration overflowed. Lower the exponents or the starting levels.")
-    return Paths(states[0], states[1], np.where(setup[:, -2] >= switch_nm, 0.0, passage))
+    return Paths(states[0], states[1], np.where(setup["amyloid"] >= switch_nm, 0.0, passage))

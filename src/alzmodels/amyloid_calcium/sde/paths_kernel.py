@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from alzmodels.compiled.compilation import entry_point
+from alzmodels.compiled.lanes import aligned_bytes, exp
+
 LANES = 128
 LARGEST_NORMAL = 6.7
 """No draw lies further out, because the radius comes from 31 random bits."""
@@ -23,16 +26,14 @@ _FIELDS = {
     "f4": "z1 z2",
 }
 _BLOCK = np.dtype([(name, kind, LANES) for kind, names in _FIELDS.items() for name in names.split()])
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": {"contract"}}
-_inline = njit(inline="always", **_OPTIONS)
+_kernel = entry_point(fastmath={"contract"})
+_inline = njit(inline="always")
 f4, i4, u8 = np.float32, np.int32, np.uint64
 
 
 def new_block() -> np.void:
     """Return the kernel's working memory."""
-    raw = np.zeros(_BLOCK.itemsize + 64, np.uint8)
-    skip = (64 - raw.ctypes.data % 64) % 64  # a vector that straddles two cache lines loads at half speed
-    return raw[skip : skip + _BLOCK.itemsize].view(_BLOCK)[0]
+    return aligned_bytes(_BLOCK.itemsize).view(_BLOCK)[0]
 
 
 @_inline
@@ -43,7 +44,7 @@ def _split_mix(counter: Any) -> Any:
     return x ^ (x >> u8(31))
 
 
-@njit(**_OPTIONS)
+@_kernel
 def _seed(block: Any, seed: int, first_path: int) -> None:
     """Give each path a stream of its own, which depends only on the seed and the path's number."""
     for i in range(LANES):
@@ -52,7 +53,7 @@ def _seed(block: Any, seed: int, first_path: int) -> None:
         block.s2[i], block.s3[i] = _split_mix(counter + u8(2)), _split_mix(counter + u8(3))
 
 
-@njit(**_OPTIONS)
+@_kernel
 def _draw_normals(block: Any) -> None:
     """Fill ``z1`` and ``z2``: xoshiro256++ bits, then Box-Muller in single precision."""
     for i in range(LANES):
@@ -92,12 +93,7 @@ def _power(base: float, exponent: float) -> float:
     t = (mantissa - 1) / (mantissa + 1)
     t2 = t * t
     series = 1 + t2 * (1 / 3 + t2 * (1 / 5 + t2 * (1 / 7 + t2 * (1 / 9 + t2 * (1 / 11)))))
-    log2 = min(max(exponent * (twos + t * series * (2 / math.log(2))), -1022.0), 1024.0)
-    whole = np.floor(log2 + 0.5)
-    x = (log2 - whole) * math.log(2)
-    tail = 1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320))))
-    scale = np.int64((np.int64(whole) + 1023) << 52).view(np.float64)
-    return scale * (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * tail))))
+    return exp(exponent * (twos * math.log(2) + 2 * t * series))
 
 
 @_inline
@@ -111,7 +107,7 @@ def _step(block: Any, i: int, step: float, calcium_power: float, amyloid_power: 
     block.passage_step[i] = step if (amyloid >= level) & (step < passage) else passage
 
 
-@njit(**_OPTIONS)
+@_kernel
 def _advance(block: Any, steps: int, table_exponents: bool, level: float) -> None:
     for step in range(steps):
         _draw_normals(block)
@@ -127,15 +123,15 @@ def _advance(block: Any, steps: int, table_exponents: bool, level: float) -> Non
                 _step(block, i, float(step), block.calcium_power[i], block.amyloid_power[i], level)
 
 
-@njit(**_OPTIONS)
+@_kernel
 def euler_maruyama(
     block: Any, setup: np.ndarray, times: np.ndarray, dt: float, level: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the states, shape (2, paths, times), and when each path first reached ``level``.
 
-    A row of ``setup`` holds a path's rates in the order of `Rates`, its V2 before the trigger, the
-    time of the trigger, and its start. ``times`` has shape (paths, times). Between two of them, a
-    block's paths take the same number of steps, each of its own length up to ``dt``.
+    ``setup`` has a record for each path: its `Rates`, ``early_V2`` until ``trigger``, and its start in
+    ``amyloid`` and ``calcium``. ``times`` has shape (paths, times). Between two of them, a block's
+    paths take the same number of steps, each of its own length up to ``dt``.
     """
     paths, legs = times.shape
     states, passage = np.empty((2, paths, legs)), np.full(paths, np.inf)
@@ -146,9 +142,9 @@ def euler_maruyama(
         table_exponents = True
         for i in range(LANES):
             row = setup[first + min(i, used - 1)]
-            block.n[i], block.m[i], block.half_power[i] = row[3], row[7], row[2] ** row[3]
-            block.amyloid[i], block.calcium[i], now[i] = row[13], row[14], 0.0
-            table_exponents &= row[3] == 2 and row[7] == 4
+            block.n[i], block.m[i], block.half_power[i] = row.n, row.m, row.K**row.n
+            block.amyloid[i], block.calcium[i], now[i] = row.amyloid, row.calcium, 0.0
+            table_exponents &= row.n == 2 and row.m == 4
         for leg in range(legs):
             steps = 0
             for i in range(used):
@@ -156,11 +152,11 @@ def euler_maruyama(
             for i in range(used):
                 row = setup[first + i]
                 h = block.dt[i] = (times[first + i, leg] - now[i]) / max(steps, 1)
-                block.basal[i], block.driven[i], block.pore[i] = row[0] * h, row[1] * h, row[6] * h
-                block.amyloid_kept[i], block.amyloid_kick[i] = 1 - row[4] * h, row[9] * math.sqrt(h)
-                block.calcium_kept[i], block.calcium_kick[i] = 1 - row[8] * h, row[10] * math.sqrt(h)
-                block.early_entry[i], block.extra_entry[i] = row[11] * h, (row[5] - row[11]) * h
-                block.trigger_step[i], block.passage_step[i] = (row[12] - now[i]) / h - 0.5, np.inf
+                block.basal[i], block.driven[i], block.pore[i] = row.V1 * h, row.Va * h, row.kb * h
+                block.amyloid_kept[i], block.amyloid_kick[i] = 1 - row.k1 * h, row.s1 * math.sqrt(h)
+                block.calcium_kept[i], block.calcium_kick[i] = 1 - row.k2 * h, row.sigma2 * math.sqrt(h)
+                block.early_entry[i], block.extra_entry[i] = row.early_V2 * h, (row.V2 - row.early_V2) * h
+                block.trigger_step[i], block.passage_step[i] = (row.trigger - now[i]) / h - 0.5, np.inf
             _advance(block, steps, table_exponents, level)
             for i in range(used):
                 path = first + i
@@ -171,7 +167,7 @@ def euler_maruyama(
     return states, passage
 
 
-@njit(**_OPTIONS)
+@_kernel
 def normal_draws(block: Any, seed: int, steps: int) -> np.ndarray:
     """Return the draws that drive the first `LANES` paths of a seed, shape (2, steps, LANES)."""
     draws = np.empty((2, steps, LANES))

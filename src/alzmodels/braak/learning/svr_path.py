@@ -12,6 +12,8 @@ at zero, so that the gradient Kb - y holds their errors and no kernel is ever co
 import numpy as np
 from numba import njit
 
+from alzmodels.compiled.compilation import entry_point
+
 _TOLERANCE = 1e-3  # scikit-learn's default
 _BLOCKING_SLOPE = 1e100
 _MAX_STEPS = 10_000_000
@@ -19,7 +21,7 @@ _ROW_MASK = 0xFFFF
 _FAST_MATH_FLAGS = {"contract", "nnan", "ninf", "nsz", "arcp"}
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _key(value: float, row: int) -> np.int64:
     """Pack a value and its row into an integer that sorts as the value does.
 
@@ -29,7 +31,7 @@ def _key(value: float, row: int) -> np.int64:
     return ((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & ~_ROW_MASK) | row
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _slopes(coefficient: float, cost: float, epsilon: float) -> tuple[float, float]:
     """Return the slope of the penalty just above and just below a coefficient."""
     above = _BLOCKING_SLOPE if coefficient >= cost else epsilon if coefficient >= 0 else -epsilon
@@ -37,7 +39,7 @@ def _slopes(coefficient: float, cost: float, epsilon: float) -> tuple[float, flo
     return above, below
 
 
-@njit(cache=True, fastmath=_FAST_MATH_FLAGS, error_model="numpy")
+@entry_point(fastmath=_FAST_MATH_FLAGS)
 def _solve(
     kernel: np.ndarray,
     held_out: np.ndarray,
@@ -81,7 +83,7 @@ def _solve(
         steps += 1
 
 
-@njit(cache=True, fastmath=_FAST_MATH_FLAGS, error_model="numpy")
+@entry_point(fastmath=_FAST_MATH_FLAGS)
 def _grow(dual: np.ndarray, gradient: np.ndarray, target: np.ndarray, old_cost: float, cost: float) -> None:
     """Scale a solution with C, so that coefficients at their bound start there again."""
     largest = 0.0
@@ -93,7 +95,7 @@ def _grow(dual: np.ndarray, gradient: np.ndarray, target: np.ndarray, old_cost: 
             gradient[k] = (gradient[k] + target[k]) * (cost / old_cost) - target[k]
 
 
-@njit(cache=True, fastmath=_FAST_MATH_FLAGS, error_model="numpy")
+@entry_point(fastmath=_FAST_MATH_FLAGS)
 def path_errors(
     kernel: np.ndarray,
     target: np.ndarray,

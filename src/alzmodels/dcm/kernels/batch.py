@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from alzmodels.dcm.kernels.compilation import compiled, entry_point
+from alzmodels.compiled.compilation import compiled, entry_point
+from alzmodels.compiled.lanes import N_LANES, unsigned, zero_lanes, zeros
 from alzmodels.dcm.kernels.delayed import integrate_delayed
 from alzmodels.dcm.kernels.equations import (
     READOUT,
@@ -13,7 +14,6 @@ from alzmodels.dcm.kernels.equations import (
     Wiring,
     write_flow,
 )
-from alzmodels.dcm.kernels.lanes import N_LANES, unsigned, zero_lanes, zeros
 from alzmodels.dcm.kernels.linearised import integrate_linearised
 
 

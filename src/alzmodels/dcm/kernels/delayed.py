@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alzmodels.dcm.kernels.compilation import compiled, inlined
+from alzmodels.compiled.compilation import compiled, inlined
+from alzmodels.compiled.lanes import Lanes, any_above, unsigned, zero_lanes, zeros
 from alzmodels.dcm.kernels.equations import (
     BETWEEN_SOURCES,
     BLOCKADE,
@@ -22,7 +23,6 @@ from alzmodels.dcm.kernels.equations import (
     stimulus_at,
     write_drives,
 )
-from alzmodels.dcm.kernels.lanes import Lanes, any_above, unsigned, zero_lanes, zeros
 from alzmodels.dcm.kernels.rest import find_rest
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alzmodels.dcm.kernels.compilation import inlined
-from alzmodels.dcm.kernels.lanes import Lanes, unsigned, zero_lanes
+from alzmodels.compiled.compilation import inlined
+from alzmodels.compiled.lanes import Lanes, unsigned, zero_lanes
 
 # Rows of the coefficients. Those from SHARPNESS on are given as logarithms.
 READOUT, LATENCY, SHARPNESS, WIDTH, BACKGROUND = 0, 4, 5, 6, 7

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from alzmodels.dcm.kernels.compilation import compiled, inlined
+from alzmodels.compiled.compilation import compiled, inlined
+from alzmodels.compiled.lanes import Lanes, any_above, nan_above, unsigned, zero_lanes, zeros
 from alzmodels.dcm.kernels.equations import (
     DELAY_BETWEEN,
     DELAY_WITHIN,
@@ -13,7 +14,6 @@ from alzmodels.dcm.kernels.equations import (
     stimulus_at,
     write_flow,
 )
-from alzmodels.dcm.kernels.lanes import Lanes, any_above, nan_above, unsigned, zero_lanes, zeros
 
 _SERIES_TOLERANCE, _MAX_ORDER = 1e-8, 60
 START_MV, START_CONDUCTANCE = -50.0, 1 / 8

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from alzmodels.dcm.kernels.compilation import compiled
+from alzmodels.compiled.compilation import compiled
+from alzmodels.compiled.lanes import any_above, nan_above, zero_lanes, zeros
 from alzmodels.dcm.kernels.equations import (
     BLOCKADE,
     SHARPNESS,
@@ -14,7 +15,6 @@ from alzmodels.dcm.kernels.equations import (
     weight_row,
     write_drives,
 )
-from alzmodels.dcm.kernels.lanes import any_above, nan_above, zero_lanes, zeros
 
 _GUESS_MV, _NUDGE_MV, _LONGEST_STEP_MV = -41.0, 1e-5, 4.0
 _TOLERANCE_MV, _USABLE_MV = 1e-11, 1e-6

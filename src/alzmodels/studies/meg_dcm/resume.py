@@ -13,7 +13,7 @@ import mne
 import numpy as np
 from pydantic import BaseModel
 
-from alzmodels import __version__, storage
+from alzmodels import __version__, compiled, storage
 from alzmodels.parallel import Mapper
 
 Job = TypeVar("Job")
@@ -36,7 +36,7 @@ def resumable_map(
     libraries' versions. So a job must hold all that the task reads.
     """
     sources = [Path(inspect.getfile(task))]
-    for package in science:
+    for package in (compiled, *science):
         sources += sorted(Path(inspect.getfile(package)).parent.glob("*.py"))
     code = _digest([__version__, [version(library) for library in _LIBRARIES], sources])
     places = [folder / _digest([code, job])[:32] for job in jobs]

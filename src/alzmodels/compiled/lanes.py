@@ -1,4 +1,4 @@
-"""A numba type for sixteen doubles that are computed on at once.
+"""A numba type for sixteen doubles that are computed on at once, an exponential, and aligned memory.
 
 Code written for one number runs on `Lanes` unchanged. With an explicit vector type, speed does
 not hang on whether LLVM chooses to vectorise a loop, or on how wide.
@@ -17,14 +17,14 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
-from alzmodels.dcm.kernels.compilation import compiled, inlined
+from alzmodels.compiled.compilation import compiled, inlined
 
 N_LANES = 16
 Lanes: TypeAlias = Any
 """In compiled code, `N_LANES` doubles. LLVM maps them to the widest registers that the CPU has."""
 
+_LANES_BYTES = 8 * N_LANES
 _DOUBLES = ir.VectorType(ir.DoubleType(), N_LANES)
-_INTEGERS = ir.VectorType(ir.IntType(64), N_LANES)
 # The constant term is exactly 1, because the firing function takes the root of 1 - exp(x) near x = 0.
 _EXP_SERIES = np.append(1, Chebyshev.interpolate(exprel, 6, [-0.35, 0.35]).convert(kind=Polynomial).coef)
 
@@ -35,7 +35,7 @@ class _LanesType(types.Type):
 
 
 _LANES = _LanesType()
-_intrinsic: Callable[..., Callable[[], Any]] = intrinsic  # numba supplies the typing context
+_intrinsic: Callable[..., Callable[..., Any]] = intrinsic  # numba supplies the typing context
 register_model(_LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _DOUBLES))
 
 
@@ -81,17 +81,16 @@ def _emit_any_above(builder: Any, a: Any, b: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(builder.fcmp_ordered(">", a, b), bits), bits(0))
 
 
-def _emit_exp(builder: Any, x: Any) -> Any:
+def _emit_exp(builder: Any, x: Any, least: float = -300.0, most: float = 300.0) -> Any:
     """exp(x) = 2**k exp(r) with |r| < 0.35, to about 1e-10, without a call that would leave the registers."""
     add, multiply = _instruction("fadd"), _instruction("fmul")
 
     def scaled_sum(a: Any, b: Any, c: Any) -> Any:
         return add(builder, multiply(builder, a, b), c)
 
-    def constant(number: float) -> Any:
-        return _DOUBLES([number] * N_LANES)
-
-    x = _choice("<")(builder, _choice(">")(builder, x, constant(-300.0)), constant(300.0))
+    constant = x.type  # a vector type repeats the number in every lane
+    integers = ir.VectorType(ir.IntType(64), N_LANES) if x.type == _DOUBLES else ir.IntType(64)
+    x = _choice("<")(builder, _choice(">")(builder, x, constant(least)), constant(most))
     rounder = 1.5 * 2**52 + 1023  # adding it leaves k, biased as an exponent, in the lowest bits
     shifted = scaled_sum(x, constant(1 / math.log(2)), constant(rounder))
     r = scaled_sum(add(builder, shifted, constant(-rounder)), constant(-math.log(2)), x)
@@ -99,8 +98,18 @@ def _emit_exp(builder: Any, x: Any) -> Any:
     while len(terms) > 1:  # Estrin's scheme: a tree of sums keeps more units busy than a chain
         pairs = [scaled_sum(odd, power, even) for even, odd in zip(terms[::2], terms[1::2], strict=False)]
         terms, power = pairs + terms[2 * len(pairs) :], multiply(builder, power, power)
-    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([52] * N_LANES))
-    return multiply(builder, terms[0], builder.bitcast(exponent, _DOUBLES))
+    exponent = builder.shl(builder.bitcast(shifted, integers), integers(52))
+    return multiply(builder, terms[0], builder.bitcast(exponent, x.type))
+
+
+@_intrinsic
+def exp(typing_context: Any, x: Any) -> Any:
+    """The exponential of one double, in a form that lets LLVM vectorise the loop round it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _emit_exp(builder, values[0], least=-708.0, most=710.0)
+
+    return types.float64(types.float64), emit
 
 
 def any_above(values: Lanes, limit: float) -> bool:
@@ -148,8 +157,14 @@ def unsigned(index: int) -> Any:
 
 
 @compiled
+def aligned_bytes(count: int) -> np.ndarray:
+    """Return zeros that start where a vector may. One that straddles two cache lines loads at half speed."""
+    buffer = np.zeros(count + _LANES_BYTES, np.uint8)
+    first = -np.int64(buffer.ctypes.data) % _LANES_BYTES
+    return buffer[first : first + count]
+
+
+@compiled
 def zeros(size: int) -> np.ndarray:
-    """Return an array of lanes, aligned as vector loads require."""
-    buffer = np.zeros((size + 1) * N_LANES)
-    first = -(np.int64(buffer.ctypes.data) // 8) % N_LANES
-    return buffer[first : first + size * N_LANES].view(_lanes_dtype())
+    """Return an array of lanes."""
+    return aligned_bytes(size * _LANES_BYTES).view(_lanes_dtype())
