@@ -10,7 +10,7 @@ from alzmodels.report.meg_dcm import fits, quality, sensors
 from alzmodels.report.meg_dcm.group import group_part, group_people
 from alzmodels.report.meg_dcm.group_estimates import group_estimates
 from alzmodels.report.meg_dcm.sensor_figures import draw_amplitudes
-from alzmodels.report.meg_dcm.withholding import shareable_sensors
+from alzmodels.report.meg_dcm.withholding import shareable_groups, shareable_sensors
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.studies.meg_dcm.study import Study
 
@@ -18,7 +18,7 @@ _TITLE = "NMDA-receptor blockade from evoked responses"
 
 
 def all_estimates(study: Study) -> pd.DataFrame:
-    group = group_estimates(study.groups, study.power, study.settings)
+    group = group_estimates(shareable_groups(study.groups), study.power, study.settings)
     frames = [
         frame for frame in (group, sensors.sensor_estimates(shareable_sensors(study.sensors))) if len(frame)
     ]
