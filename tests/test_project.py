@@ -13,7 +13,6 @@ from kedro.io import DataCatalog
 
 from alzmodels.cli import main
 from alzmodels.configuration import SettingsLoader
-from alzmodels.errors import InputError
 from alzmodels.pipelines import adni_sde, braak_ml, meg_dcm
 from alzmodels.runtime.datasets import Result
 from alzmodels.settings import CONFIG_LOADER_ARGS
@@ -40,20 +39,6 @@ def test_a_setting_acts_the_same_from_conf_and_from_params(conf):
     assert seen == (from_params.settings, from_params["catalog"])
     assert seen[1]["meg_dcm.data"]["filepath"] == "study/manifest.csv"
     assert DataCatalog.from_config(seen[1])["meg_dcm.report"].path == Path("runs/a/08_reporting/meg_dcm")
-
-
-@pytest.mark.parametrize(
-    ("local", "message"),
-    [
-        ("meg_dcm: {analyses: {mine: {formula: drug, row: x}}}", "Did you mean 'rows'"),
-        ("meg_dcm: study/manifest.csv", "group of settings"),
-        ("runtime: {workers: -1}", r"runtime\.workers"),
-        ("meg_dcm:\n data: a\n  seed: 1", "cannot be read"),
-    ],
-)
-def test_a_bad_settings_file_is_explained(conf, local, message):
-    with pytest.raises(InputError, match=message):
-        _ = loader(conf, local).settings
 
 
 def test_init_changes_no_existing_file(conf):

@@ -1,16 +1,20 @@
 """The base of every settings model."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+_WITH_EXPONENT = re.compile(r"\d+\.?\d*[eE]\+?\d+")
 
 
 def _as_path(value: Any) -> Any:
     if value == "":
         raise ValueError("the path is empty")
-    # A folder named 2027 arrives as a number, and no shell expands "~" in a YAML file.
-    return Path(str(value)).expanduser() if isinstance(value, str | int | Path) else value
+    # No shell expands "~" in a YAML file. Path.expanduser would raise on a name such as "~$pet.xlsx".
+    return Path(os.path.expanduser(str(value))) if isinstance(value, str | int | Path) else value  # noqa: PTH111
 
 
 Method: TypeAlias = Literal["default", "paper"]
@@ -27,6 +31,18 @@ class Options(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_exponents(cls, values: Any) -> Any:
+        """Let a count be written as 1e3, which pydantic reads only as a float."""
+        if not isinstance(values, dict):
+            return values
+        counts = {name for name, field in cls.model_fields.items() if field.annotation in (int, int | None)}
+        return {
+            name: float(value) if name in counts and _WITH_EXPONENT.fullmatch(str(value)) else value
+            for name, value in values.items()
+        }
 
 
 class TableOptions(Options):

@@ -6,7 +6,7 @@ import warnings
 from alzmodels.runtime.hooks import RUN_HOOKS
 
 # isort: split
-from alzmodels.configuration import SettingsContext, SettingsLoader
+from alzmodels.configuration import SettingsCatalog, SettingsContext, SettingsLoader
 
 warnings.filterwarnings("ignore", message=".*register_new_resolver")  # Kedro's call, not ours
 # Names carry their pipeline as a prefix. Real namespaces would open in Kedro-Viz as three shut boxes.
@@ -18,8 +18,5 @@ DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")
 
 CONTEXT_CLASS = SettingsContext
 CONFIG_LOADER_CLASS = SettingsLoader
-CONFIG_LOADER_ARGS = {
-    "base_env": "base",
-    "default_run_env": "local",
-    "merge_strategy": {"parameters": "soft"},
-}
+CONFIG_LOADER_ARGS = {"base_env": "base", "default_run_env": "local"}
+DATA_CATALOG_CLASS = SettingsCatalog

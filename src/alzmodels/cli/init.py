@@ -21,12 +21,12 @@ _FILES = {
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
     """Make FOLDER a study folder. No existing file is changed."""
-    package = Path(__file__).parents[1]
-    # A wheel holds conf/ inside the package; an editable install leaves it in the checkout.
-    conf = package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
+    from alzmodels.configuration import PACKAGED_CONF
+
     if taken := [name for name in (*_FILES, "conf") if (folder / name).exists()]:
         raise click.ClickException(f"{folder / taken[0]} already exists. Choose another folder.")
-    shutil.copytree(conf, folder / "conf", ignore=shutil.ignore_patterns("local"))
+    # The catalog stays in the package, so that an upgrade brings its own.
+    shutil.copytree(PACKAGED_CONF, folder / "conf", ignore=shutil.ignore_patterns("local", "catalog*"))
     for name, text in _FILES.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")

@@ -6,7 +6,7 @@ from alzmodels.options import Options
 
 
 class RuntimeSettings(Options):
-    workers: int | None = Field(None, ge=0, le=256, strict=True)
+    workers: int | None = Field(None, ge=0, le=256)
     """Local Dask workers; 0 runs serially. Unset means one per core, as far as memory allows."""
     scheduler: str | None = None
     """The address of an existing Dask scheduler, used instead of local workers."""

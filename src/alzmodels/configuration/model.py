@@ -1,17 +1,13 @@
-"""All settings as one validated model, the same from ``conf/`` and from ``--params``."""
+"""All settings as one validated model."""
 
 import typing
-from functools import cached_property, reduce
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from types import NoneType, UnionType
+from typing import Annotated, Any
 
-from kedro.config import OmegaConfigLoader
-from kedro.framework.context import KedroContext
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from yaml import YAMLError
 
 from alzmodels.errors import InputError, suggest
 from alzmodels.options import Options, UserPath
@@ -56,7 +52,7 @@ def _explain(problem: ErrorDetails) -> str:
 
 def _keys_at(hint: Any, location: list[str]) -> list[str]:
     """Return the settings that exist at a place in the tree."""
-    if not (isinstance(hint, type) and issubclass(hint, BaseModel)):
+    if not _is_group(hint):
         # A container's key or a union member's name takes up one step of the location.
         steps = (location, location[1:]) if location else (location,)
         return [key for member in typing.get_args(hint) for rest in steps for key in _keys_at(member, rest)]
@@ -66,33 +62,25 @@ def _keys_at(hint: Any, location: list[str]) -> list[str]:
     return [] if field is None else _keys_at(field.annotation, location[1:])
 
 
-class SettingsLoader(OmegaConfigLoader):
-    """Gives the catalog ``${setting:name}``, since Kedro's own resolver sees only ``--params``."""
-
-    @cached_property
-    def settings(self) -> RunSettings:
-        try:
-            return validate(self["parameters"])
-        except InputError:
-            raise
-        except (YAMLError, OmegaConfBaseException, ValueError, TypeError) as error:
-            raise InputError(f"The settings in {self.conf_source} cannot be read. {error}") from error
-
-    def __getitem__(self, key: str) -> dict[str, Any]:
-        if key == "catalog":
-            settings = self.settings
-
-            def setting(name: str) -> str | None:
-                value = reduce(getattr, name.split("."), settings)
-                return None if value is None else str(value)
-
-            OmegaConf.register_resolver("setting", setting, replace=True)
-        return super().__getitem__(key)
+def takes_text(location: Sequence[str]) -> bool:
+    """Say whether a setting is text or a path, and so never a list or a group."""
+    return all(hint in (str, Path, NoneType) for hint in _types_at(RunSettings, location))
 
 
-class SettingsContext(KedroContext):
-    """Hands nodes the validated models."""
+def _types_at(hint: Any, location: Sequence[str]) -> list[Any]:
+    origin, members = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        return _types_at(members[0], location)
+    if origin in (typing.Union, UnionType):
+        return [found for member in members for found in _types_at(member, location)]
+    if not location:
+        return [hint]
+    if origin is dict:
+        return _types_at(members[1], location[1:])
+    if _is_group(hint) and location[0] in hint.model_fields:
+        return _types_at(hint.model_fields[location[0]].annotation, location[1:])
+    return []
 
-    @property
-    def params(self) -> dict[str, Any]:
-        return dict(typing.cast(SettingsLoader, self.config_loader).settings)
+
+def _is_group(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, BaseModel)
