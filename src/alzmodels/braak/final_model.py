@@ -14,7 +14,7 @@ from alzmodels.braak.learning.models import BASELINE, MODELS, Models, TrainingRo
 from alzmodels.braak.options import ALL, CohortOptions, LearningOptions
 from alzmodels.braak.preparation.cohort import MIN_PEOPLE, Cohort
 from alzmodels.braak.preparation.harmonise import LARGEST_Z, SITE, Harmoniser, fit_harmoniser
-from alzmodels.braak.reading.records import tracer_name
+from alzmodels.braak.reading.quality import tracer_name
 from alzmodels.braak.reading.scans import TABLE_ROLES, Scans, exclude, read_scans
 from alzmodels.errors import InputError
 from alzmodels.parallel import Mapper, task_seed

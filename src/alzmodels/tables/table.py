@@ -17,6 +17,7 @@ from alzmodels.tables.cells import CellError, decimal_marks, parse_dates, parse_
 _MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _INVISIBLE = "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 _NOT_A_NAME = re.compile(r"[\W_]+")
+_NUMBER_LIKE = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 _BOUNDS = {"<": -1, "\N{LESS-THAN OR EQUAL TO}": -1, ">": 1, "\N{GREATER-THAN OR EQUAL TO}": 1}
 
 
@@ -89,6 +90,10 @@ class Table:
     def numbers(self, column: str) -> pd.Series:
         """Return a column as floats, NaN where missing. Any other text is an error."""
         return self._numbers(self.text(column))
+
+    def looks_numeric(self, column: str) -> bool:
+        """Say whether most of a column's filled cells are numbers."""
+        return self.text(column).dropna().str.fullmatch(_NUMBER_LIKE).mean() > 0.5
 
     def bounded_numbers(self, column: str) -> tuple[pd.Series, pd.Series]:
         """Return a column that may say ``>1700`` or ``<200``: the numbers, and +1, -1 or 0 for each."""

@@ -25,6 +25,7 @@ MERGED = pd.DataFrame(
 AGES = MERGED["AGE"] + MERGED["Years_bl"]
 DATES = (2010 + MERGED["Years_bl"]).astype(str) + "-01-15"
 ASSAYS = MERGED[["RID", "VISCODE", "ABETA"]]
+DATED = ASSAYS.assign(EXAMDATE=DATES)
 SCANS = MERGED.drop(columns="ABETA").assign(CENTILOIDS=MERGED["ABETA"] / 8 - 90.01)
 BIRTHS = pd.DataFrame({"RID": PEOPLE, "PTDOBMM": 7, "PTDOBYY": range(1949, 1925, -1)})
 
@@ -71,13 +72,6 @@ def test_the_same_visits_in_any_layout_and_order(read, data, demographics):
     assert_allclose(visits["value"], MERGED["ABETA"])
 
 
-def test_identifiers_that_differ_in_zeros_keep_their_own_ages(read):
-    names = {"70001": "007", "70002": "7"}
-    cohort = read(ASSAYS.replace({"RID": names}), MERGED.replace({"RID": names}))
-    assert list(cohort.first_visits.set_index("person").loc[["007", "7"], "age"]) == [60.5, 61.5]
-    assert "2 identifiers differ" in " ".join(cohort.notes)
-
-
 @pytest.mark.parametrize(("written", "bound"), [(1700, ">1700"), (1701, ">1700"), (200, "<200")])
 def test_limits_without_their_sign_are_censored(read, written, bound):
     stripped, signed = (read(changed(MERGED, "ABETA", range(66, 72), cell)) for cell in (written, bound))
@@ -107,12 +101,12 @@ def test_a_cohort_without_genotypes_says_nothing_of_apoe4(read):
         (changed(MERGED.assign(ABETA=">1700"), "ABETA", [0], "<200"), {}, "'ABETA': .* censored"),
         (MERGED.assign(ABETA=" "), {}, "'ABETA': there are no usable"),
         (MERGED.assign(ABETA=MERGED["ABETA"] / 1000), {}, "'ABETA': the values are not"),
-        (SCANS.assign(qc_flag=(SCANS.index > 60).astype(int)), {}, "'qc_flag', row 2: most rows"),
+        (SCANS.assign(qc_flag=(SCANS.index > 60).astype(int)), {}, "'qc_flag', row 2: these codes"),
         (MERGED.assign(RID=""), {}, "'RID': the column is empty"),
         (ASSAYS, {"demographics": BIRTHS}, "nothing dates the visits"),
         (ASSAYS.assign(PTDOB="07/1940"), {}, "adni_sde.columns.date"),
-        (ASSAYS, {"demographics": changed(BIRTHS, "PTDOBMM", [1], 17)}, "'PTDOBMM', row 3"),
-        (ASSAYS, {"demographics": pd.concat([BIRTHS, BIRTHS[:1].assign(PTDOBYY=1959)])}, "row 26: .* row 2 "),
+        (DATED, {"demographics": changed(BIRTHS, "PTDOBMM", [1], 17)}, "'PTDOBMM', row 3"),
+        (DATED, {"demographics": pd.concat([BIRTHS, BIRTHS[:1].assign(PTDOBYY=1959)])}, "row 26: .* row 2 "),
         (ASSAYS, {"demographics": BIRTHS.assign(RID=range(24))}, "no identifier matches"),
         (MERGED[:30], {}, "too few people: 10"),
         (MERGED[::3], {}, "too few people: 0"),

@@ -128,7 +128,7 @@ def test_an_identifier_of_an_unknown_name_is_found_where_people_repeat(read, nam
             {"data": "id,x\nsecret,2\n", "clinical": "id,mmse\nsecret,1\nsecret,2\n"},
             "row 3: a person has several",
         ),
-        ({"data": "id,x\n007,2\n", "clinical": "id,mmse\n7,1\n"}, "leading zeros"),
+        ({"data": "id,x\n007,2\n", "clinical": "id,mmse\n8,1\n"}, "no identifier matches"),
         ({"data": "id,mmse,qc,x\na,1,0,2\nb,1,1,2\n"}, "which scans failed"),
         ({"data": "id,mmse,cdr,x\nsecret,1,4.5,2\n"}, "column 'cdr', row 2: expected a CDR"),
         ({"data": "id,mmse,x\nsecret,1,2\n", "features": "thick"}, "matches no column"),

@@ -46,8 +46,9 @@ def spoilt(table, columns, value):
 def test_nobody_is_lost_to_the_spelling_of_an_identifier(table, read, spelling):
     visits = table[["mmse"]].assign(subject=table["subject"].astype(int).map(spelling.format))
 
-    with pytest.raises(InputError, match="column 'subject', row 2: this identifier is spelt another way"):
-        read(table.drop(columns="mmse"), clinical=visits)
+    scans = read(table.drop(columns="mmse"), clinical=visits)
+
+    assert scans.records["target"].tolist() == table["mmse"].tolist()
 
 
 @pytest.mark.parametrize("label", ["sub-{:04}_ses-{}", "ADNI_999_S_{:04}_{}"])
@@ -129,14 +130,14 @@ def test_a_merged_table_matches_each_scan_to_its_nearest_visit(read):
     assert records["day"].eq(1000).all()
 
 
-def test_demographics_that_change_are_taken_from_the_nearest_visit_or_refused(read):
+def test_ages_at_other_visits_are_carried_to_the_scan_or_refused(read):
     scans = pd.DataFrame({"subject": ["a", "b"], "date": "2020-01-01", "mmse": 25, "x": [1.1, 1.2]})
     people = pd.DataFrame(
         {"subject": list("aab"), "date": ["2005-01-01", "2018-01-01", None], "age": [60, 73, 80]}
     )
 
-    assert read(scans, demographics=people).covariates["age"].tolist() == [73, 80]
-    with pytest.raises(InputError, match="column 'age', row 3: a person has several values"):
+    assert read(scans, demographics=people).covariates["age"].round(1).tolist() == [75, 80]
+    with pytest.raises(InputError, match=r"column 'age', row 3: .* nothing dates them"):
         read(scans, demographics=people.drop(columns="date"))
 
 

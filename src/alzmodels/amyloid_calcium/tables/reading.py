@@ -7,18 +7,15 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.tables.ages import AGE_NAMES, BIRTH_NAMES, Timing, check_ages, joined_ages
-from alzmodels.amyloid_calcium.tables.options import CohortTableOptions, Columns
-from alzmodels.amyloid_calcium.tables.people import (
-    ID_NAMES,
-    apoe4_counts,
-    choose_column,
-    diagnoses,
-    lookalikes,
-    matching_people,
-)
+from alzmodels.amyloid_calcium.tables.options import CohortTableOptions
 from alzmodels.amyloid_calcium.tables.values import VALUE_NAMES, read_values
-from alzmodels.tables import Table, TableOptions, read_table
+from alzmodels.cohorts import layouts
+from alzmodels.cohorts.ages import check_ages, read_ages
+from alzmodels.cohorts.diagnoses import CONTROL, DEMENTIA, MCI, read_baseline_stages
+from alzmodels.cohorts.linking import Tables
+from alzmodels.cohorts.records import Records
+from alzmodels.cohorts.traits import read_apoe4
+from alzmodels.tables import Table, TableOptions
 
 MAX_PEOPLE = 50_000
 MAX_VISITS_PER_PERSON = 60
@@ -33,16 +30,14 @@ def read_cohort(
 ) -> Cohort:
     """Read a long table with one row per visit. Every row that is left out is recorded, with its reason."""
     options = options or CohortTableOptions()
-    named = [name for name in options.columns.model_dump().values() if name]
-    header_names = [*named, *ID_NAMES, *AGE_NAMES, *BIRTH_NAMES, *VALUE_NAMES]
-    table = read_table(path, header_names, table_options)
-    id_column = choose_column(table, options.columns, "id", ID_NAMES)
-    if id_column is None:
-        raise table.error("no column identifies the participant. Name it with `adni_sde.columns.id`.")
-    values = read_values(table, options)
-    second = read_table(options.demographics, header_names, table_options) if options.demographics else None
-    own, other = _timings(table, id_column, second, options.columns)
-    people, people_notes = _describe_people(own, other)
+    paths = {"data": path, "demographics": options.demographics}
+    tables = Tables(paths, options.columns.model_dump(), "adni_sde.columns", VALUE_NAMES, table_options)
+    own, table, id_column = tables.main, tables.main.table, tables.main.id_column
+    if id_column is None or own.person.isna().all():
+        problem = "the column is empty" if id_column else "no column identifies the participant"
+        raise table.error(f"{problem}. Name the identifier with `adni_sde.columns.id`.", id_column)
+    values = read_values(own, options)
+    people, people_notes = _describe_people(tables)
     visits = people.assign(value=values.value, censored=values.censored).reset_index()
     cohort = Cohort(values.assay, visits, notes=(*values.notes, *people_notes)).counted("In the file")
     unusable = values.unusable | {
@@ -53,83 +48,38 @@ def read_cohort(
         cohort = cohort.without(rows[cohort.visits["row"]].to_numpy(), reason)
     cohort = replace(cohort, visits=cohort.visits.sort_values(["person", "age"], ignore_index=True))
     cohort = _settle_repeats(cohort, own)
-    check_ages(cohort.visits.set_index("row")["age"], table, own.time_column())
+    check_ages(cohort.visits.set_index("row")["age"], own, _time_column(own), adults=True)
     _check_size(cohort, table, id_column)
     _check_one_scale(cohort, table, values.column)
     return cohort
 
 
-def _timings(
-    table: Table, id_column: str, second: Table | None, columns: Columns
-) -> tuple[Timing, Timing | None]:
-    """Return both tables, with the first's identifiers on the rows of each."""
-    person = table.text(id_column)
-    if person.isna().all():
-        raise table.error("the column is empty. Name the identifier with `adni_sde.columns.id`.", id_column)
-    if second is None:
-        return Timing(table, person, columns), None
-    other_id = second.require(id_column, fix="Both tables need the same identifier column.")
-    matched = matching_people(second.text(other_id), person)
-    if matched.isna().all():
-        raise second.error(f"no identifier matches one in {table.path}. Check both columns.", other_id)
-    return (
-        Timing(table, person, _present(columns, table, second)),
-        Timing(second, matched, _present(columns, second, table)),
-    )
-
-
-def _describe_people(own: Timing, other: Timing | None) -> tuple[pd.DataFrame, list[str]]:
+def _describe_people(tables: Tables) -> tuple[pd.DataFrame, list[str]]:
     """Return each row's person, age, month, APOE4 count and baseline diagnosis, and notes on the reading."""
-    found = own.ages() or (joined_ages(own, other) if other else None)
+    found = read_ages(tables, exact=True)
     if found is None:
-        raise own.table.error(
-            "no column holds the age, or a birth date beside the visit's date. Name one with "
-            "`adni_sde.columns.age` or `adni_sde.columns.date`, or give a table as `adni_sde.demographics`."
+        raise tables.main.table.error(
+            "no column holds the age, or nothing dates the visits. Name a column with `adni_sde.columns.age` "
+            "or `adni_sde.columns.date`, or give a table of ages or birth dates as `adni_sde.demographics`."
         )
-    age, age_note = found
-    sources = [own, other] if other else [own]
-    alleles = pd.concat(apoe4_counts(s.table, s.person, s.columns) for s in sources).groupby(level=0).first()
-    diagnosis = pd.concat(map(_first_diagnoses, sources)).groupby(level=0).first()
-    people = pd.DataFrame(
-        {
-            "person": own.person,
-            "age": age,
-            "month": own.months(),
-            "apoe4": own.person.map(alleles).astype(float),
-            "diagnosis": own.person.map(diagnosis).astype("str"),
-        }
-    )
-    notes = [age_note]
-    if alike := len(lookalikes(own.person)):
-        notes.append(
-            f"{alike:,} identifiers differ from another only in leading zeros, decimals or letter case, and "
-            "are taken for different people."
-        )
-    if alleles.max() == 1:
+    age, *notes = found
+    stages = read_baseline_stages(tables).replace({CONTROL: "CN", MCI: "MCI", DEMENTIA: "AD"})
+    people = pd.DataFrame({"person": tables.main.person, "age": age, "month": tables.main.months})
+    people = people.assign(apoe4=read_apoe4(tables), diagnosis=stages)
+    if people["apoe4"].max() == 1:
         notes.append("Nobody has two APOE4 alleles. If the column marks carriers, the shift is per carrier.")
     return people, notes
 
 
-def _first_diagnoses(timing: Timing) -> pd.Series:
-    """Return each person's earliest known diagnosis."""
-    values = diagnoses(timing.table, timing.columns)
-    if values.groupby(timing.person).nunique().max() > 1:
-        when, _ = timing.ages() or timing.years_since_baseline()
-        values = values[when.sort_values(kind="stable").index]
-    return values.groupby(timing.person).first()
+def _time_column(records: Records) -> str | None:
+    """Return the column to look at when a visit's age comes out wrong."""
+    dated = records.years_column or (records.day is not None and str(records.day.name))
+    return dated or records.column("age", *layouts.AGES, *layouts.VISIT_CODES)
 
 
-def _present(columns: Columns, table: Table, other: Table) -> Columns:
-    """Forget the names that belong to the other table. One that is in neither stays, to be reported."""
-    names = columns.model_dump().items()
-    return Columns(
-        **{role: name for role, name in names if name and (table.find(name) or not other.find(name))}
-    )
-
-
-def _settle_repeats(cohort: Cohort, timing: Timing) -> Cohort:
+def _settle_repeats(cohort: Cohort, records: Records) -> Cohort:
     """Of one day's values, keep the batch or tracer whose name sorts last. Any other repeat is an error."""
-    visits, table = cohort.visits, timing.table
+    visits, table = cohort.visits, records.table
     day = (visits.groupby("person")["age"].diff().fillna(1) > _SAME_DAY_YEARS).cumsum()
     run = table.find("BATCH", "TRACER")
     key = pd.DataFrame({"day": day, "run": table.text(run)[visits["row"]].fillna("").array if run else ""})
@@ -139,7 +89,7 @@ def _settle_repeats(cohort: Cohort, timing: Timing) -> Cohort:
             f"a duplicate visit: row {first} has the same participant and the same age or date. Remove one "
             "of them, or date the visits exactly."
         )
-        raise table.error(problem, timing.time_column(), second)
+        raise table.error(problem, _time_column(records), second)
     # Numbers are padded so that batch 10 follows batch 9.
     order = key["run"].astype("str").str.replace(r"\d+", lambda number: number[0].zfill(9), regex=True)
     superseded = day[order.sort_values().index].duplicated(keep="last").sort_index()

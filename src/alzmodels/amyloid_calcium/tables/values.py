@@ -7,7 +7,9 @@ import pandas as pd
 from alzmodels.amyloid_calcium.assays import ALZBIO3, CENTILOID, ELECSYS, Assay
 from alzmodels.amyloid_calcium.rates import Biomarker
 from alzmodels.amyloid_calcium.tables.options import CohortTableOptions
-from alzmodels.amyloid_calcium.tables.people import choose_column
+from alzmodels.cohorts.layouts import ADNI_MISSING
+from alzmodels.cohorts.records import Records
+from alzmodels.cohorts.traits import failed_scans
 from alzmodels.errors import suggest
 from alzmodels.tables import Table, name_key
 
@@ -18,7 +20,6 @@ _NAMES: dict[Biomarker, tuple[str, ...]] = {
 _UNNAMED = ("AVAL", "val", "value")
 VALUE_NAMES = (*_NAMES["csf"], *_NAMES["centiloid"], *_UNNAMED)
 
-_CSF_MISSING = (-4, -1)
 _CDISC_CENTILOID = "CENTLD"
 _LARGEST_SUVR = 4
 _ELECSYS_LIMITS = {-1: 200, 1: 1700}
@@ -39,7 +40,8 @@ class Values:
     notes: tuple[str, ...]
 
 
-def read_values(table: Table, options: CohortTableOptions) -> Values:
+def read_values(records: Records, options: CohortTableOptions) -> Values:
+    table = records.table
     column = _find_column(table, options)
     value, censored = table.bounded_numbers(column)
     biomarker = _biomarker(table, column, value, options)
@@ -52,7 +54,7 @@ def read_values(table: Table, options: CohortTableOptions) -> Values:
             raise table.error("the table holds several parameters. Keep the rows of one.", parameter)
     assay = CENTILOID
     if biomarker == "csf":
-        value = value.mask(value.isin(_CSF_MISSING))
+        value = value.mask(value.isin(ADNI_MISSING))
         comments = table.text(name).str.lower() if (name := table.find("COMMENT")) else _blank(table)
         side, limit = (part for _, part in comments.str.extract(r"abeta(?:42)?\s*([<>])\s*(\d+)").items())
         value = limit.astype(float).fillna(value)
@@ -60,8 +62,8 @@ def read_values(table: Table, options: CohortTableOptions) -> Values:
         assay, others = _csf_assay(table, options.assay, value.notna())
         unusable["another assay, or a rerun of a sample"] = others & value.notna()
         unusable["haemolysed sample"] = comments.str.contains("ha?emoly")
-    elif quality := table.find("qc_flag"):
-        unusable["failed quality control"] = _failed_scans(table, quality)
+    else:
+        unusable["failed quality control"] = failed_scans(records)
     unusable["no amyloid value"] = value.isna()
     usable = value[~pd.DataFrame(unusable).any(axis=1)]
     _check_unit(table, column, usable, assay)
@@ -79,18 +81,6 @@ def _blank(table: Table) -> pd.Series:
     return pd.Series("", table.rows, "str")
 
 
-def _failed_scans(table: Table, column: str) -> pd.Series:
-    flags = table.numbers(column)
-    failed = flags.isin([0, -2])
-    if (flags == 0).mean() > 0.5:
-        problem = (
-            "most rows hold 0, which in ADNI marks a failed scan. If it marks a good one here, remove the "
-            "bad scans and this column."
-        )
-        raise table.error(problem, column, int(failed.idxmax()))
-    return failed
-
-
 def _piled_at_limits(values: pd.Series, assay: Assay) -> dict[int, pd.Index]:
     """Return the rows of each side whose ``>`` or ``<`` was stripped, leaving 1700 or 1701, 200 or 199."""
     if assay is not ELECSYS:
@@ -105,7 +95,9 @@ def _piled_at_limits(values: pd.Series, assay: Assay) -> dict[int, pd.Index]:
 
 def _find_column(table: Table, options: CohortTableOptions) -> str:
     names = (*_NAMES[options.biomarker], *_UNNAMED) if options.biomarker else VALUE_NAMES
-    if column := choose_column(table, options.columns, "value", names):
+    if named := options.columns.value:
+        return table.require(named, fix="Correct `adni_sde.columns.value`.")
+    if column := table.find(*names):
         return column
     fix = "Name it with `adni_sde.columns.value`, and check `adni_sde.biomarker`."
     if options.biomarker != "csf" and (ratio := table.find("AV45", "FBB", "PIB", "SUMMARY_SUVR")):
@@ -124,7 +116,7 @@ def _biomarker(table: Table, column: str, value: pd.Series, options: CohortTable
     if (
         "centiloid" in name_key(column)
         or is_cdisc_pet
-        or (value[~value.isin(_CSF_MISSING)].between(-100, -1e-9)).any()
+        or (value[~value.isin(ADNI_MISSING)].between(-100, -1e-9)).any()
     ):
         return "centiloid"
     raise table.error(

@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.harmonise import Coding
 from alzmodels.braak.preparation.sample import Sample
-from alzmodels.braak.reading.diagnosis import CONTROL, MCI, group_name
 from alzmodels.braak.reading.scans import Scans, exclude
+from alzmodels.cohorts.diagnoses import CONTROL, MCI, group_name
 from alzmodels.errors import InputError, suggest
 
 MIN_PEOPLE = 20

@@ -11,7 +11,7 @@ from alzmodels.braak.evaluation.scores import false_discovery_rates, interval_co
 from alzmodels.braak.options import ALL, LearningOptions
 from alzmodels.braak.preparation.cohort import Cohort
 from alzmodels.braak.preparation.harmonise import SITE, fit_harmoniser
-from alzmodels.braak.reading.diagnosis import CONTROL, MCI
+from alzmodels.cohorts.diagnoses import CONTROL, MCI
 from alzmodels.parallel import task_seed
 
 EVERYONE = "everyone"

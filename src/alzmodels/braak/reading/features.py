@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.braak.options import CohortOptions
-from alzmodels.braak.reading import clinical, diagnosis, records
-from alzmodels.braak.reading.quality import QC_COLUMNS, TRACER_COLUMNS
+from alzmodels.braak.reading.quality import TRACER_COLUMNS
 from alzmodels.braak.reading.region_names import parse_regions, words_of
 from alzmodels.braak.reading.regions import Regions, find_regions, stage_lists
+from alzmodels.cohorts import layouts
+from alzmodels.cohorts.identifiers import names_an_identifier
+from alzmodels.cohorts.records import Records
 from alzmodels.errors import suggest
 from alzmodels.tables import Table, name_key
 
@@ -20,11 +22,11 @@ MAX_FEATURES = 1000
 _NOT_FEATURES = {
     name_key(name)
     for names in (
-        *(records.PERSON_IDS, records.ROW_IDS, records.DAYS, records.DATES, records.VISITS, QC_COLUMNS),
-        *(clinical.MMSE, clinical.SITES, clinical.AGES, clinical.SEXES, clinical.EDUCATION),
-        *(diagnosis.GROUPS, diagnosis.CDRS, diagnosis.MEMORY_BOXES),
+        *(layouts.PERSON_IDS, layouts.ROW_IDS, layouts.DAYS, layouts.DATES, layouts.VISITS),
+        *(layouts.MMSE, layouts.SITES, layouts.AGES, layouts.SEXES, layouts.EDUCATION),
+        *(layouts.GROUPS, layouts.CDRS, layouts.MEMORY_BOXES, layouts.QC_COLUMNS),
         ("CDRSUM", "CDRSB", "sumbox", "orient", "judgment", "commun", "homehobb", "perscare", "dx1"),
-        ("AgeatEntry", "sitenum", *TRACER_COLUMNS, "index", "row", "Unnamed: 0", "LONIUID"),
+        ("sitenum", *TRACER_COLUMNS, "index", "row", "Unnamed: 0", "LONIUID"),
     )
     for name in names
 }
@@ -55,9 +57,7 @@ class Features:
     volumes: dict[str, float] = field(default_factory=dict)
 
 
-def read_features(
-    scans: records.Records, taken: Collection[str], target: str, options: CohortOptions
-) -> Features:
+def read_features(scans: Records, taken: Collection[str], target: str, options: CohortOptions) -> Features:
     """Read the columns that ``features`` matches, or else the known regions, or else every other number.
 
     ``taken`` holds the columns that serve another purpose, and are never features.
@@ -90,7 +90,7 @@ def read_features(
 
 
 def _is_bookkeeping(name: str) -> bool:
-    return name_key(name) in _NOT_FEATURES or records.names_an_identifier(name)
+    return name_key(name) in _NOT_FEATURES or names_an_identifier(name)
 
 
 def _is_akin(name: str, target: str) -> bool:
@@ -122,7 +122,7 @@ def _matching(pattern: str, names: dict[str, str]) -> list[str]:
     return [column for column, name in names.items() if re.search(pattern, name, re.IGNORECASE)]
 
 
-def _read_columns(scans: records.Records, columns: list[str], options: CohortOptions) -> Features:
+def _read_columns(scans: Records, columns: list[str], options: CohortOptions) -> Features:
     if len(columns) > MAX_FEATURES:
         raise scans.table.error(
             f"more than {MAX_FEATURES:,} features, the limit. Narrow them with `features`."
@@ -149,7 +149,7 @@ def _read_columns(scans: records.Records, columns: list[str], options: CohortOpt
     )
 
 
-def _read_regions(scans: records.Records, regions: Regions) -> Features:
+def _read_regions(scans: Records, regions: Regions) -> Features:
     values, volumes = {}, {}
     for region, columns in regions.columns.items():
         parts = pd.concat([_read_region(scans, column, regions.pet_measure) for column in columns], axis=1)
@@ -170,7 +170,7 @@ def _read_regions(scans: records.Records, regions: Regions) -> Features:
     )
 
 
-def _read_region(scans: records.Records, column: str, pet_measure: str | None) -> pd.Series:
+def _read_region(scans: Records, column: str, pet_measure: str | None) -> pd.Series:
     values = scans.numbers(column)
     if pet_measure is None:  # a thickness or volume of zero, far from all others, is a failed segmentation
         others = values[values != 0]

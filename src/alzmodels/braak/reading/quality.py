@@ -3,20 +3,26 @@
 import pandas as pd
 
 from alzmodels.braak.options import CohortOptions
-from alzmodels.braak.reading.records import Records, tracer_name
+from alzmodels.cohorts.layouts import SESSION_LABELS
+from alzmodels.cohorts.records import Records
+from alzmodels.cohorts.traits import failed_scans
+from alzmodels.tables import name_key
 
-QC_COLUMNS = ("qc_flag", "PET TC QC Status", "FreeSurfer QC Status", "qc_status", "qc")
 TRACER_COLUMNS = ("tracer", "pet_tracer", "tracer_name", "radiotracer", "ligand", "radiopharmaceutical")
+TRACERS = {"pib": "PIB", "av45": "AV45", "florbetapir": "AV45", "fbb": "FBB", "florbetaben": "FBB"}
+TRACERS |= {"av1451": "AV1451", "ftp": "AV1451", "flortaucipir": "AV1451"}
 
-_ADNI_FAILURES = ("0", "-2")  # failed; could not be processed. A partial pass (1) and unassessed (-1) stay.
-_FAILURE_WORDS = "fail|quarantin|reject|exclu|unusable|not pass|^bad"
+
+def tracer_name(name: str) -> str:
+    # FBP is kept out of `TRACERS` because in a column's name it is PUP's binding potential.
+    return (TRACERS | {"fbp": "AV45"}).get(name_key(name), name.upper())
 
 
 def read_tracers(scans: Records) -> pd.Series | None:
     if column := scans.table.find(*TRACER_COLUMNS):
         names = scans.table.text(column)
-    elif scans.session_label is not None:
-        names = scans.session_label.str.extract(r"(?i)_([a-z0-9]+)_puptimecourse", expand=False)
+    elif scans.is_oasis and (column := scans.table.find(*SESSION_LABELS) or scans.id_column):
+        names = scans.table.text(column).str.extract(r"(?i)_([a-z0-9]+)_puptimecourse", expand=False)
     else:
         return None
     return names.map(tracer_name, na_action="ignore").astype("str") if names.notna().any() else None
@@ -24,7 +30,7 @@ def read_tracers(scans: Records) -> pd.Series | None:
 
 def unusable_scans(scans: Records, tracers: pd.Series | None, options: CohortOptions) -> dict[str, pd.Series]:
     """Return, for each reason in the order of precedence, the rows that it excludes."""
-    reasons = {"no identifier": scans.person.isna(), "failed quality control": _failed(scans)}
+    reasons = {"no identifier": scans.person.isna(), "failed quality control": failed_scans(scans)}
     if tracers is not None:
         present = sorted(tracers.dropna().unique())
         wanted = [tracer_name(name) for name in options.tracer or ()]
@@ -36,18 +42,3 @@ def unusable_scans(scans: Records, tracers: pd.Series | None, options: CohortOpt
             )
         reasons["another tracer, or none recorded"] = ~tracers.isin(wanted or present)
     return reasons
-
-
-def _failed(scans: Records) -> pd.Series:
-    failed = pd.Series(False, scans.table.rows)
-    for column in filter(None, map(scans.table.find, QC_COLUMNS)):
-        flags = scans.labels(column)
-        if scans.is_adni or (column == scans.table.find("qc_flag") and flags.eq("2").any()):
-            failed |= flags.isin(_ADNI_FAILURES)
-        elif flags.nunique() > 1 and (coded := flags.str.fullmatch(r"-?\d+|true|false|yes|no")).any():
-            problem = (
-                "these codes do not say which scans failed. Write 'pass' or 'fail', or rename the column."
-            )
-            raise scans.table.error(problem, column, coded.idxmax())
-        failed |= flags.str.contains(_FAILURE_WORDS)
-    return failed

@@ -13,7 +13,7 @@ from alzmodels.braak.reading.atlas import (
     SPELLINGS,
     Stages,
 )
-from alzmodels.braak.reading.records import TRACERS, tracer_name
+from alzmodels.braak.reading.quality import TRACERS, tracer_name
 from alzmodels.braak.reading.region_names import BOTH, RegionColumn, measure_of, muse_region, parse_regions
 from alzmodels.errors import InputError, suggest
 from alzmodels.tables import Table, name_key

@@ -5,17 +5,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from alzmodels.braak.options import CohortOptions
+from alzmodels.braak.options import ALL, CohortOptions
 from alzmodels.braak.reading import clinical
 from alzmodels.braak.reading.curves import Frames, find_frames
-from alzmodels.braak.reading.diagnosis import read_groups, read_other_causes
 from alzmodels.braak.reading.features import Features, check_one_unit, read_features
 from alzmodels.braak.reading.quality import read_tracers, unusable_scans
-from alzmodels.braak.reading.records import Records
-from alzmodels.braak.reading.visits import FURTHER_TABLES, Source, Tables
+from alzmodels.cohorts import layouts
+from alzmodels.cohorts.diagnoses import read_groups, read_other_causes
+from alzmodels.cohorts.linking import Source, Tables
+from alzmodels.cohorts.records import Records
+from alzmodels.cohorts.traits import is_mmse
+from alzmodels.errors import InputError
 
 MAX_SCANS = 10_000
-TABLE_ROLES = ("data", *FURTHER_TABLES)
+TABLE_ROLES = ("data", "clinical", "diagnoses", "demographics")
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,13 @@ def exclude(excluded: pd.Series, reasons: dict[str, pd.Series]) -> pd.Series:
 
 def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
     """Read the regional table, and match each scan to its outcome, group and covariates."""
-    tables = Tables(options)
-    scans, names = tables.scans, clinical.target_names(options)
+    if options.data is None:
+        raise InputError("`data` must name a regional table.")
+    paths, names = {role: getattr(options, role) for role in TABLE_ROLES}, clinical.target_names(options)
+    tables = Tables(
+        paths, options.columns.model_dump(), "columns", names, options.tables, options.window_days
+    )
+    scans = tables.main
     fix = "Name the outcome with `target`, or its table with `clinical`."
     target = tables.require(*names, fix=fix) if need_target else tables.find(*names)
     tracers = read_tracers(scans)
@@ -72,12 +80,13 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
     known = details if tracers is None else details.assign(tracer=tracers)
     covariates = clinical.choose_covariates(tables, known, options)
     found = {"adjust_for": tuple(covariates), "tracer": options.tracer or _present(tracers)}
-    groups, grouped_by = read_groups(tables, options, target) or (None, None)
+    studied = options.group if need_target else options.group or ALL
+    groups, grouped_by = read_groups(tables, studied, target, options.method == "paper") or (None, None)
     other_causes = read_other_causes(tables)
     records = pd.DataFrame(
         {
             "participant": scans.identifier,
-            "person": scans.person,
+            "person": scans.key if scans.is_adni else scans.person.str.casefold(),
             "day": float("nan") if scans.day is None else scans.day,
             "group": "" if groups is None else groups.fillna(""),
             "other_cause": False if other_causes is None else other_causes,
@@ -105,7 +114,7 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
         features,
         details.loc[rows],
         covariates.loc[rows],
-        "MMSE" if clinical.is_mmse(names[0]) else target.column if target else names[0],
+        "MMSE" if is_mmse(names[0]) else target.column if target else names[0],
         scans.id_column,
         grouped_by,
         tables.matching(target) if target else None,
@@ -124,7 +133,7 @@ def _present(tracers: pd.Series | None) -> tuple[str, ...] | None:
 def _taken(scans: Records, target: Source | None, frames: Frames | None, options: CohortOptions) -> set[str]:
     """Return the regional table's columns that have a role, and so cannot be features."""
     names = [options.columns.site, options.columns.group, target and target.column]
-    usual = (*clinical.SITES, *clinical.AGES, *clinical.SEXES)
+    usual = (*layouts.SITES, *layouts.AGES, *layouts.SEXES)
     names += usual if options.adjust_for is None else options.adjust_for
     found = {scans.table.header[column] for name in names if name and (column := scans.table.find(name))}
     taken = {column for column, name in scans.table.header.items() if name in found}  # a repeated name too

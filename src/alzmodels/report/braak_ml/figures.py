@@ -12,7 +12,7 @@ from alzmodels.braak.evaluation.validation import PAPER_MODELS
 from alzmodels.braak.explanation.importance import Ranking
 from alzmodels.braak.learning.models import BASELINE, MODELS
 from alzmodels.braak.preparation.describe import EVERYONE
-from alzmodels.braak.reading.diagnosis import CONTROL
+from alzmodels.cohorts.diagnoses import CONTROL
 from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, rho
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, finish, house_style
