@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from alzmodels.folders import fingerprint
 from alzmodels.parallel import task_seed
-from alzmodels.storage import fingerprint
 from alzmodels.studies.meg_dcm.analyses import plan_analyses
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.studies.meg_dcm.steps import infer_group_effects

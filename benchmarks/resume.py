@@ -7,8 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from alzmodels.storage import atomic_path
-
 STUDIES = Path("data/09_benchmarks")
 
 
@@ -23,8 +21,9 @@ def resumable(name: str, replicate: Callable[[int], dict[str, Any]], numbers: It
         path = STUDIES / name / f"{number}.json"
         if not path.exists():
             row = json.dumps(replicate(number), default=lambda value: value.tolist())
-            with atomic_path(path) as partial:
-                partial.write_text(row)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".partial").write_text(row)
+            path.with_suffix(".partial").replace(path)
             print(name, number, row, flush=True)
         rows.append(json.loads(path.read_text()))
     return pd.DataFrame(rows)

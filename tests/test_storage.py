@@ -1,17 +1,19 @@
-import hashlib
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from alzmodels import storage
 from alzmodels.errors import InputError
+from alzmodels.folders import fingerprint
 from alzmodels.options import StudyOptions
 
 
@@ -72,15 +74,64 @@ def test_a_failed_save_leaves_the_old_result_and_nothing_else(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    storage.save([1], tmp_path / "result")
-    index = tmp_path / "result" / "result.json"
-    index.write_text(
-        json.dumps(json.loads(index.read_text()) | {"format_version": storage.FORMAT_VERSION + 1})
+    (tmp_path / "result.json").write_text(
+        json.dumps({"format_version": storage.FORMAT_VERSION + 1, "alzmodels": "9"})
     )
     with pytest.raises(InputError, match="Upgrade"):
-        storage.load(tmp_path / "result")
+        storage.load(tmp_path)
 
 
-def test_one_files_fingerprint_is_its_sha256(tmp_path):
-    (tmp_path / "a").write_bytes(b"abc")
-    assert storage.fingerprint([tmp_path / "a"]) == hashlib.sha256(b"abc").hexdigest()
+RESULT = {"fits": [{"mean": np.full(3, float(n))} for n in range(4)], "scores": pd.DataFrame({"rho": [0.5]})}
+
+
+def test_arrays_and_tables_open_by_name_in_their_usual_libraries(tmp_path):
+    storage.save(RESULT, tmp_path)
+    with xarray.open_dataset(tmp_path / "arrays.nc") as named:
+        np.testing.assert_array_equal(named["fits.mean"], np.arange(4.0).repeat(3).reshape(4, 3))
+    assert pd.read_parquet(tmp_path / "scores.parquet")["rho"].item() == 0.5
+
+
+@given(
+    st.sampled_from(["arrays.nc", "result.json", "scores.parquet", "result.sha256"]),
+    st.floats(0, 0.98),
+    st.data(),
+)
+def test_any_damage_to_any_file_is_refused(tmp_path_factory, name, where, data):
+    storage.save(RESULT, folder := tmp_path_factory.mktemp("stored"))
+    content = (folder / name).read_bytes()
+    at = int(where * len(content))
+    damage = data.draw(st.sampled_from(["flipped", "cut", "lost"]))
+    if damage == "lost":
+        (folder / name).unlink()
+    else:
+        (folder / name).write_bytes(
+            content[:at] + (bytes([content[at] ^ 1]) + content[at + 1 :]) * (damage == "flipped")
+        )
+    with pytest.raises(InputError, match="damaged"):
+        storage.load(folder)
+
+
+def test_saving_spares_the_users_files_and_is_for_the_owner_alone(tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    storage.save(RESULT, tmp_path)
+    storage.save([1], tmp_path)
+    written = {path.name: path.stat().st_mode & 0o077 for path in tmp_path.iterdir() if path.suffix != ".txt"}
+    assert written == {"arrays.nc": 0, "result.json": 0, "result.sha256": 0}
+    assert (tmp_path / "thesis.txt").read_text() == "mine"
+
+
+FORMAT_1 = Path(__file__).parent / "stored" / "format_1" / "braak_ml.model"
+
+
+def test_a_result_without_checksums_is_moved_aside_whole(tmp_path):
+    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
+    storage.save([1], tmp_path)
+    [aside] = tmp_path.glob("set_aside_*")
+    assert fingerprint([aside]) == fingerprint([FORMAT_1])
+
+
+def test_a_truncated_table_without_a_checksum_is_refused(tmp_path):
+    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "table_1.parquet").write_bytes((FORMAT_1 / "table_1.parquet").read_bytes()[:900])
+    with pytest.raises(InputError, match="damaged"):
+        storage.load(tmp_path)

@@ -40,10 +40,13 @@ class Step:
     def output_names(self) -> list[str]:
         return [self.outputs] if isinstance(self.outputs, str) else self.outputs
 
+    def is_due(self, available: Mapping[str, Any]) -> bool:
+        return self.needs is None or available[self.needs] is not None
+
     def run(self, available: Mapping[str, Any], mapper: Mapper) -> dict[str, Any]:
         """Return the outputs by name."""
         arguments = {name: available[name] for name in self.inputs}
-        if self.needs and arguments[self.needs] is None:
+        if not self.is_due(arguments):
             return dict.fromkeys(self.output_names)
         if "mapper" in inspect.signature(self.func).parameters:
             arguments["mapper"] = mapper

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from alzmodels.storage import fingerprint
+from alzmodels.folders import fingerprint
 from tests.dask_processes import external_cluster
 from tests.end_to_end.conftest import PRIVATE
 

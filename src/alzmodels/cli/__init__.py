@@ -4,11 +4,12 @@ import click
 
 from alzmodels import __version__
 from alzmodels.cli.init import init
+from alzmodels.cli.kept import kept
 from alzmodels.cli.runs import runs
 from alzmodels.cli.settings import settings
 
 
-@click.group(commands=[init, runs, settings])
+@click.group(commands=[init, kept, runs, settings])
 @click.version_option(__version__)
 def main() -> None:
     """Set up a study folder and browse its runs. The analyses themselves start with `kedro run`."""

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 import pandas as pd
 
+from alzmodels.folders import fingerprint
 from alzmodels.options import StudyOptions
-from alzmodels.storage import fingerprint
 
 ESTIMATE_COLUMNS = ["analysis", "term", "estimate", "lower", "upper"]
 

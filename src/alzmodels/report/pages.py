@@ -14,15 +14,15 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from alzmodels.folders import own_folder
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import ESTIMATE_COLUMNS, Listing, ParticipantPages, Picture, Report
 from alzmodels.report.provenance import FORMAT_VERSION, all_settings, shareable_settings, versions
-from alzmodels.storage import atomic_path
 from alzmodels.tables import write_csv
 
 
 def write_report(report: Report, folder: Path) -> list[Path]:
-    """Write the group-level files and return their paths. ``report.html`` comes last, and marks success."""
+    """Write the group-level files and return their paths, with that of ``report.html`` last."""
     record = {
         "format_version": FORMAT_VERSION,
         "written": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
@@ -32,13 +32,22 @@ def write_report(report: Report, folder: Path) -> list[Path]:
         "versions": versions(),
     }
     estimates = labelled_estimates(report.estimates, report.settings)
-    written = _write_tables({"estimates": estimates, **report.tables}, folder)
-    for section in report.sections:
-        for picture in (block for block in section.blocks if isinstance(block, Picture)):
-            for suffix, content in (("png", picture.png), ("pdf", picture.pdf)):
-                written.append(_write(content, folder / "figures" / f"{_file_name(picture.name)}.{suffix}"))
-    written.append(_write(json.dumps(record, indent=1).encode(), folder / "run.json"))
-    return [*written, _write(_render("report.html", page=report, record=record), folder / "report.html")]
+    pictures = [
+        block for section in report.sections for block in section.blocks if isinstance(block, Picture)
+    ]
+    files = {
+        f"figures/{_file_name(picture.name)}.{suffix}": content
+        for picture in pictures
+        for suffix, content in (("png", picture.png), ("pdf", picture.pdf))
+    }
+    files["run.json"] = json.dumps(record, indent=1).encode()
+    files["report.html"] = _render("report.html", page=report, record=record)
+    with own_folder(folder, "report", private=False) as scratch:
+        tables = _write_tables({"estimates": estimates, **report.tables}, scratch)
+        for name, content in files.items():
+            (scratch / name).parent.mkdir(exist_ok=True)
+            (scratch / name).write_bytes(content)
+    return [folder / name for name in (*tables, *files)]
 
 
 def labelled_estimates(estimates: pd.DataFrame, settings: StudyOptions) -> pd.DataFrame:
@@ -50,27 +59,22 @@ def labelled_estimates(estimates: pd.DataFrame, settings: StudyOptions) -> pd.Da
 
 
 def write_participant_pages(pages: ParticipantPages, folder: Path) -> None:
-    _write_tables(pages.tables, folder)
-    html = _render("participants.html", page=pages, settings=all_settings(pages.settings))
-    _write(html, folder / "participants.html")
+    with own_folder(folder, "participants") as scratch:
+        _write_tables(pages.tables, scratch)
+        html = _render("participants.html", page=pages, settings=all_settings(pages.settings))
+        (scratch / "participants.html").write_bytes(html)
 
 
-def _write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> list[Path]:
-    paths = [folder / f"{_file_name(name)}.csv" for name in tables]
-    for frame, path in zip(tables.values(), paths, strict=True):
-        write_csv(frame, path)
-    return paths
+def _write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> list[str]:
+    names = [f"{_file_name(name)}.csv" for name in tables]
+    for name, frame in zip(names, tables.values(), strict=True):
+        write_csv(frame, folder / name)
+    return names
 
 
 def _file_name(name: str) -> str:
     """A name may hold a user's label, which must not steer the path."""
     return re.sub(r"[^\w-]", "_", name)[:100]
-
-
-def _write(content: bytes, path: Path) -> Path:
-    with atomic_path(path) as partial:
-        partial.write_bytes(content)
-    return path
 
 
 def _render(template: str, **context: Any) -> bytes:

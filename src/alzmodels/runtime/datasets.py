@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NewType, get_type_hints
 from kedro.io import AbstractDataset, DatasetError
 
 from alzmodels.errors import InputError, suggest
+from alzmodels.runtime import origins
 
 if TYPE_CHECKING:
     from alzmodels.report.document import ParticipantPages, Picture, Report
@@ -77,20 +78,36 @@ class Result(_InFolder):
     def __init__(self, path: str, result_type: str, metadata: dict[str, Any] | None = None) -> None:
         super().__init__(path, metadata)
         self.result_type = result_type
+        self._just_saved: Any = None  # spares the next node the reading
 
     @property
     def python_type(self) -> Any:
         return _resolve_type(self.result_type)
 
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Whether the last run made it, and it is neither a copy of the input nor a figure of the report."""
+        layer = (self.metadata or {}).get("kedro-viz", {}).get("layer")
+        return layer in ("models", "model_output") and not origins.is_absent(self.path)
+
     def load(self) -> Any:
         from alzmodels import storage
 
-        return storage.load(self.path, self.python_type)
+        if self._just_saved is ABSENT or origins.is_absent(self.path):
+            return None
+        return storage.load(self.path, self.python_type) if self._just_saved is None else self._just_saved
 
     def save(self, data: Any) -> None:
+        """An absent result leaves the folder as it is: it may hold the very model that this run applies."""
         from alzmodels import storage
 
-        storage.save(None if data is ABSENT else data, self.path)
+        origins.remove_stamp(self.path)
+        if data is not ABSENT:
+            storage.save(data, self.path)
+        self._just_saved = data
+
+    def _release(self) -> None:
+        self._just_saved = None
 
 
 def _resolve_type(name: str) -> Any:
@@ -112,7 +129,7 @@ class Figures(Result):
     def preview(self) -> ImagePreview:
         from PIL import Image, ImageOps
 
-        pictures: list[Picture] = self.load() if self.exists() else []
+        pictures: list[Picture] = (self.exists() and self.load()) or []
         bounds = (_PREVIEW_PIXELS, 2 * _PREVIEW_PIXELS)
         images = [ImageOps.contain(Image.open(BytesIO(picture.png)), bounds) for picture in pictures]
         sheet = Image.new("RGB", (_PREVIEW_PIXELS, sum(image.height for image in images) or 1), "white")
@@ -125,12 +142,16 @@ class Figures(Result):
 
 
 class Page(_InFolder):
+    kind: str  # of its files, in `alzmodels.folders`
+
     def load(self) -> None:
         raise DatasetError("A page is for people to read, not for nodes.")
 
 
 class Participants(Page):
     """``participants.html`` and the tables of single people."""
+
+    kind = "participants"
 
     def save(self, data: "ParticipantPages") -> None:
         from alzmodels.report.pages import write_participant_pages
@@ -141,6 +162,7 @@ class Participants(Page):
 class GroupReport(Page):
     """``report.html``, its figures and its tables."""
 
+    kind = "report"
     written: list[Path]
 
     def save(self, data: "Report") -> None:

@@ -3,22 +3,26 @@
 import logging
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
+from kedro.framework.project import pipelines
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
-from kedro.pipeline.node import Node
 
+from alzmodels.runtime import kept, outputs
 from alzmodels.runtime.cluster import use_cluster
-from alzmodels.runtime.datasets import GroupReport, InputFile, Page, Result
-from alzmodels.runtime.runner import analysis_of
+from alzmodels.runtime.datasets import ABSENT, GroupReport, InputFile, Page, Result
+from alzmodels.runtime.origins import Origin
+from alzmodels.runtime.runner import analysis_of, with_unstored_inputs
 
 if TYPE_CHECKING:
     from alzmodels.runtime.tracking import TrackedRun
 
 logger = logging.getLogger(__name__)
+
+Dataset = TypeVar("Dataset")
 
 
 class _Analysis:
@@ -27,12 +31,53 @@ class _Analysis:
     def __init__(self, name: str, pipeline: Pipeline, catalog: DataCatalog, context: KedroContext) -> None:
         self.name, self.pipeline, self.catalog = name, pipeline, catalog
         self.settings = context.params[name]
+        self.output_dir: Path = context.params["output_dir"]
         self.tracked: TrackedRun | None = None
-        self.origin = ""
+        # A mistyped path stops the run here, before anything is written.
+        self.inputs = [path for file in self._every(InputFile) if (path := file.load())]
+        self.origin = Origin(self.settings)
 
-    def paths(self, names: set[str], kind: type[InputFile | Result | Page]) -> dict[str, Path]:
+    def _among(self, names: set[str], kind: type[Dataset]) -> dict[str, Dataset]:
         datasets = {name: self.catalog[name] for name in sorted(names)}
-        return {name: data.path for name, data in datasets.items() if isinstance(data, kind) and data.path}
+        return {name: dataset for name, dataset in datasets.items() if isinstance(dataset, kind)}
+
+    def _every(self, kind: type[Dataset]) -> list[Dataset]:
+        return list(self._among(pipelines[self.name].datasets(), kind).values())
+
+    @property
+    def _report_folder(self) -> Path:
+        return self._every(GroupReport)[0].path
+
+    def check(self) -> None:
+        for name, result in self._among(self.pipeline.inputs(), Result).items():
+            self.origin.continue_from(name, result.path)
+        outputs.refuse_inputs_within([self._report_folder, self._archive], self.inputs)
+
+    @property
+    def _archive(self) -> Path:
+        return self.output_dir / "superseded" / self.name
+
+    def make_room(self) -> None:
+        """See that earlier runs are kept, and take the last report out of view."""
+        results = [result.path for result in self._every(Result)]
+        if copy := kept.keep_format_1(self.output_dir, self.name, self._report_folder, results):
+            logger.info("%s: the run of an earlier release is kept in %s", self.name, copy)
+        if self._to_keep.exists():
+            self.keep()
+        kinds = [page.kind for page in self._among(self.pipeline.all_outputs(), Page).values()]
+        outputs.supersede(self._report_folder, kinds, self._archive)
+
+    @property
+    def _to_keep(self) -> Path:
+        """Exists while a finished run has no copy, so that a full disk or Ctrl-C only delays the copy."""
+        return self.output_dir / f".{self.name}.to_keep"
+
+    def keep(self) -> None:
+        self._to_keep.touch()
+        results = [result.path for result in self._every(Result) if result.is_worth_keeping]
+        copy = kept.keep(self.output_dir, self.name, self._report_folder, results)
+        self._to_keep.unlink()
+        logger.info("%s: the report and results are kept in %s", self.name, copy)
 
 
 class RunHooks:
@@ -49,50 +94,38 @@ class RunHooks:
     @hook_impl
     def before_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         self.close("KILLED")  # a run that was interrupted earlier in this process
+        pipeline = with_unstored_inputs(pipeline, catalog)
         try:
             for name in sorted({analysis_of(node.name) for node in pipeline.nodes}):
                 nodes = Pipeline([node for node in pipeline.nodes if analysis_of(node.name) == name])
-                self._analyses[name] = _Analysis(name, nodes, catalog, self._context)
-                self._prepare(self._analyses[name])
-            for name in sorted(pipeline.inputs()):
-                if isinstance(catalog[name], InputFile):
-                    catalog.load(name)  # a mistyped path should not wait for the other analyses' checks
+                self._analyses[name] = analysis = _Analysis(name, nodes, catalog, self._context)
+                self._resources.enter_context(outputs.claim(analysis.output_dir, name))
+                analysis.check()
+            for analysis in self._analyses.values():
+                self._prepare(analysis)
             self._resources.enter_context(use_cluster(self._context.params["runtime"]))
         except Exception:
             self.close("FAILED")
             raise
 
     def _prepare(self, analysis: _Analysis) -> None:
-        from alzmodels.runtime import outputs
         from alzmodels.runtime.tracking import TrackedRun
 
         params, project = self._context.params, self._context.project_path
-        output_dir = project / params["output_dir"]
-        self._resources.enter_context(outputs.claim(output_dir, analysis.name))
-        entries = set(analysis.catalog.filter(name_regex=rf"^{analysis.name}\."))
-        inputs = list(analysis.paths(entries, InputFile).values())
-        analysis.origin = outputs.origin(analysis.settings, inputs)
-        outputs.check_reusable(analysis.paths(analysis.pipeline.inputs(), Result), analysis.origin)
-        for folder in set(analysis.paths(analysis.pipeline.all_outputs(), Page).values()):
-            outputs.set_aside(folder, output_dir / "superseded" / analysis.name, inputs)
+        analysis.make_room()
         analysis.tracked = TrackedRun(
             analysis.name, analysis.settings, project, params["runtime"].tracking_uri
         )
 
     @hook_impl
-    def before_node_run(self, node: Node) -> None:
-        analysis, _, step = node.name.partition(".")
-        logger.info("%s: %s", analysis, step.replace("_", " "))
-
-    @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any) -> None:
-        from alzmodels.runtime import outputs
-
         analysis = self._analyses[analysis_of(dataset_name)]
         dataset = analysis.catalog[dataset_name]
         if isinstance(dataset, Result):
-            outputs.stamp(dataset.path, analysis.origin)
+            analysis.origin.stamp(dataset.path, data, absent=data is ABSENT)
         elif isinstance(dataset, GroupReport) and analysis.tracked:
+            if not data.synthetic:
+                analysis.keep()
             analysis.tracked.log_report(data, dataset.written, dataset.path)
             # The report is an analysis's last step, and a later analysis's failure is not its own.
             analysis.tracked.close("FINISHED")

@@ -1,19 +1,14 @@
-"""Keeps one analysis's output folder honest: one writer at a time, and nothing stale in view."""
+"""Keeps one analysis's output folder honest: one writer at a time, and no stale report in view."""
 
-import hashlib
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from alzmodels import __version__
 from alzmodels.errors import InputError, UserError
-from alzmodels.options import StudyOptions
-from alzmodels.storage import fingerprint
-
-_STAMP = "made_from.txt"
+from alzmodels.folders import SCRATCH_PREFIX, move_own, own_files
 
 
 @contextmanager
@@ -28,40 +23,22 @@ def claim(output_dir: Path, analysis: str) -> Iterator[None]:
             f"Another {analysis} run is writing to {output_dir}. Wait for it, or set another `output_dir`."
         ) from None
     try:
-        for leftover in list(output_dir.glob(f"0[2-8]_*/{analysis}/**/.partial-*")):
-            shutil.rmtree(leftover, ignore_errors=True)
+        for layer in ("01_raw/synthetic", "0[2-8]_*", "kept"):
+            for leftover in list(output_dir.glob(f"{layer}/{analysis}/**/{SCRATCH_PREFIX}{'?' * 8}")):
+                shutil.rmtree(leftover, ignore_errors=True)
         yield
     finally:
         lock.release()
 
 
-def set_aside(report_folder: Path, archive: Path, inputs: Sequence[Path]) -> None:
-    """Move the last report to ``archive``, so that it is kept but cannot pass for the coming one."""
+def refuse_inputs_within(folders: Sequence[Path], inputs: Sequence[Path]) -> None:
     for path in inputs:
-        if any(path.resolve().is_relative_to(folder.resolve()) for folder in (report_folder, archive)):
-            raise InputError(f"{path} lies in a folder that this run replaces. Move it elsewhere.")
-    if (report_folder / "report.html").exists():
-        shutil.rmtree(archive, ignore_errors=True)
-        archive.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(report_folder, archive)
-    elif report_folder.exists():  # an unfinished run's files must not displace the last whole report
-        shutil.rmtree(report_folder)
+        if any(path.resolve().is_relative_to(folder.resolve()) for folder in folders):
+            raise InputError(f"{path} lies in a folder that this run writes to. Move it elsewhere.")
 
 
-def origin(settings: StudyOptions, inputs: Sequence[Path]) -> str:
-    """Return a digest of what an analysis's results depend on."""
-    files = fingerprint(path for path in inputs if path.is_file())
-    return hashlib.sha256(f"{__version__}{settings.model_dump_json()}{files}".encode()).hexdigest()
-
-
-def stamp(result_folder: Path, made_from: str) -> None:
-    (result_folder / _STAMP).write_text(made_from)
-
-
-def check_reusable(result_folders: Mapping[str, Path], made_from: str) -> None:
-    """Refuse to start in mid-pipeline from results of other settings or inputs."""
-    for name, folder in result_folders.items():
-        if not (folder / _STAMP).exists() or (folder / _STAMP).read_text() != made_from:
-            raise UserError(
-                f"'{name}' has not been made from these settings and inputs. Run the whole pipeline first."
-            )
+def supersede(report_folder: Path, kinds: Sequence[str], archive: Path) -> None:
+    """Move the last report to ``archive``, so that it cannot pass for the coming one."""
+    is_whole = bool(own_files(report_folder, "report"))  # an unfinished run must not displace a whole report
+    for kind in kinds:
+        move_own(report_folder, kind, archive if is_whole else None)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from kedro.framework.project import pipelines
+from kedro.io import DataCatalog, MemoryDataset
 from kedro.pipeline import Pipeline
 from kedro.pipeline.node import Node
 from kedro.runner import SequentialRunner
@@ -10,6 +12,18 @@ from kedro.runner import SequentialRunner
 def analysis_of(name: str) -> str:
     """Return the pipeline that a node or dataset belongs to."""
     return name.partition(".")[0]
+
+
+def with_unstored_inputs(pipeline: Pipeline, catalog: DataCatalog) -> Pipeline:
+    """Add the earlier nodes that make what a run in mid-pipeline needs and no run stores."""
+    while unstored := {
+        name
+        for name in pipeline.inputs()
+        if not name.startswith("params:") and isinstance(catalog[name], MemoryDataset)
+    }:
+        for name in unstored:
+            pipeline += pipelines[analysis_of(name)].only_nodes_with_outputs(name)
+    return pipeline
 
 
 class _ChecksFirst(Pipeline):
@@ -28,6 +42,9 @@ class _ChecksFirst(Pipeline):
 
 class ChecksFirstRunner(SequentialRunner):
     """Stops on bad input before any long work, and writes each report as the last step of its analysis."""
+
+    def run(self, pipeline: Pipeline, catalog: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return super().run(with_unstored_inputs(pipeline, catalog), catalog, *args, **kwargs)
 
     def _run(self, pipeline: Pipeline, *args: Any, **kwargs: Any) -> None:
         super()._run(_ChecksFirst(pipeline.nodes), *args, **kwargs)

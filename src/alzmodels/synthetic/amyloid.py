@@ -13,6 +13,7 @@ from alzmodels.amyloid_calcium.progression.model import make_visits
 from alzmodels.amyloid_calcium.progression.simulation import simulate_visits
 from alzmodels.amyloid_calcium.rates import Biomarker
 from alzmodels.amyloid_calcium.sde.curve import feedback_curve
+from alzmodels.folders import own_folder
 from alzmodels.parallel import task_seed
 from alzmodels.tables import write_csv
 
@@ -123,13 +124,14 @@ def write_adni_tables(cohort: Cohort, folder: Path) -> tuple[Path, Path | None]:
             "Years.bl": years.round(3),
         }
     )
-    merged_path = folder / "synthetic_adnimerge.csv"
     if cohort.biomarker == "csf":
         bound = visits["censored"].map({1: ">", -1: "<", 0: ""})
-        write_csv(merged.assign(ABETA=bound + visits["value"].map("{:g}".format)), merged_path)
-        return merged_path, None
-    scans = merged[["RID", "VISCODE"]].assign(SCANDATE=merged["EXAMDATE"], TRACER="FBP", qc_flag=2)
-    scans_path = folder / "synthetic_ucberkeley_amy.csv"
-    write_csv(merged, merged_path)
-    write_csv(scans.assign(CENTILOIDS=visits["value"]), scans_path)
-    return scans_path, merged_path
+        tables = {"adnimerge": merged.assign(ABETA=bound + visits["value"].map("{:g}".format))}
+    else:
+        scans = merged[["RID", "VISCODE"]].assign(SCANDATE=merged["EXAMDATE"], TRACER="FBP", qc_flag=2)
+        tables = {"ucberkeley_amy": scans.assign(CENTILOIDS=visits["value"]), "adnimerge": merged}
+    with own_folder(folder, "synthetic_amyloid") as scratch:
+        for name, table in tables.items():
+            write_csv(table, scratch / f"synthetic_{name}.csv")
+    data, *demographics = (folder / f"synthetic_{name}.csv" for name in tables)
+    return data, next(iter(demographics), None)

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from alzmodels.braak.reading.atlas import MUSE_COMPOSITES, MUSE_REGIONS, MUSE_STAGES
+from alzmodels.folders import own_folder
 from alzmodels.parallel import task_seed
 from alzmodels.synthetic.braak_samples import burden, draw_mmse, draw_regions
 from alzmodels.tables import write_csv
@@ -84,8 +85,9 @@ def write_study(folder: Path, seed: int, mci: int = 33, controls: int = 27) -> t
         "demographics": ("demographics", pd.DataFrame(people).assign(EDUC=rng.integers(10, 21, count))),
     }
     paths = {role: folder / f"synthetic_{name}.csv" for role, (name, _) in tables.items()}
-    for role, (_, frame) in tables.items():
-        write_csv(frame, paths[role])
+    with own_folder(folder, "synthetic_regions") as scratch:
+        for role, (_, frame) in tables.items():
+            write_csv(frame, scratch / paths[role].name)
     modelled = ill & (flaw == "")
     best_rho = float(spearmanr(-harm[modelled], mmse[modelled]).statistic)
     shift = MCI_SHIFT_DVR + _SD_DVR * (regions[modelled].mean() - regions[~ill].mean())

@@ -10,8 +10,8 @@ from alzmodels.dcm.options import DcmOptions
 from alzmodels.evoked.alignment import template
 from alzmodels.evoked.head import lead_field
 from alzmodels.evoked.quiet import quiet
+from alzmodels.folders import own_folder
 from alzmodels.parallel import task_seed
-from alzmodels.storage import atomic_path
 from alzmodels.synthetic.meg_averages import (
     TIMES_MS,
     clean_averages,
@@ -42,8 +42,7 @@ def write_study(folder: Path, options: DcmOptions, seed: int) -> Path:
     info = vectorview_info()
     gain = lead_field(info, options.graph.positions_mm)
     files = []
-    with atomic_path(folder) as partial:
-        partial.mkdir()
+    with own_folder(Path(folder), "synthetic_meg") as partial:
         for row, parameters in zip(people.covariates.itertuples(), people.parameters, strict=True):
             moments = draw_moments(gain, np.random.default_rng(task_seed(seed, "moments", row.participant)))
             rng = np.random.default_rng(task_seed(seed, "noise", row.participant, row.session))

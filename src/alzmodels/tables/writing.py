@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from alzmodels.storage import atomic_path
-
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
@@ -16,8 +14,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             inert.isetitem(position, frame.iloc[:, position].astype(object).map(_as_text))
-    with atomic_path(path) as partial:
-        inert.rename(columns=_as_text).to_csv(partial, index=False)
+    inert.rename(columns=_as_text).to_csv(path, index=False)
 
 
 def _as_text(cell: object) -> object:

@@ -15,9 +15,9 @@ from alzmodels.evoked.quiet import quiet
 from alzmodels.evoked.raw import Quality, average_raw
 from alzmodels.evoked.reading import read_recording
 from alzmodels.evoked.robust import robust_mean
+from alzmodels.folders import own_folder
 from alzmodels.options import Method
 from alzmodels.parallel import Mapper, task_seed
-from alzmodels.storage import atomic_path
 from alzmodels.studies.meg_dcm.averages import Reading, Record, conditions_of, from_averages, require_some
 from alzmodels.studies.meg_dcm.manifest import Entry, Manifest
 from alzmodels.studies.meg_dcm.resume import resumable_map
@@ -64,8 +64,7 @@ def average_raw_recordings(
     jobs = [_raw_job(manifest.entries[index], readings[index].record, settings) for index in raw]
     robust_mean(np.ones((1, 1)))  # compiled once here, not in every worker
     results = resumable_map(_clean, jobs, [evoked], folder / "resume" / "averages", mapper)
-    with atomic_path(averages) as partial:
-        partial.mkdir()
+    with own_folder(averages, "averages") as partial:
         for index, cleaned in zip(raw, results, strict=True):
             record = replace(readings[index].record, problem=cleaned.problem, quality=cleaned.quality)
             readings[index] = Reading(record)

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from alzmodels import __version__, compiled, storage
+from alzmodels.folders import fingerprint
 from alzmodels.parallel import Mapper
 
 Job = TypeVar("Job")
@@ -61,7 +62,7 @@ def _parts(value: Any) -> Iterator[bytes]:
         case np.ndarray():
             yield from (f"{value.dtype}{value.shape}".encode(), value.tobytes())
         case Path():
-            yield storage.fingerprint([value]).encode()
+            yield fingerprint([value]).encode()
         case BaseModel():
             yield from _parts(dict(value))
         case mne.Info():  # its geometry: the rest is history, which no result depends on

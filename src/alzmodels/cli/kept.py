@@ -1,0 +1,43 @@
+"""`alzmodels kept`: the finished runs that an output folder keeps."""
+
+from pathlib import Path
+
+import click
+from kedro.utils import find_kedro_project
+
+from alzmodels.errors import UserError
+
+
+@click.command()
+@click.option("--delete", "names", multiple=True, metavar="RUN", help="Delete this run. May be repeated.")
+@click.option("--output-dir", type=click.Path(path_type=Path), help="Where runs had another `output_dir`.")
+def kept(names: tuple[str, ...], output_dir: Path | None) -> None:
+    """List the finished runs on your own data, or delete some."""
+    from alzmodels.runtime.kept import delete, find, kept_runs
+
+    try:
+        output_dir = output_dir or _usual_output_dir()
+        chosen = [find(output_dir, name) for name in names]
+    except UserError as error:
+        raise click.ClickException(str(error)) from None
+    for run in chosen:
+        left = f" Files that you added or changed are still in {run.folder}." * (not delete(run))
+        click.echo(f"Deleted {run.name}.{left}")
+    if names:
+        return
+    runs = kept_runs(output_dir)
+    click.echo(f"Runs kept in {output_dir / 'kept'}: {len(runs)}")
+    for run in runs:
+        shown = [name for name in ("method", "data", "model") if run.settings.get(name, "unset") != "unset"]
+        settings = "  ".join(f"{name}={run.settings[name]}" for name in shown)
+        click.echo(f"  {run.name:28} {run.megabytes:7.1f} MB  {settings}")
+
+
+def _usual_output_dir() -> Path:
+    from alzmodels.configuration import SettingsLoader
+    from alzmodels.settings import CONFIG_LOADER_ARGS
+
+    project = find_kedro_project(Path.cwd())
+    if project is None:
+        raise UserError("This is not a study folder. Go to one, or give --output-dir.")
+    return project / SettingsLoader(str(project / "conf"), **CONFIG_LOADER_ARGS).settings.output_dir
