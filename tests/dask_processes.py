@@ -11,8 +11,8 @@ LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 
 
 class ExternalCluster:
-    def __init__(self, folder, processes):
-        self._folder, self._processes = folder, processes
+    def __init__(self, folder, processes, options):
+        self._folder, self._processes, self._options = folder, processes, options
         announcement = folder / "scheduler.json"
         self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", announcement)
         while not (announcement.exists() and announcement.read_text().endswith("}")):
@@ -24,7 +24,7 @@ class ExternalCluster:
         return self._start("worker", self.address, "--nthreads", "1", "--no-nanny", **environment)
 
     def _start(self, *arguments, **environment):
-        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
+        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK, *self._options]
         process = self._processes.enter_context(
             subprocess.Popen(
                 command, cwd=self._folder, env=os.environ | environment, stderr=subprocess.DEVNULL
@@ -35,6 +35,6 @@ class ExternalCluster:
 
 
 @contextmanager
-def external_cluster(folder):
+def external_cluster(folder, *options):
     with ExitStack() as processes:
-        yield ExternalCluster(folder, processes)
+        yield ExternalCluster(folder, processes, options)

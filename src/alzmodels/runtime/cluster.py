@@ -2,21 +2,18 @@
 
 import gc
 import logging
-import pkgutil
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from alzmodels import __version__
 from alzmodels.errors import UserError
 from alzmodels.parallel import Mapper
-from alzmodels.runtime import process
 from alzmodels.runtime.settings import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -24,18 +21,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_BYTES_PER_WORKER = 2 * 10**9
 _BATCH_SECONDS = 0.25
-_CONNECT_SECONDS = 10
 _PROGRESS_SECONDS = 5
 _TASKS_AHEAD = 512  # bounds the results that wait in memory behind a slow task
-_LOCAL_CONFIG = {
-    # A compiled kernel may hold the interpreter, and so the heartbeat, for minutes.
-    "distributed.scheduler.worker-ttl": None,
-    # Dask's threshold hands every large temporary array back to the system, to be paged in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-    "distributed.worker.profile.enabled": False,
-}
 
 
 class _Batch:
@@ -97,7 +85,13 @@ class Cluster:
 
     @cached_property
     def client(self) -> "Client":
-        return self._connect(self.settings.scheduler) if self.settings.scheduler else self._start_locally()
+        if self.settings.scheduler:
+            from alzmodels.runtime.external_cluster import connected
+
+            return self._resources.enter_context(connected(self.settings))
+        from alzmodels.runtime.local_workers import starting_workers
+
+        return self._resources.enter_context(starting_workers(self.settings.workers)).result()
 
     def _submit(self, batch: _Batch, priority: int) -> "Future":
         with warnings.catch_warnings():
@@ -107,86 +101,30 @@ class Cluster:
     def _result(self, future: "Future") -> _Done | UserError:
         from distributed import KilledWorker
 
-        last_seen = time.monotonic()
         try:
-            while not self._finishes_soon(future):
-                if self.client.nthreads():
-                    last_seen = time.monotonic()
-                elif time.monotonic() - last_seen > self.settings.worker_wait_seconds:
-                    raise UserError("Every Dask worker has gone. Start workers and run again.")
-            return future.result()
-        except KilledWorker:
+            self._wait_for(future)
+            if future.status != "error":
+                return future.result()
+            task_error = future.exception()
+        except (CancelledError, OSError) as error:
+            raise UserError("The Dask scheduler stopped answering. Restart it and run again.") from error
+        if isinstance(task_error, KilledWorker):
             raise UserError(
                 "A Dask worker died each time that it tried one task, most likely for lack of memory. "
                 "Lower `runtime.workers` and run again."
-            ) from None
-        except (CancelledError, OSError) as error:
-            raise UserError("The Dask scheduler stopped answering. Restart it and run again.") from error
+            )
+        raise task_error.with_traceback(future.traceback())
 
-    @staticmethod
-    def _finishes_soon(future: "Future") -> bool:
-        from distributed import wait
-
-        try:
-            return future.done() or bool(wait(future, timeout=1))
-        except TimeoutError:
-            return False
-
-    def _start_locally(self) -> "Client":
-        import dask
-        from dask.system import CPU_COUNT
-        from distributed import Client, LocalCluster
-        from distributed.system import MEMORY_LIMIT
-
-        workers = self.settings.workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
-        logger.info("Starting %d local Dask workers", workers)
-        self._resources.enter_context(dask.config.set(_LOCAL_CONFIG))
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            preload=[process.__name__],
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=None,  # else Dask spills participants' data to the system's temporary folder
-        )
-        self._resources.enter_context(cluster)
-        return self._resources.enter_context(Client(cluster))
-
-    def _connect(self, address: str) -> "Client":
-        from distributed import Client
-
-        try:
-            client = Client(address, timeout=_CONNECT_SECONDS)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"No Dask scheduler answers at {address}. Start it, or correct or unset `runtime.scheduler`."
-            ) from error
-        self._resources.enter_context(client)
-        try:
-            client.wait_for_workers(1, timeout=self.settings.worker_wait_seconds)
-        except TimeoutError as error:
-            raise UserError(
-                f"The Dask scheduler at {address} has no worker. "
-                "Start some, or raise `runtime.worker_wait_seconds`."
-            ) from error
-        _check_versions(client)
-        return client
-
-
-def _check_versions(client: "Client") -> None:
-    # Only the standard library is sent, because a process without the package dies on unpickling it.
-    ask = partial(pkgutil.resolve_name, "alzmodels:__version__")
-    found = {f"worker at {place}": answer for place, answer in client.run(ask, on_error="return").items()}
-    try:
-        found["scheduler"] = client.run_on_scheduler(ask)
-    except (ImportError, AttributeError) as error:
-        found["scheduler"] = error
-    for place, version in found.items():
-        if version != __version__:
-            has = f"has alzmodels {version}" if isinstance(version, str) else "does not have alzmodels"
-            raise UserError(f"The Dask {place} {has}. Install alzmodels {__version__} there and restart it.")
+    def _wait_for(self, future: "Future") -> None:
+        last_seen = time.monotonic()
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(timeout=1)
+                return
+            if self.client.nthreads():
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen > self.settings.worker_wait_seconds:
+                raise UserError("Every Dask worker has gone. Start workers and run again.")
 
 
 _active: ContextVar[Cluster | None] = ContextVar("cluster", default=None)

@@ -2,7 +2,16 @@
 
 from pydantic import Field
 
-from alzmodels.options import Options
+from alzmodels.options import Options, UserPath
+
+
+class TlsSettings(Options):
+    ca_file: UserPath
+    """The certificate of the authority that signed the cluster's own, as a PEM file."""
+    cert: UserPath
+    """Your certificate for the cluster, as a PEM file."""
+    key: UserPath | None = None
+    """That certificate's private key. Unset means that `cert` holds it."""
 
 
 class RuntimeSettings(Options):
@@ -10,6 +19,8 @@ class RuntimeSettings(Options):
     """Local Dask workers; 0 runs serially. Unset means one per core, as far as memory allows."""
     scheduler: str | None = None
     """The address of an existing Dask scheduler, used instead of local workers."""
+    tls: TlsSettings | None = None
+    """Credentials for that scheduler. Unset leaves them to Dask's own configuration."""
     worker_wait_seconds: float = Field(30, gt=0)
     """How long to wait while that scheduler has no worker. Raise it when jobs queue."""
     tracking_uri: str | None = None
