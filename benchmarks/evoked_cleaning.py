@@ -33,7 +33,7 @@ def plant(
 def replicate(seed: int) -> dict[str, float]:
     """Return RMS errors over the truth's RMS, on the channels that every method kept."""
     planted = plant(seed, _DURATION_S)
-    events = mne.event.shift_time_events(mne.find_events(planted.raw), None, 0.026, planted.raw.info["sfreq"])
+    events = mne.find_events(planted.raw)
     epochs = mne.Epochs(planted.raw, events, {"deviant": 100, "standard": 105}, -0.1, 0.4)
     plain = epochs.average(by_event_type=True)
     averages = {
@@ -42,7 +42,9 @@ def replicate(seed: int) -> dict[str, float]:
     }
     row, bad = {}, set()
     for method in ("default", "paper"):
-        averages[method], quality = average_raw([planted.raw], RecordingOptions(), method)
+        averages[method], quality = average_raw(
+            [planted.raw], RecordingOptions(raw={"sound_delay_ms": 0}), method
+        )
         trials = quality.trials
         was_planted, dropped = (
             trials["time_s"].round(3).isin(planted.bad_trials_s.round(3)),

@@ -42,7 +42,7 @@ def ours(path: Path) -> list[mne.Evoked]:
 def plain_mne(path: Path) -> list[mne.Evoked]:
     """MNE has no outlier test or robust average, so the script is lent this package's, and its ICA limits."""
     raw = mne.io.read_raw(path)
-    events = mne.event.shift_time_events(mne.find_events(raw), None, 0.026, raw.info["sfreq"])
+    events = mne.find_events(raw)
     raw, events = raw.pick(["grad", "eog", "ecg"]).load_data().resample(500, events=events)
     for low_hz, high_hz in [(None, 125), (0.1, None), (55, 45), (105, 95)]:
         raw.filter(low_hz, high_hz, picks="all", **_BUTTERWORTH)

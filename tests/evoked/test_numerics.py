@@ -3,8 +3,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
-from alzmodels.evoked.filtering import Bands, filter_rows
+from alzmodels.evoked.filtering import Filter, filter_rows, impulse_response
+from alzmodels.evoked.history import corrected, filters_of, note_filters
+from alzmodels.evoked.options import FileFilters
 from alzmodels.evoked.outliers import extreme_deviates, find_outliers, measure_segments, spread
 from alzmodels.evoked.robust import robust_mean
 
@@ -78,17 +81,45 @@ def test_the_robust_mean_ignores_a_wild_trial_and_survives_equal_ones():
 def test_the_filter_equals_mnes_cascade():
     data = np.random.default_rng(3).normal(size=(2, 60_000)) + 100
     expected = data
-    for low, high in [(None, 125), (0.1, None), (55, 45), (105, 95)]:
-        expected = mne.filter.filter_data(expected, 500, low, high, **BUTTERWORTH)
+    for low_hz, high_hz in [(None, 125), (0.1, None), (55, 45), (105, 95)]:
+        expected = mne.filter.filter_data(expected, 500, low_hz, high_hz, **BUTTERWORTH)
+    filters = [Filter("highpass", (0.1,)), Filter("lowpass", (125,))]
+    filters += [Filter("bandstop", (45, 55)), Filter("bandstop", (95, 105))]
     ours = np.empty(data.shape, np.float32)
-    filter_rows(data.astype(np.float32), 500, Bands(0.1, 125, [(45, 55), (95, 105)]), ours)
+    filter_rows(data.astype(np.float32), 500, filters, ours)
     np.testing.assert_allclose(ours[:, 25_000:35_000], expected[:, 25_000:35_000], atol=1e-4)
 
 
 @pytest.mark.parametrize("samples", [20_000, 20_003])
 def test_decimation_keeps_time_and_does_not_alias(samples):
     times_s = np.arange(samples) / 2000
-    signal, coil = np.sin(2 * np.pi * 7 * times_s), np.sin(2 * np.pi * 490 * times_s)
+    brain, coil = np.sin(2 * np.pi * 7 * times_s), np.sin(2 * np.pi * 490 * times_s)
     out = np.empty((1, len(times_s[::4])))
-    filter_rows((signal + coil + 3)[None], 2000, Bands(0, 125), out, step=4)
-    np.testing.assert_allclose(out[0, 100:-100], 3 + signal[::4][100:-100], atol=1e-3)
+    filter_rows((brain + coil + 3)[None], 2000, [Filter("lowpass", (125,))], out, step=4)
+    np.testing.assert_allclose(out[0, 100:-100], 3 + brain[::4][100:-100], atol=1e-3)
+
+
+@pytest.mark.parametrize("causal", [True, False])
+@pytest.mark.parametrize(
+    ("band", "edges_hz"), [("highpass", (1,)), ("lowpass", (30,)), ("bandstop", (45, 55))]
+)
+def test_a_prediction_is_filtered_as_scipy_would(band, edges_hz, causal):
+    pulse = np.zeros(20_001)
+    pulse[10_000] = 1
+    design = signal.butter(3, np.squeeze(edges_hz), band, fs=500, output="sos")
+    expected = (signal.sosfilt if causal else signal.sosfiltfilt)(design, pulse)
+    lags_ms, weights = impulse_response((Filter(band, edges_hz, 3, causal),), 2.0)
+    np.testing.assert_allclose(weights, expected[10_000 + (lags_ms / 2).astype(int)], atol=1e-9)
+
+
+def test_a_header_gives_mnes_default_filter_and_the_settings_correct_it(tmp_path):
+    wave = np.exp(-0.5 * ((np.arange(5001) - 2500) / 10) ** 2)
+    evoked = mne.EvokedArray([wave], mne.create_info(1, 500, "eeg")).filter(1, 30, verbose="error")
+    filters = filters_of(evoked.info)
+    ours = np.convolve(wave, impulse_response(filters, 2.0)[1], "same")
+    assert np.abs(ours - evoked.data[0]).max() < 0.02 * np.abs(wave - evoked.data[0]).max() + 2e-3
+    known = corrected(filters, FileFilters(causal=True, lowpass_hz=0))
+    assert known == (Filter("highpass", (1.0,), 2, True),)
+    note_filters(evoked.info, known)
+    evoked.filter(None, 20, verbose="error").save(tmp_path / "x-ave.fif")
+    assert filters_of(mne.io.read_info(tmp_path / "x-ave.fif")) == (*known, Filter("lowpass", (20.0,), None))

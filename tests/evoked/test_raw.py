@@ -13,7 +13,7 @@ from alzmodels.evoked.reading import read_recording
 from alzmodels.synthetic.meg_raw import simulate_raw
 from alzmodels.synthetic.meg_sensors import vectorview_info
 
-QUICK = RecordingOptions(raw=RawOptions(ica_components=15))
+QUICK = RecordingOptions(raw=RawOptions(ica_components=15, sound_delay_ms=0))
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +50,7 @@ def test_cleaning_finds_what_was_planted_and_beats_a_plain_mean(planted, method)
     assert {component.follows for component in quality.components} == {"EOG062", "ECG063"}
     dropped_s = quality.trials.loc[quality.trials["outcome"] == "outlier", "time_s"]
     assert set(planted.bad_trials_s.round(3)) <= set(dropped_s.round(3))
-    events = mne.event.shift_time_events(mne.find_events(planted.raw), None, 0.026, 500)
+    events = mne.find_events(planted.raw)
     plain = mne.Epochs(planted.raw, events, {"deviant": 100, "standard": 105}, -0.1, 0.4).average(
         by_event_type=True
     )

@@ -5,7 +5,7 @@ from scipy.io import loadmat, savemat
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.average import average_from_evoked
-from alzmodels.evoked.conditions import find_conditions
+from alzmodels.evoked.conditions import choose_averages
 from alzmodels.evoked.head import lead_field
 from alzmodels.evoked.mismatch import mismatch_of, sensor_responses, window_amplitude
 from alzmodels.evoked.options import Conditions, MismatchOptions, RawOptions, RecordingOptions
@@ -38,10 +38,8 @@ def electrodes(*names):
 def test_spms_grand_mean_gives_its_published_amplitude(shared_data, drug, expected_uv):
     path = shared_data / "meeg/ketamine_roving_eeg/spm/gm_meeg_all.mat"
     evokeds = read_recording(path)
-    found = find_conditions(
-        [one.comment for one in evokeds], Conditions(deviant=f"D36{drug}", standard=f"S36{drug}")
-    )
-    average = average_from_evoked([evokeds[index] for index in found.values()])
+    chosen = choose_averages(evokeds, Conditions(deviant=f"D36{drug}", standard=f"S36{drug}"))
+    average = average_from_evoked(list(chosen.values()))
     responses = sensor_responses(average, MismatchOptions())
     amplitude = window_amplitude(mismatch_of(responses[0], responses[1:], "eeg"), average.times_s)
     assert 1e6 * amplitude == pytest.approx(expected_uv, abs=0.005)

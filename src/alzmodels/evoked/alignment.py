@@ -101,6 +101,13 @@ def align_to_inner_skull(start: Alignment, inner_skull_m: np.ndarray) -> Alignme
     return Alignment(np.linalg.inv(to_mni), "inner skull", inner_skull_m, 1e3 * float(np.median(distances)))
 
 
+def fit_sphere(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the centre and radius of the least-squares sphere through ``[point, 3]``."""
+    design = np.column_stack([2 * points, np.ones(len(points))])
+    solution = np.linalg.lstsq(design, np.sum(points**2, axis=1))[0]
+    return solution[:3], float(np.sqrt(solution[3] + solution[:3] @ solution[:3]))
+
+
 def _digitised_points(info: mne.Info) -> tuple[np.ndarray, np.ndarray]:
     points = [point for point in info["dig"] or () if np.isfinite(point["r"]).all() and point["r"].any()]
     cardinal = {point["ident"]: point["r"] for point in points if point["kind"] == FIFF.FIFFV_POINT_CARDINAL}

@@ -10,6 +10,8 @@ from scipy.linalg import orth
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.electrodes import is_named_artefact, place_electrodes
+from alzmodels.evoked.filtering import Filter
+from alzmodels.evoked.history import REMOVED, filters_of
 from alzmodels.evoked.options import SENSOR_KINDS, SensorChoice, SensorKind
 from alzmodels.evoked.quiet import quiet
 
@@ -40,6 +42,8 @@ class Average:
         ``[condition, channel, time]``, finite.
     dropped
         Why each other channel of this kind was left out.
+    filters
+        Those that the data went through, as far as is known.
     """
 
     kind: SensorKind
@@ -48,6 +52,7 @@ class Average:
     times_s: np.ndarray
     data: np.ndarray
     dropped: dict[str, str]
+    filters: tuple[Filter, ...] = ()
 
 
 def choose_sensors(info: mne.Info, sensors: SensorChoice) -> SensorKind:
@@ -86,7 +91,9 @@ def average_from_evoked(
     info, data = _without(info, broken), data[:, [name not in broken for name in names]]
     conditions = tuple(str(e.comment) for e in evokeds)
     times_s = first.times.round(_TIME_DECIMALS)
-    return Average(kind, info, conditions, times_s, project(info, data), dropped | broken)
+    return Average(
+        kind, info, conditions, times_s, project(info, data), dropped | broken, filters_of(first.info)
+    )
 
 
 @quiet()
@@ -133,10 +140,24 @@ def sensor_names(info: mne.Info) -> list[str]:
 
 
 def project(info: mne.Info, values: np.ndarray, *, average_reference: bool = False) -> np.ndarray:
-    """Apply a recording's projectors to ``[..., channel, column]``: its data, or its lead field."""
-    names = sensor_names(info)
+    """Apply a recording's own projectors to ``[..., channel, column]``."""
+    own = [projector for projector in info["projs"] if not projector["desc"].startswith(REMOVED)]
+    return _project_out(own, sensor_names(info), values, average_reference)
+
+
+def as_modelled(info: mne.Info, values: np.ndarray) -> np.ndarray:
+    """Return ``[..., channel, column]``, a recording's data or its lead field, as the model compares them.
+
+    Both lose the file's projectors, the patterns that ICA or a montage changed, and any EEG reference.
+    """
+    return _project_out(info["projs"], sensor_names(info), values, "eeg" in info.get_channel_types())
+
+
+def _project_out(
+    projectors: Sequence[mne.Projection], names: list[str], values: np.ndarray, average_reference: bool
+) -> np.ndarray:
     vectors = [np.ones(len(names))] if average_reference else []
-    for projector in info["projs"]:
+    for projector in projectors:
         for weights in projector["data"]["data"]:
             by_name = dict(zip(projector["data"]["col_names"], weights, strict=True))
             vectors.append(np.array([by_name.get(name, 0.0) for name in names], dtype=float))

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from alzmodels.errors import InputError, suggest
 from alzmodels.evoked.average import FEWEST_SENSORS, projector_matrix
 from alzmodels.evoked.electrodes import is_named_artefact
-from alzmodels.evoked.filtering import Bands, filter_rows
+from alzmodels.evoked.filtering import Filter, filter_rows
 from alzmodels.evoked.maxwell import find_bad_sensors, maxwell_chunks, needs_maxwell
 from alzmodels.evoked.options import RawOptions, SensorKind
 
@@ -105,7 +105,7 @@ def load_runs(
             rebuilt += [name for name in run.info["bads"] if types.get(name) in ("grad", "mag")]
         samples, info = _read(run, names, options, head_position)
         dead |= _silence_dead(samples, names) | {name: "marked bad" for name in info["bads"] if name in names}
-        bands = _bands(first, options)
+        bands = cleaning_filters(first, options)
         if antialias:
             filter_rows(samples, first["sfreq"], bands, data[:, start:stop], step)
         else:
@@ -161,12 +161,15 @@ def _silence_dead(samples: np.ndarray, names: list[str]) -> dict[str, str]:
     }
 
 
-def _bands(info: mne.Info, options: RawOptions) -> Bands:
+def cleaning_filters(info: mne.Info, options: RawOptions) -> list[Filter]:
     mains_hz = options.mains_hz or info["line_freq"]
     lines_hz = [harmonic * hz for hz in ([mains_hz] if mains_hz else [50.0, 60.0]) for harmonic in (1, 2)]
-    return Bands(
-        *options.band_hz, [(hz - _MAINS_HALF_WIDTH_HZ, hz + _MAINS_HALF_WIDTH_HZ) for hz in lines_hz]
-    )
+    low_hz, high_hz = options.band_hz
+    return [
+        *([Filter("highpass", (low_hz,))] if low_hz else []),
+        Filter("lowpass", (high_hz,)),
+        *(Filter("bandstop", (hz - _MAINS_HALF_WIDTH_HZ, hz + _MAINS_HALF_WIDTH_HZ)) for hz in lines_hz),
+    ]
 
 
 def _mark_annotated(run: mne.io.BaseRaw, marked: np.ndarray, sfreq_hz: float) -> None:

@@ -1,7 +1,7 @@
 """Lead fields: what each sensor sees of a dipole at each source."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import mne
@@ -10,8 +10,8 @@ from mne.io.constants import FIFF
 from mne.transforms import apply_trans
 
 from alzmodels.errors import InputError
-from alzmodels.evoked.alignment import Alignment, align_template, align_to_inner_skull, template
-from alzmodels.evoked.average import project, sensor_names
+from alzmodels.evoked.alignment import Alignment, align_template, align_to_inner_skull, fit_sphere, template
+from alzmodels.evoked.average import as_modelled, sensor_names
 from alzmodels.evoked.quiet import quiet
 
 _STEP_MM = 0.5
@@ -35,45 +35,83 @@ Head: TypeAlias = Conductor | mne.Forward | None
 
 @dataclass(frozen=True)
 class LeadField:
-    """The field of dipoles of 1 A m along the MNI axes, projected and average-referenced like the data.
+    """The field of dipoles of 1 A m along the MNI axes, after whatever was applied to the data.
 
     Attributes
     ----------
     gain
         ``[channel, source, moment]``.
     gradient
-        ``[channel, source, moment, position]``, per millimetre.
+        ``[channel, source, moment, position]``, per millimetre, if it was asked for.
     """
 
     gain: np.ndarray
-    gradient: np.ndarray
+    gradient: np.ndarray | None
     alignment: Alignment
 
 
 def lead_field(info: mne.Info, positions_mni_mm: np.ndarray, head: Head = None) -> np.ndarray:
     """Return ``gain[channel, source, moment]``; see `compute_lead_field`."""
-    return compute_lead_field(info, positions_mni_mm, head).gain
+    return compute_lead_field(info, positions_mni_mm, head, gradient=False).gain
 
 
 @quiet()
-def compute_lead_field(info: mne.Info, positions_mni_mm: np.ndarray, head: Head = None) -> LeadField:
+def compute_lead_field(
+    info: mne.Info, positions_mni_mm: np.ndarray, head: Head = None, *, gradient: bool = True
+) -> LeadField:
     """Compute the lead field of sources at ``[source, 3]`` MNI positions, for MEG or for EEG sensors.
 
     With no head model the conductor is a sphere fitted to the aligned template: to its inner skull for
     MEG, and to its scalp, with four layers, for EEG.
     """
     check_head(info, head)
+    offsets_mm = _PROBES_MM if gradient else _PROBES_MM[:1]
+    probes_mm = np.asarray(positions_mni_mm, dtype=float)[:, None] + offsets_mm
+    if head is None:
+        fields, alignment = _template_fields(_Problem(_geometry(info, probes_mm), info, probes_mm))
+    else:
+        fields, alignment = _fields(info, probes_mm, head)
+    fields = as_modelled(info, fields.reshape(len(fields), -1)).reshape(fields.shape)
+    slopes = (fields[:, :, 1:4] - fields[:, :, 4:]).swapaxes(2, 3) / (2 * _STEP_MM) if gradient else None
+    return LeadField(fields[:, :, 0].copy(), slopes, alignment)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """Equal to another with the same geometry, as are all of a study's EEG recordings on the template."""
+
+    geometry: bytes
+    info: mne.Info = field(compare=False)
+    probes_mm: np.ndarray = field(compare=False)
+
+
+def _geometry(info: mne.Info, probes_mm: np.ndarray) -> bytes:
+    arrays = [
+        probes_mm.shape,
+        probes_mm,
+        [[*channel["loc"], channel["coil_type"]] for channel in info["chs"]],
+        [[*point["r"], point["kind"], point["ident"]] for point in info["dig"] or ()],
+        info["dev_head_t"]["trans"] if info["dev_head_t"] else [],
+        *(compensation["data"]["data"] for compensation in info["comps"]),
+    ]
+    return b"|".join(np.asarray(array, dtype=float).tobytes() for array in arrays)
+
+
+@lru_cache(maxsize=32)
+def _template_fields(problem: _Problem) -> tuple[np.ndarray, Alignment]:
+    return _fields(problem.info, problem.probes_mm, None)
+
+
+def _fields(info: mne.Info, probes_mm: np.ndarray, head: Head) -> tuple[np.ndarray, Alignment]:
+    """Return ``[channel, source, probe, moment]``, before any projection."""
     alignment = _align(info, head)
-    probes_mm = np.asarray(positions_mni_mm, dtype=float)[:, None] + _PROBES_MM
     probes_m = apply_trans(alignment.mni_to_head, probes_mm / 1e3)
     if isinstance(head, mne.Forward):
         fields = _interpolate(head, sensor_names(info), probes_m)
     else:
         fields = _solve(info, probes_m.reshape(-1, 3), head, alignment)
-    fields = project(info, fields.reshape(len(fields), -1), average_reference=_is_eeg(info))
-    fields = fields.reshape(-1, *probes_m.shape) @ (alignment.mni_to_head[:3, :3] / alignment.scale)
-    gradient = (fields[:, :, 1:4] - fields[:, :, 4:]).swapaxes(2, 3) / (2 * _STEP_MM)
-    return LeadField(fields[:, :, 0].copy(), gradient, alignment)
+    to_mni_axes = alignment.mni_to_head[:3, :3] / alignment.scale
+    return fields.reshape(-1, *probes_m.shape) @ to_mni_axes, alignment
 
 
 def check_head(info: mne.Info, head: Head) -> None:
@@ -135,7 +173,7 @@ def _solve(info: mne.Info, points_m: np.ndarray, head: Conductor | None, alignme
         head_to_mri = np.eye(4)
         centre, radius = _template_sphere(is_eeg)
         centre, radius = apply_trans(alignment.mni_to_head, centre), radius * alignment.scale
-        conductor = mne.make_sphere_model(centre, radius if is_eeg else None)
+        conductor = _sphere_model(tuple(centre), radius if is_eeg else None)
         if is_eeg:
             info = _onto_sphere(info, centre, radius)
     else:
@@ -153,14 +191,18 @@ def _solve(info: mne.Info, points_m: np.ndarray, head: Conductor | None, alignme
     return forward["sol"]["data"][mne.pick_channels(forward.ch_names, sensor_names(info))]
 
 
+@lru_cache(maxsize=8)
+def _sphere_model(centre: tuple[float, ...], radius: float | None) -> mne.bem.ConductorModel:
+    """Fitting the four layers' equivalent dipoles takes longer than solving with them."""
+    return mne.make_sphere_model(centre, radius)
+
+
 @cache
 def _template_sphere(of_scalp: bool) -> tuple[np.ndarray, float]:
     """Return the least-squares sphere, in MNI metres, of the inner skull or of the scalp above the ears."""
     head = template()
     points = head.scalp[apply_trans(head.to_head, head.scalp)[:, 2] > 0] if of_scalp else head.inner_skull
-    design = np.column_stack([2 * points, np.ones(len(points))])
-    solution = np.linalg.lstsq(design, np.sum(points**2, axis=1))[0]
-    return solution[:3], float(np.sqrt(solution[3] + solution[:3] @ solution[:3]))
+    return fit_sphere(points)
 
 
 def _onto_sphere(info: mne.Info, centre: np.ndarray, radius: float) -> mne.Info:

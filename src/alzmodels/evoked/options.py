@@ -4,34 +4,60 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from alzmodels.options import Options, UserPath
+from alzmodels.options import Method, Options, UserPath
 
 SensorKind: TypeAlias = Literal["grad", "mag", "eeg"]
 SensorChoice: TypeAlias = Literal["auto", "grad", "mag", "eeg"]
 SENSOR_KINDS: tuple[SensorKind, ...] = ("grad", "mag", "eeg")
+_PAPERS_SOUND_DELAY_MS = 26.0
 
 
 def _split_at_plus(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [part.strip() for part in str(value).split("+")]
 
 
+def _joined(value: Any) -> Any:
+    return " + ".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+def _in_any_base(value: Any) -> Any:
+    return int(value, 0) if str(value).lower().startswith(("0x", "0b")) else value
+
+
+Pooled: TypeAlias = Annotated[str, BeforeValidator(_joined)]
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split_at_plus)]
 Span: TypeAlias = Annotated[tuple[float, float], BeforeValidator(_split_at_plus)]
 
 
 class Conditions(Options):
-    """What the two tones are called in the files. Letter case and spaces do not matter."""
+    """What the tones are called in the files. Letter case and spaces do not matter."""
 
-    deviant: str = "deviant"
-    """The deviant's name or trigger code. The default also finds `DEV` and code 100."""
-    standard: str = "standard"
-    """The standard's name or trigger code. The default also finds `STD`, `REP5` and code 105."""
+    deviant: Pooled = "deviant"
+    """The deviant's name, tag or trigger code; `+` pools several. The default also finds `DEV` and 100."""
+    standard: Pooled = "standard"
+    """The standard's, likewise. The default also finds `STD`, `REP5` and 105."""
+    others: Annotated[tuple[Pooled, ...], BeforeValidator(_split_at_plus)] = ()
+    """Further conditions to fit, such as `rep1+rep2`. In the fit they stand between the other two."""
 
     @model_validator(mode="after")
     def _differ(self) -> Self:
-        if self.deviant.lower() == self.standard.lower():
-            raise ValueError("the deviant and the standard must be different conditions")
+        names = [name.lower() for name in (self.deviant, self.standard, *self.others)]
+        if len(set(names)) < len(names) or {"deviant", "standard"} & set(names[2:]):
+            raise ValueError("the deviant, the standard and any others must be different conditions")
         return self
+
+
+class FileFilters(Options):
+    """The filters that the files have already been through. Whatever is unset is read from each file."""
+
+    highpass_hz: float | None = Field(None, ge=0)
+    """The edge of their high-pass. Zero means that there was none."""
+    lowpass_hz: float | None = Field(None, ge=0)
+    """The edge of their low-pass, likewise."""
+    causal: bool | None = None
+    """Whether they ran forwards only. A FIF file does not say, and is taken as zero-phase."""
+    order: int | None = Field(None, ge=1, le=12)
+    """Their order as Butterworth filters, for one pass. A causal filter of unknown order gets 2."""
 
 
 class MaxwellOptions(Options):
@@ -56,8 +82,8 @@ class RawOptions(Options):
     """Unset means STI101 or STI 014, else the first trigger channel, else the file's annotations."""
     triggers: Literal["conditions", "tones"] = "conditions"
     """`conditions`: a code names the condition. `tones`: it names the pitch, and a change is a deviant."""
-    sound_delay_ms: float = Field(26.0, ge=-200, le=200)
-    """From the trigger to the sound. The default is that of the paper's laboratory: measure your own."""
+    sound_delay_ms: float | None = Field(None, ge=-200, le=200)
+    """From the trigger to the sound: measure your own. Unset means none, or under `paper` its 26 ms."""
     epoch_ms: Span = (-100.0, 400.0)
     """The start and end of a trial. What comes before zero is its baseline."""
     band_hz: Span = (0.1, 125.0)
@@ -80,6 +106,11 @@ class RawOptions(Options):
         if not 0 <= self.band_hz[0] < self.band_hz[1]:
             raise ValueError("band_hz must be a lower and a higher frequency, as in [0.1, 125]")
         return self
+
+    def delay_ms(self, method: Method) -> float:
+        if self.sound_delay_ms is not None:
+            return self.sound_delay_ms
+        return _PAPERS_SOUND_DELAY_MS if method == "paper" else 0.0
 
 
 class MismatchOptions(Options):
@@ -112,6 +143,8 @@ class RecordingOptions(Options):
     """`grad`, `mag` or `eeg`. `auto` takes the first of these that a recording has."""
     montage: str | None = None
     """EEG positions in place of the files' own: one of MNE's montages, such as `biosemi128`, or a file."""
+    file_filters: FileFilters = FileFilters()
+    """What is known of the filters in the files, which the model's prediction passes through too."""
     raw: RawOptions = RawOptions()
     """How raw recordings are cleaned and averaged."""
     mismatch: MismatchOptions = MismatchOptions()

@@ -82,7 +82,7 @@ def label_conditions(
 ) -> dict[str, str]:
     """Return the label of each condition among the runs' tones."""
     known = sorted({str(label) for _, labels in tones for label in labels} - {""})
-    return {name: known[index] for name, index in find_conditions(known, conditions).items()}
+    return {name: own[0] for name, own in find_conditions(known, conditions).items()}
 
 
 @quiet()
@@ -113,7 +113,7 @@ def average_raw(
     require_sensors(len(recording.good_rows(kind)), kind, recording.dead)
     recording.apply_projectors()
     artefacts = remove_artefacts(recording, options.raw, method, seed)
-    trials = locate_trials(recording, tones, runs[0].info["sfreq"], set(labels.values()), options.raw)
+    trials = locate_trials(recording, tones, runs[0].info["sfreq"], set(labels.values()), options.raw, method)
     channels = recording.dead | dict.fromkeys(artefacts.channels, "outlying spread in the continuous data")
     _require_trials(trials, labels)
     trials, outlying = reject_outliers(recording, trials, channels, kind, options.raw, method)

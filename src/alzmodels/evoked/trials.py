@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from alzmodels.evoked.average import FEWEST_SENSORS
 from alzmodels.evoked.continuous import Continuous
-from alzmodels.evoked.filtering import Bands, filter_rows
+from alzmodels.evoked.filtering import Filter, filter_rows
 from alzmodels.evoked.options import RawOptions, SensorKind
 from alzmodels.evoked.outliers import find_outliers, measure_segments, spread
 from alzmodels.evoked.robust import robust_mean
@@ -25,6 +25,7 @@ def locate_trials(
     trigger_rate_hz: float,
     wanted: Collection[str],
     options: RawOptions,
+    method: Method,
 ) -> pd.DataFrame:
     """Return the ``label``, ``time_s``, first sample (``start``) and ``outcome`` of each wanted tone.
 
@@ -35,7 +36,7 @@ def locate_trials(
     marked_so_far = np.concatenate([[0], np.cumsum(recording.marked)])
     frames = []
     for (samples, labels), (first, end) in zip(tones, pairwise(recording.run_edges), strict=True):
-        sounds_s = samples / trigger_rate_hz + options.sound_delay_ms / 1e3
+        sounds_s = samples / trigger_rate_hz + options.delay_ms(method) / 1e3
         starts = first + np.rint(sounds_s * sfreq_hz).astype(int) - before
         incomplete = (starts < first) | (starts + length > end)
         marked = marked_so_far.take(starts + length, mode="clip") > marked_so_far.take(starts, mode="clip")
@@ -97,7 +98,7 @@ def average_trials(
             trials[:, missing] = np.nan
             average[block] = robust_mean(trials.swapaxes(0, 1))
     sfreq_hz = recording.info["sfreq"]
-    filter_rows(average, sfreq_hz, Bands(0.0, options.smoothing_hz), average)
+    filter_rows(average, sfreq_hz, [Filter("lowpass", (options.smoothing_hz,))], average)
     return mne.EvokedArray(average, recording.info, -before / sfreq_hz, nave=len(starts))
 
 

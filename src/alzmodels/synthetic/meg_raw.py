@@ -8,7 +8,6 @@ from scipy import signal
 
 from alzmodels.evoked.conditions import DEVIANT_CODE
 from alzmodels.evoked.head import lead_field
-from alzmodels.evoked.options import RawOptions
 from alzmodels.evoked.quiet import quiet
 
 _INTERVAL_S, _TAPER_S, _MARGIN_S = 0.5, 0.06, 1.0
@@ -32,7 +31,12 @@ class PlantedRaw:
 
 @quiet()
 def simulate_raw(
-    info: mne.Info, responses: np.ndarray, duration_s: float, signal_to_noise: float, rng: np.random.Generator
+    info: mne.Info,
+    responses: np.ndarray,
+    duration_s: float,
+    signal_to_noise: float,
+    rng: np.random.Generator,
+    sound_delay_ms: float = 0.0,
 ) -> PlantedRaw:
     """Play trains of 4 to 11 tones, over brain noise, mains, blinks, heartbeats, a bad channel and bursts.
 
@@ -77,7 +81,7 @@ def simulate_raw(
     responses = responses * np.clip(np.arange(length)[::-1] / (_TAPER_S * sfreq_hz), 0, 1)
     onsets_s = np.arange(_MARGIN_S, duration_s - _MARGIN_S, _INTERVAL_S)
     positions = np.concatenate([np.arange(rng.integers(4, 12)) for _ in onsets_s])
-    sounds_s = onsets_s + RawOptions().sound_delay_ms / 1e3
+    sounds_s = onsets_s + sound_delay_ms / 1e3
     for onset_s, sound_s, position in zip(onsets_s, sounds_s, positions, strict=False):
         trigger[round(onset_s * sfreq_hz) : round((onset_s + 0.02) * sfreq_hz)] = DEVIANT_CODE + position
         novelty = max(0.0, 1 - position / 5) ** 2

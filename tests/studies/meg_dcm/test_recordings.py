@@ -74,6 +74,15 @@ def test_amplitudes_are_compared_only_on_one_reference(ketamine, tmp_path):
     assert mended.estimate == pytest.approx(expected.estimate, abs=1e-4)
 
 
+def test_further_conditions_stand_between_the_deviant_and_the_standard(ketamine):
+    path = ketamine / "all_conditions/A_placebo-ave.fif"
+    settings = MegDcmSettings(conditions={"deviant": "D36", "standard": "S36", "others": "S2+S6"})
+    average = read(path, settings)[1][0].average
+    assert average.conditions == ("deviant", "S2", "S6", "standard")
+    expected = mne.read_evokeds(path, ["D36", "S2", "S6", "S36"])
+    np.testing.assert_allclose(average.data, [one.data for one in expected])
+
+
 def test_one_spm_file_serves_two_sessions_beside_a_fif_file(ketamine, tmp_path):
     spm = {"participant": "all", "file": ketamine / "spm/gm_meeg_all.mat"}
     rows = [spm | {"session": drug, "deviant": f"D36{drug}", "standard": f"S36{drug}"} for drug in "PK"]

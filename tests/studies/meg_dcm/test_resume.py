@@ -55,6 +55,15 @@ def test_an_interrupted_study_does_only_what_is_left(run, jobs):
     assert run(jobs[::-1]) == ([4, 3, 2], 0)
 
 
+def test_a_damaged_result_is_made_again(run, jobs, tmp_path):
+    run(jobs)
+    first, second, _ = (tmp_path / "kept").glob("*/result.json")
+    first.write_text(first.read_text()[:20])
+    second.unlink()
+    assert run(jobs) == ([2, 3, 4], 2)
+    assert run(jobs) == ([2, 3, 4], 0)
+
+
 def test_a_change_redoes_exactly_what_it_affects(run, jobs, tmp_path, monkeypatch):
     run(jobs)
     jobs[0][0].write_text("9")

@@ -207,8 +207,8 @@ def _cleaning_methods(cleaned: Sequence[Quality], settings: MegDcmSettings) -> s
         f"to {raw.band_hz[0]:g}-{raw.band_hz[1]:g} Hz with the mains frequency and its first harmonic "
         "stopped (fifth-order Butterworth, both ways). "
         f"{ica if raw.ica_components else ''}Trials ran from {raw.epoch_ms[0]:g} to "
-        f"{raw.epoch_ms[1]:g} ms around the sound, taken to come {raw.sound_delay_ms:g} ms after its "
-        "trigger, and were baseline-corrected. Outlying seconds, trials and channels were found by the "
-        "generalised extreme Studentised deviate test (alpha 0.05). The rest were averaged robustly and "
-        f"low-passed at {raw.smoothing_hz:g} Hz."
+        f"{raw.epoch_ms[1]:g} ms around the sound, taken to come {raw.delay_ms(settings.method):g} ms "
+        "after its trigger, and were baseline-corrected. Outlying seconds, trials and channels were "
+        "found by the generalised extreme Studentised deviate test (alpha 0.05). The rest were averaged "
+        f"robustly and low-passed at {raw.smoothing_hz:g} Hz."
     )

@@ -14,11 +14,12 @@ import numpy as np
 from alzmodels.dcm.data import check_times
 from alzmodels.errors import InputError
 from alzmodels.evoked.average import Average, average_from_evoked, check_units, common_share, place_sensors
-from alzmodels.evoked.conditions import DEVIANT, STANDARD, find_conditions
+from alzmodels.evoked.conditions import choose_averages, fitted_conditions
 from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import Head, check_head
+from alzmodels.evoked.history import corrected
 from alzmodels.evoked.mismatch import sensor_responses, window_amplitude
-from alzmodels.evoked.options import Conditions, MismatchOptions, SensorKind
+from alzmodels.evoked.options import MismatchOptions, RecordingOptions, SensorKind
 from alzmodels.evoked.raw import Quality, check_runs, label_conditions
 from alzmodels.evoked.reading import files_of, read_conductor, read_forward, read_recording
 from alzmodels.evoked.triggers import find_tones
@@ -56,7 +57,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Reading:
-    """A recording in memory: its deviant and standard, unless it is unusable or still to be cleaned."""
+    """A recording in memory: the conditions to fit, standard last, unless it is unusable or still raw."""
 
     record: Record
     average: Average | None = None
@@ -100,25 +101,38 @@ def require_some(manifest: Manifest, problems: Sequence[str]) -> None:
             raise manifest.error(manifest.entries[rows[0]], problems[rows[0]] + others)
 
 
-def conditions_of(entry: Entry, settings: MegDcmSettings) -> Conditions:
-    """Return the settings' conditions, with those that the manifest's row names in their place."""
-    named = {role: name for role, name in ((DEVIANT, entry.deviant), (STANDARD, entry.standard)) if name}
-    return settings.conditions.model_copy(update=named)
+def options_of(entry: Entry, settings: MegDcmSettings) -> RecordingOptions:
+    """Return how to read one recording: the study's settings, with those of its row in their place."""
+
+    def filled(**cells: object) -> dict[str, object]:
+        return {name: cell for name, cell in cells.items() if cell is not None}
+
+    raw = filled(sound_delay_ms=entry.sound_delay_ms, trigger_channel=entry.trigger_channel)
+    return RecordingOptions(
+        sensors=settings.sensors,
+        montage=entry.montage or settings.montage,
+        file_filters=settings.file_filters,
+    ).model_copy(
+        update={
+            "conditions": settings.conditions.model_copy(
+                update=filled(deviant=entry.deviant, standard=entry.standard)
+            ),
+            "raw": settings.raw.model_copy(update=raw),
+        }
+    )
 
 
 def from_averages(
-    record: Record, evokeds: Sequence[mne.Evoked], conditions: Conditions, settings: MegDcmSettings
+    record: Record, evokeds: Sequence[mne.Evoked], options: RecordingOptions, settings: MegDcmSettings
 ) -> Reading:
     """Choose the conditions and the sensors, and measure each condition's response at the sensors."""
+    fitted = list(fitted_conditions(options.conditions))
     try:
-        found = find_conditions([str(one.comment) for one in evokeds], conditions)
-        found = {  # a late repetition may have had no trials
-            name: index
-            for name, index in found.items()
-            if name in (DEVIANT, STANDARD) or np.nan_to_num(evokeds[index].data).any()
-        }
-        chosen = [evokeds[index] for index in found.values()]
-        average = average_from_evoked(chosen, settings.sensors, _montage(settings))
+        if not record.quality:  # cleaning has chosen and named them
+            evokeds = list(choose_averages(evokeds, options.conditions).values())
+        # A late repetition may have had no trials.
+        evokeds = [one for one in evokeds if one.comment in fitted or np.nan_to_num(one.data).any()]
+        average = average_from_evoked(evokeds, options.sensors, _montage(options))
         check_times(1e3 * average.times_s, settings)
     except InputError as error:
         return Reading(replace(record, problem=str(error)))
@@ -134,14 +148,16 @@ def from_averages(
     try:
         responses = sensor_responses(average, settings.mismatch)
         window_amplitude(responses[0], average.times_s, settings.mismatch.window_s)
-        record = replace(record, responses=dict(zip(found, responses, strict=True)))
+        record = replace(record, responses=dict(zip(average.conditions, responses, strict=True)))
     except InputError as error:
         record = replace(record, response_problem=str(error))
-    return Reading(record, replace(average, conditions=(DEVIANT, STANDARD), data=average.data[:2].copy()))
+    data = average.data[[average.conditions.index(name) for name in fitted]]
+    filters = average.filters if record.quality else corrected(average.filters, options.file_filters)
+    return Reading(record, replace(average, conditions=tuple(fitted), data=data, filters=filters))
 
 
-def _montage(settings: MegDcmSettings) -> mne.channels.DigMontage | None:
-    return read_montage(settings.montage) if settings.montage else None
+def _montage(options: RecordingOptions) -> mne.channels.DigMontage | None:
+    return read_montage(options.montage) if options.montage else None
 
 
 def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Reading:
@@ -149,15 +165,15 @@ def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Rea
     record = Record(
         [file for path, run in zip(entry.runs, runs, strict=True) for file in files_of(path, run)]
     )
-    conditions = conditions_of(entry, settings)
+    options = options_of(entry, settings)
     raws = [run for run in runs if isinstance(run, mne.io.BaseRaw)]
     if len(raws) == len(runs):
-        check_runs(raws, settings)
+        check_runs(raws, options)
         check_times(np.arange(*settings.raw.epoch_ms), settings)
         try:
-            place_sensors([raws[0].info], settings.sensors, _montage(settings))
+            place_sensors([raws[0].info], options.sensors, _montage(options))
             if scan_triggers:  # this reads the whole file, so one that passes vouches for the settings
-                label_conditions([find_tones(run, settings.raw) for run in raws], conditions)
+                label_conditions([find_tones(run, options.raw) for run in raws], options.conditions)
         except InputError as error:
             return Reading(replace(record, problem=str(error)))
         return Reading(record, is_raw=True)
@@ -166,7 +182,7 @@ def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Rea
             "A later row is a duplicate of this participant and session. Only raw recordings have runs: "
             "delete a row, or name the sessions apart."
         )
-    reading = from_averages(record, runs[0], conditions, settings)
+    reading = from_averages(record, runs[0], options, settings)
     if reading.average:
         check_units(reading.average.data, reading.average.kind)
     return reading

@@ -10,7 +10,7 @@ import numpy as np
 
 from alzmodels import evoked
 from alzmodels.errors import InputError
-from alzmodels.evoked.options import Conditions, RecordingOptions
+from alzmodels.evoked.options import RecordingOptions
 from alzmodels.evoked.quiet import quiet
 from alzmodels.evoked.raw import Quality, average_raw
 from alzmodels.evoked.reading import read_recording
@@ -18,7 +18,7 @@ from alzmodels.evoked.robust import robust_mean
 from alzmodels.folders import own_folder
 from alzmodels.options import Method
 from alzmodels.parallel import Mapper, task_seed
-from alzmodels.studies.meg_dcm.averages import Reading, Record, conditions_of, from_averages, require_some
+from alzmodels.studies.meg_dcm.averages import Reading, Record, from_averages, options_of, require_some
 from alzmodels.studies.meg_dcm.manifest import Entry, Manifest
 from alzmodels.studies.meg_dcm.resume import resumable_map
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -71,15 +71,14 @@ def average_raw_recordings(
             if not cleaned.problem:
                 path = partial / f"row_{manifest.entries[index].row or 1}-ave.fif"
                 path.write_bytes(cleaned.fif)
-                readings[index] = from_averages(record, read_recording(path), Conditions(), settings)
+                options = options_of(manifest.entries[index], settings)
+                readings[index] = from_averages(record, read_recording(path), options, settings)
     require_some(manifest, [reading.record.problem for reading in readings])
     return readings
 
 
 def _raw_job(entry: Entry, record: Record, settings: MegDcmSettings) -> _RawJob:
-    options = RecordingOptions(
-        conditions=conditions_of(entry, settings), sensors=settings.sensors, raw=settings.raw
-    )
+    options = options_of(entry, settings)
     companions = [path for path in record.files if path not in entry.runs]
     return _RawJob(entry.runs, companions, options, settings.method, task_seed(settings.seed, "ica"))
 

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import inspect
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -14,13 +15,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from alzmodels import __version__, compiled, storage
+from alzmodels.errors import InputError
 from alzmodels.folders import fingerprint
 from alzmodels.parallel import Mapper
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_LIBRARIES = ("numpy", "scipy", "numba", "mne", "scikit-learn")
+_LIBRARIES = ("numpy", "scipy", "numba", "mne", "mne-bids", "pymatreader", "scikit-learn")
 
 
 def resumable_map(
@@ -30,7 +32,7 @@ def resumable_map(
     folder: Path,
     mapper: Mapper = map,
 ) -> list[Result]:
-    """Return ``task`` of each job, running only the jobs whose results are not in ``folder``.
+    """Return ``task`` of each job, running only the jobs whose results are not whole in ``folder``.
 
     A result is filed under everything that it depends on: the job's arrays and settings, the content
     (not the name) of each file in it, the source of ``task`` and of the ``science`` packages, and the
@@ -38,16 +40,21 @@ def resumable_map(
     """
     sources = [Path(inspect.getfile(task))]
     for package in (compiled, *science):
-        sources += sorted(Path(inspect.getfile(package)).parent.glob("*.py"))
+        sources += sorted(Path(inspect.getfile(package)).parent.rglob("*.py"))
     code = _digest([__version__, [version(library) for library in _LIBRARIES], sources])
     places = [folder / _digest([code, job])[:32] for job in jobs]
-    due = {place: job for place, job in zip(places, jobs, strict=True) if not place.exists()}
+    result_type = get_type_hints(task)["return"]
     results = {}
+    for place in filter(Path.exists, places):
+        try:
+            results[place] = storage.load(place, result_type)
+        except InputError:  # damaged, and it can be made again
+            shutil.rmtree(place)
+    due = {place: job for place, job in zip(places, jobs, strict=True) if place not in results}
     for place, result in zip(due, mapper(task, list(due.values())), strict=True):
         storage.save(result, place)
         results[place] = result
-    result_type = get_type_hints(task)["return"]
-    return [results[place] if place in results else storage.load(place, result_type) for place in places]
+    return [results[place] for place in places]
 
 
 def _digest(value: Any) -> str:

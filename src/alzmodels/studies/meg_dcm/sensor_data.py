@@ -3,7 +3,7 @@
 from alzmodels.dcm.data import SensorData
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.evoked.alignment import Alignment
-from alzmodels.evoked.average import Average, project
+from alzmodels.evoked.average import Average, as_modelled
 from alzmodels.evoked.head import Head, compute_lead_field
 
 
@@ -12,13 +12,13 @@ def sensor_data(average: Average, options: DcmOptions, head: Head = None) -> tup
 
     EEG is put on the average reference, as the lead field is, so the file's reference has no effect.
     """
-    lead = compute_lead_field(average.info, options.graph.positions_mm, head)
-    values = project(average.info, average.data, average_reference=average.kind == "eeg")
+    lead = compute_lead_field(average.info, options.graph.positions_mm, head, gradient=options.moves_dipoles)
+    values = as_modelled(average.info, average.data)
     data = SensorData(
         values=values.swapaxes(1, 2),
         times_ms=1e3 * average.times_s,
         conditions=average.conditions,
         gain=lead.gain,
-        gain_gradient=lead.gradient if options.moves_dipoles else None,
+        gain_gradient=lead.gradient,
     )
     return data, lead.alignment
