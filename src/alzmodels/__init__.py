@@ -1,3 +1,3 @@
 """Three published Alzheimer's disease analyses, ready for your own data."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,8 +1,14 @@
+import re
+from io import BytesIO
+
+import numpy as np
 import pandas as pd
+import pytest
 from matplotlib.figure import Figure
+from PIL import Image
 
 from alzmodels.options import StudyOptions
-from alzmodels.report.document import Listing, Report, Section, Verdict
+from alzmodels.report.document import Card, Listing, Report, Section, Verdict
 from alzmodels.report.drawing import finish, house_style
 from alzmodels.report.pages import write_report
 
@@ -36,9 +42,41 @@ def test_a_users_label_stays_text_in_the_page_the_figure_and_the_path(tmp_path):
     assert all(path.is_relative_to(tmp_path / "a" / "b") for path in tmp_path.rglob("*") if path.is_file())
 
 
-def test_a_failed_check_comes_before_the_finding(tmp_path):
-    html = page(tmp_path, verdicts=[Verdict("PASSED", "pass", ""), Verdict("DIVERGED", "fail", "")])
-    assert html.index("DIVERGED") < html.index("FOUND") < html.index("PASSED")
+@pytest.mark.parametrize(
+    ("status", "trust"),
+    [("pass", "all 2 checks"), ("caution", "Read this with care"), ("fail", "Failed check: CHAINS MIX")],
+)
+def test_the_page_opens_with_the_answer_and_whether_to_trust_it(tmp_path, status, trust):
+    html = page(tmp_path, verdicts=[Verdict("OTHER", "pass", ""), Verdict("CHAINS MIX", status, "")])
+    assert html.index("FOUND") < html.index(trust) < html.index("<h2")
+
+
+def test_nothing_is_folded_away_from_print_or_search(tmp_path):
+    html = page(
+        tmp_path, blocks=[Card("<b>p07", {"Amyloid": "12 centiloids"}, verdict=Verdict("Noisy", "fail", ""))]
+    )
+    assert "<details" not in html and "<dt>numpy</dt>" in html
+    assert re.search(r"<h3>&lt;b&gt;p07 .*fail.*Noisy.*</h3>", html)
+
+
+def test_the_stamp_has_its_own_strip_in_both_formats_and_log_ticks_are_plain():
+    with house_style():
+        figure = Figure(figsize=(4, 2))
+        axes = figure.subplots()
+        axes.set(
+            title="A title that runs along the whole top of the figure, as some do",
+            xscale="log",
+            xlim=(1, 100),
+        )
+        places = []
+        figure.canvas.mpl_connect("draw_event", lambda event: places.append(axes.get_position().bounds))
+        picture = finish(figure, "a", "", StudyOptions())
+    assert len(places) == 2 and places[0] == places[1]
+    strip = np.asarray(Image.open(BytesIO(picture.png)).convert("RGB"), int)[: -2 * 220]
+    assert (strip[..., 0] > strip[..., 2] + 100).any() and strip[
+        ..., 0
+    ].min() > 200  # vermilion, and no black
+    assert "10" in [label.get_text() for label in axes.get_xticklabels()]
 
 
 def test_synthetic_data_and_the_published_recipe_are_labelled_in_page_and_table(tmp_path):

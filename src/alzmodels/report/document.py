@@ -37,14 +37,27 @@ class Listing:
 
 @dataclass(frozen=True)
 class Verdict:
-    """One check on whether to trust the result. Failed checks open the page."""
+    """One check on whether to trust the result. ``check`` states what should hold, in the reader's words."""
 
     check: str
     status: Literal["pass", "caution", "fail"]
     detail: str
 
 
-Block: TypeAlias = str | Listing | Picture
+@dataclass(frozen=True)
+class Card:
+    """One person or recording on the participant pages. The name is text, so a browser's search finds it.
+
+    ``facts`` are short labelled values. A ``verdict`` stands beside the name.
+    """
+
+    name: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+    blocks: Sequence[str | Listing | Picture] = ()
+    verdict: Verdict | None = None
+
+
+Block: TypeAlias = str | Listing | Picture | Card
 """A string is one paragraph."""
 
 
@@ -61,7 +74,8 @@ class Report:
     Attributes
     ----------
     findings
-        A few sentences, each with its uncertainty.
+        A few sentences in the reader's words, each with its uncertainty. The first is the answer, which
+        opens the page: keep it to about fifty words.
     sections
         Results, then exclusions, then methods. Settings, fingerprints and versions are appended.
     estimates
@@ -73,6 +87,12 @@ class Report:
         Further MLflow metrics, such as diagnostics, under names that do not change between runs.
     tables
         Further group-level tables (posteriors, importances), saved and logged as ``<name>.csv``.
+    subtitle
+        What was analysed, and the paper that the analysis comes from.
+    caveat
+        A sentence that ends the line on whether to trust the answer, such as what this study could detect.
+    headline
+        The three to five numbers by which runs are compared in MLflow.
     """
 
     title: str
@@ -84,6 +104,12 @@ class Report:
     inputs: Mapping[str, Sequence[Path]]
     metrics: Mapping[str, float] = field(default_factory=dict)
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    subtitle: str = ""
+    caveat: str = ""
+    headline: Mapping[str, float] = field(default_factory=dict)
+
+    def checks(self, status: str) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.status == status]
 
     @property
     def synthetic(self) -> bool:

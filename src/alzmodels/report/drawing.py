@@ -7,7 +7,8 @@ from io import BytesIO
 import matplotlib.style
 from cycler import cycler
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import LogFormatter
+from matplotlib.transforms import Bbox
 
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import Picture
@@ -54,21 +55,35 @@ def finish(
 
     A ``draft`` is a screen-sized PNG with no PDF, for the many figures of single people.
     """
-    labels = ["SYNTHETIC DATA"] * (settings.data is None) + ["method=paper"] * (settings.method == "paper")
-    if labels:
-        figure.text(0.995, 0.995, ", ".join(labels), ha="right", va="top", color=VERMILION, weight="bold")
-    _lay_out_once(figure, top_margin_inches=_LABEL_INCHES * bool(labels))
+    labels = ["SYNTHETIC DATA"] * (settings.data is None) + ["PUBLISHED RECIPE (method=paper)"] * (
+        settings.method == "paper"
+    )
+    width, height = figure.get_size_inches()
+    if labels:  # in a strip that is added above the figure, so that no layout can run into it
+        stamp = figure.text(
+            0.995, 1, ", ".join(labels), ha="right", va="bottom", color=VERMILION, weight="bold"
+        )
+        stamp.set_in_layout(False)
+    page = Bbox.from_bounds(0, 0, width, height + _LABEL_INCHES * bool(labels))
+    _write_log_ticks_plainly(figure)
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
     png, pdf = BytesIO(), BytesIO()
-    figure.savefig(png, format="png", dpi=110 if draft else 220, pil_kwargs={"compress_level": 3})
-    if not draft:
-        figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
+    # With no engine, the layout is not solved again for each format. None means "as the style says".
+    with matplotlib.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+        figure.savefig(
+            png, format="png", dpi=110 if draft else 220, bbox_inches=page, pil_kwargs={"compress_level": 3}
+        )
+        if not draft:
+            figure.savefig(pdf, format="pdf", dpi=300, bbox_inches=page, metadata={"CreationDate": None})
     return Picture(name, caption, png.getvalue(), pdf.getvalue())
 
 
-def _lay_out_once(figure: Figure, top_margin_inches: float) -> None:
-    """Solve the layout and drop its engine, which would solve it and draw a second time for each format."""
-    if isinstance(layout := figure.get_layout_engine(), ConstrainedLayoutEngine):
-        layout.set(rect=(0, 0, 1, 1 - top_margin_inches / figure.get_figheight()))
-        layout.execute(figure)
-    with matplotlib.rc_context({"figure.constrained_layout.use": False}):  # None means "as the style says"
-        figure.set_layout_engine(None)
+def _write_log_ticks_plainly(figure: Figure) -> None:
+    """matplotlib writes them as mathematics, which the house style would show as its source."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatter):
+            axis.set_major_formatter("{x:g}")
+        if isinstance(axis.get_minor_formatter(), LogFormatter):
+            axis.set_minor_formatter(LogFormatter())

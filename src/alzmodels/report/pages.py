@@ -16,7 +16,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from alzmodels.folders import own_folder
 from alzmodels.options import StudyOptions
-from alzmodels.report.document import ESTIMATE_COLUMNS, Listing, ParticipantPages, Picture, Report
+from alzmodels.privacy import SMALLEST_GROUP
+from alzmodels.report.document import ESTIMATE_COLUMNS, Card, Listing, ParticipantPages, Picture, Report
 from alzmodels.report.provenance import FORMAT_VERSION, all_settings, shareable_settings, versions
 from alzmodels.tables import write_csv
 
@@ -41,7 +42,7 @@ def write_report(report: Report, folder: Path) -> list[Path]:
         for suffix, content in (("png", picture.png), ("pdf", picture.pdf))
     }
     files["run.json"] = json.dumps(record, indent=1).encode()
-    files["report.html"] = _render("report.html", page=report, record=record)
+    files["report.html"] = _render("report.html", page=report, record=record, smallest_group=SMALLEST_GROUP)
     with own_folder(folder, "report", private=False) as scratch:
         tables = _write_tables({"estimates": estimates, **report.tables}, scratch)
         for name, content in files.items():
@@ -84,6 +85,7 @@ def _render(template: str, **context: Any) -> bytes:
     environment.filters |= {"cell": _cell, "base64": lambda content: base64.b64encode(content).decode()}
     environment.tests |= {
         "picture": lambda block: isinstance(block, Picture),
+        "card": lambda block: isinstance(block, Card),
         "listing": lambda block: isinstance(block, Listing),
         "quantity": lambda value: isinstance(value, Real) and not isinstance(value, bool),
     }

@@ -9,7 +9,7 @@ from typing import Any
 from alzmodels import __version__
 from alzmodels.options import Options
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """The version of a report folder's files and of the names in an MLflow run."""
 
 _LIBRARIES = (
