@@ -11,8 +11,6 @@ from alzmodels.evoked.alignment import align_template, align_to_inner_skull, tem
 from alzmodels.evoked.average import average_from_evoked, project
 from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import compute_lead_field, lead_field
-from alzmodels.evoked.mismatch import sensor_responses
-from alzmodels.evoked.options import MismatchOptions
 from alzmodels.evoked.reading import read_conductor, read_forward, read_recording
 from alzmodels.synthetic.meg_sensors import vectorview_info
 
@@ -236,12 +234,3 @@ def test_a_dead_electrode_among_average_referenced_ones_is_no_reference(shared_d
         broken = data - data.mean(axis=1, keepdims=True)
         broken[:, dead] = 0
         assert average_from_evoked(eeg(broken, names)).dropped == {name: "flat"}
-
-
-def test_the_reference_electrode_has_no_amplitude_until_it_is_rereferenced():
-    data = smooth_eeg()
-    average = average_from_evoked(eeg(data - data[:, [NAMES.index("CZ")]]))
-    with pytest.raises(InputError, match=r"mismatch\.reference"):
-        sensor_responses(average, MismatchOptions(channels="Cz"))
-    responses = sensor_responses(average, MismatchOptions(channels="Cz", reference="average"))
-    np.testing.assert_allclose(responses, data[:, NAMES.index("CZ")], atol=1e-15)

@@ -7,7 +7,7 @@ from alzmodels.errors import InputError
 from alzmodels.evoked.average import average_from_evoked
 from alzmodels.evoked.conditions import choose_averages
 from alzmodels.evoked.head import lead_field
-from alzmodels.evoked.mismatch import mismatch_of, sensor_responses, window_amplitude
+from alzmodels.evoked.mismatch import measure_responses, mismatch_of, window_amplitude
 from alzmodels.evoked.options import Conditions, MismatchOptions, RawOptions, RecordingOptions
 from alzmodels.evoked.reading import files_of, read_recording
 from alzmodels.evoked.triggers import find_tones
@@ -40,7 +40,7 @@ def test_spms_grand_mean_gives_its_published_amplitude(shared_data, drug, expect
     evokeds = read_recording(path)
     chosen = choose_averages(evokeds, Conditions(deviant=f"D36{drug}", standard=f"S36{drug}"))
     average = average_from_evoked(list(chosen.values()))
-    responses = sensor_responses(average, MismatchOptions())
+    responses = measure_responses(average, MismatchOptions()).waveforms
     amplitude = window_amplitude(mismatch_of(responses[0], responses[1:], "eeg"), average.times_s)
     assert 1e6 * amplitude == pytest.approx(expected_uv, abs=0.005)
     assert files_of(path, evokeds) == [path, path.with_suffix(".dat")]

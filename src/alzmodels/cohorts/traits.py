@@ -8,7 +8,7 @@ from alzmodels.cohorts.records import Records
 from alzmodels.tables import name_key
 
 _MMSE_CODES = (-9, -4, -1, 88, 95, 96, 97, 98, 99)
-_SEX_WORDS = {"m": "male", "man": "male", "f": "female", "woman": "female"}
+SEX_WORDS = {"m": "male", "man": "male", "f": "female", "woman": "female"}
 _UNKNOWN_SEX = r"-\d+|9+|u|unknown|\?"
 _ADNI_FAILURES = ("0", "-2")  # failed; could not be processed. A partial pass (1) and unassessed (-1) stay.
 _FAILURE_WORDS = "fail|quarantin|reject|exclu|unusable|not pass|^bad"
@@ -20,7 +20,7 @@ def read_sex(tables: Tables) -> pd.Series | None:
         return None
     records, labels = source.records, source.records.labels(source.column)
     codes = {"male": {"1": "male", "0": "female"}, "female": {"1": "female", "0": "male"}}
-    meanings = _SEX_WORDS | codes.get(name_key(source.column), {})
+    meanings = SEX_WORDS | codes.get(name_key(source.column), {})
     if (records.is_adni or records.is_oasis) and not labels.eq("0").any():
         meanings |= {"1": "male", "2": "female"}
     sexes = labels.replace(meanings)

@@ -1,12 +1,14 @@
-"""The mismatch response at the sensors. It is negative at its peak, in MEG as in EEG."""
+"""The mismatch response at the sensors. A classical mismatch is negative, in MEG as in EEG."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from mne.transforms import apply_trans
 
 from alzmodels.errors import InputError, suggest
-from alzmodels.evoked.average import Average, project, sensor_names
+from alzmodels.evoked.average import Average, sensor_names
 from alzmodels.evoked.electrodes import electrode_key
 from alzmodels.evoked.options import MismatchOptions, SensorKind
 
@@ -21,28 +23,84 @@ _SLACK_S = 1e-6
 _FLAT = 1e-6  # of the largest channel's range
 
 
-def sensor_responses(average: Average, options: MismatchOptions) -> np.ndarray:
-    """Return ``[condition, time]``: the mean field strength for MEG, the chosen electrodes' mean for EEG."""
-    names = sensor_names(average.info)
+@dataclass(frozen=True)
+class Responses:
+    """One recording's responses at the sensors, in SI units.
+
+    Attributes
+    ----------
+    waveforms : [condition, time]
+        The mean field strength for MEG, the chosen electrodes' mean for EEG.
+    sites, positions : [site], [site, 3]
+        The electrodes, or the sensors' locations, in the head's frame.
+    scalp : [condition, site]
+        The mean over the amplitude's window.
+    electrodes : [condition, site, time]
+        Kept for EEG whose reference is still to be chosen, which takes the whole study.
+    """
+
+    kind: SensorKind
+    conditions: tuple[str, ...]
+    times_s: np.ndarray
+    waveforms: np.ndarray
+    sites: tuple[str, ...]
+    positions: np.ndarray
+    scalp: np.ndarray
+    electrodes: np.ndarray | None = None
+
+    def __getitem__(self, condition: str) -> np.ndarray:
+        return self.waveforms[self.conditions.index(condition)]
+
+    @property
+    def is_at_reference(self) -> bool:
+        """Whether the chosen electrodes are the file's reference, and so show nothing."""
+        return self.electrodes is not None and _is_flat(self.waveforms, self.electrodes)
+
+
+def measure_responses(average: Average, options: MismatchOptions) -> Responses:
+    """Measure every condition. EEG keeps the file's reference, unless ``options`` names electrodes."""
+    names, times_s = sensor_names(average.info), average.times_s
+    positions, electrodes = _positions(average, names), None
     if average.kind == "eeg":
-        data = average.data
-        if [name.lower() for name in options.reference] == ["average"]:
-            data = project(average.info, data, average_reference=True)
-        elif options.reference:
-            data = data - data[:, _electrodes(names, options.reference, "reference")].mean(
-                axis=1, keepdims=True
+        values, sites = average.data, [electrode_key(name) for name in names]
+        if options.reference and not is_reference(options, "average", "recorded"):
+            values = values - values[:, _electrodes(names, options.reference, "reference")].mean(
+                1, keepdims=True
             )
-        responses = data[:, _electrodes(names, options.channels, "channels")].mean(axis=1)
-        if np.ptp(responses, axis=1).max() <= _FLAT * np.ptp(data, axis=2).max():
+        waveforms = values[:, _electrodes(names, options.channels, "channels")].mean(axis=1)
+        if not options.reference or is_reference(options, "average"):
+            electrodes = values.astype(np.float32)
+        elif _is_flat(waveforms, values):
             raise InputError(
                 "The electrodes of meg_dcm.mismatch.channels are the reference, so they show nothing. "
-                "Set meg_dcm.mismatch.reference."
+                "Change meg_dcm.mismatch.reference."
             )
-        return responses
-    pairs = planar_pairs(names) if average.kind == "grad" else np.arange(len(names))[:, None]
-    if not len(pairs):
-        raise InputError("The recording has no complete pair of planar gradiometers.")
-    return field_strength(average.data, average.times_s, pairs)
+    else:
+        pairs = planar_pairs(names) if average.kind == "grad" else np.arange(len(names))[:, None]
+        if not len(pairs):
+            raise InputError("The recording has no complete pair of planar gradiometers.")
+        values, positions = _local_strength(average.data, times_s, pairs), positions[pairs[:, 0]]
+        # MEGIN's names come with or without a space, and CTF's with the scanner's number.
+        sites = [min(names[index] for index in pair).replace(" ", "").partition("-")[0] for pair in pairs]
+        waveforms = values.mean(axis=1)
+    scalp = values[..., window_samples(times_s, options.window_s)].mean(axis=-1)
+    return Responses(
+        average.kind, average.conditions, times_s, waveforms, tuple(sites), positions, scalp, electrodes
+    )
+
+
+def is_reference(options: MismatchOptions, *words: str) -> bool:
+    return "+".join(options.reference).lower() in words
+
+
+def _is_flat(waveforms: np.ndarray, electrodes: np.ndarray) -> bool:
+    return bool(np.ptp(waveforms, axis=1).max() <= _FLAT * np.ptp(electrodes, axis=2).max())
+
+
+def _positions(average: Average, names: Sequence[str]) -> np.ndarray:
+    by_name = {channel["ch_name"]: channel["loc"][:3] for channel in average.info["chs"]}
+    positions, to_head = np.array([by_name[name] for name in names]), average.info["dev_head_t"]
+    return positions if average.kind == "eeg" or to_head is None else apply_trans(to_head, positions)
 
 
 def planar_pairs(names: Sequence[str]) -> np.ndarray:
@@ -58,12 +116,15 @@ def field_strength(data: np.ndarray, times_s: np.ndarray, pairs: np.ndarray) -> 
 
     The mean of -100 to 0 ms is subtracted before and after combining, where there is such a baseline.
     """
-    combined = np.linalg.norm(_baselined(data, times_s)[..., pairs, :], axis=-2)
-    return _baselined(combined.mean(axis=-2), times_s)
+    return _local_strength(data, times_s, pairs).mean(axis=-2)
+
+
+def _local_strength(data: np.ndarray, times_s: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    return _baselined(np.linalg.norm(_baselined(data, times_s)[..., pairs, :], axis=-2), times_s)
 
 
 def mismatch_of(deviant: np.ndarray, repeated: np.ndarray, kind: SensorKind) -> np.ndarray:
-    """Return the mismatch waveform from `sensor_responses`: ``deviant[time]`` and ``repeated[tone, time]``.
+    """Return the mismatch waveform of ``deviant[time]`` and ``repeated[tone, time]``.
 
     Repetitions count equally, whatever their numbers of trials. MEG is repetition minus deviant, as field
     strength has no sign; EEG is deviant minus repetition.
@@ -85,10 +146,14 @@ def window_amplitude(
     waveform: np.ndarray, times_s: np.ndarray, window_s: Sequence[float] = (0.14, 0.16)
 ) -> float:
     """Return the mean over a window, both ends included."""
+    return float(waveform[window_samples(times_s, window_s)].mean())
+
+
+def window_samples(times_s: np.ndarray, window_s: Sequence[float]) -> np.ndarray:
     inside = (times_s >= window_s[0] - _SLACK_S) & (times_s <= window_s[1] + _SLACK_S)
     if not inside.any() or times_s[-1] + np.diff(times_s).max() <= window_s[1]:
         raise InputError("The recording's samples do not cover meg_dcm.mismatch.window_ms.")
-    return float(waveform[inside].mean())
+    return inside
 
 
 def _baselined(data: np.ndarray, times_s: np.ndarray) -> np.ndarray:

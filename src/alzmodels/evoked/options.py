@@ -121,7 +121,7 @@ class MismatchOptions(Options):
     channels: Names = ("Fz",)
     """The EEG electrodes to average, joined by `+`. MEG uses every sensor."""
     reference: Names = ()
-    """`average`, or EEG electrodes joined by `+`. Unset keeps the reference of the files."""
+    """`average` (a study's default), electrodes joined by `+`, or `recorded` (a lone file's default)."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

@@ -5,7 +5,8 @@ import pytest
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.errors import InputError
 from alzmodels.report.meg_dcm.group import draw_group, group_part
-from alzmodels.report.meg_dcm.withholding import withheld_effects
+from alzmodels.report.meg_dcm.group_estimates import group_estimates
+from alzmodels.report.meg_dcm.withholding import shareable_groups, withheld_effects
 from alzmodels.studies.meg_dcm.analyses import plan_analyses
 from alzmodels.studies.meg_dcm.group import infer_saved_groups
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -36,8 +37,8 @@ def planned(analysis, reference="york"):
     [
         ("patient + enough", "york", set(), True),
         ("patient + site", "york", {"site[T.secret]"}, True),
-        ("site", "york", {"site[T.secret]"}, True),
-        ("site", "secret", {"Intercept", "site[T.york]", "site[T.bath]"}, False),
+        ("site", "york", {"site[T.secret]", "secret - bath"}, True),
+        ("site", "secret", {"Intercept", "site[T.york]", "site[T.bath]", "york - bath"}, False),
         ("rare", "york", {"rare"}, False),
         ("I(1 - rare)", "york", {"Intercept", "I(1 - rare)"}, False),
         ("dose", "york", {"dose"}, False),
@@ -70,7 +71,9 @@ def test_a_small_group_is_on_the_private_page_alone(formula, shown):
     with pd.option_context("display.max_rows", None, "display.max_columns", None):
         assert "secret" not in repr(part)
         assert "fewer than 5 people" in repr(part)
-    assert part.estimates.empty != shown
+    terms = group_estimates(shareable_groups(results), None, settings)["term"]
+    assert terms.empty != shown
+    assert not any("secret" in term for term in terms)
     assert {"site[T.secret]", "rare"} & set(withheld_effects(results)[0].frame["covariate"])
 
 

@@ -85,6 +85,57 @@ def test_time_is_not_taken_for_the_drug_when_treatment_starts_after_baseline():
     assert list(designs(trial)["crossover"].question.design) == ["Intercept", "drug", "years"]
 
 
+def test_observational_analyses_allow_for_age_and_sex_but_not_under_paper():
+    cohort = COHORT.assign(gender=["F", "male", "female", "M", "f", "f"] + ["F", "M"] * 3 + ["M"])
+
+    found = designs(cohort)
+
+    assert {name: design.adjusted for name, design in found.items()} == {
+        "severity": ("age", "sex"),
+        "progression": (),
+        "diagnosis": ("age", "sex"),
+        "ageing": ("diagnosis", "sex"),
+    }
+    assert found["severity"].question.design["sex[T.male]"].tolist() == [0, 1, 0, 1, 0, 0]
+    assert list(designs(cohort, "paper")["diagnosis"].question.design) == ["Intercept", "patient"]
+
+
+def test_one_missing_age_loses_a_row_and_a_group_without_ages_gets_a_caution():
+    one = designs(COHORT.assign(age=COHORT["age"].drop(2)))["diagnosis"]
+    controls = designs(COHORT.assign(age=COHORT["age"][:10]))["diagnosis"]
+
+    assert (one.adjusted, one.incomplete.tolist(), one.notes) == (("age",), [2], ())
+    assert (controls.adjusted, controls.rows.size) == ((), 9)
+    assert "not adjusted for age" in controls.notes[0]
+
+
+@pytest.mark.parametrize("column", ["drug", "treatment", "session"])
+def test_three_arms_are_tested_together_with_every_pair(column):
+    trial = pd.DataFrame({"participant": np.arange(18) // 3, column: ["Placebo", "5 mg", "20 mg"] * 6})
+
+    design = designs(trial, reference_levels={column: "placebo"})["crossover"]
+
+    assert design.question.tested == ("drug[T.20 mg]", "drug[T.5 mg]")
+    assert design.question.contrasts == {"5 mg - 20 mg": {"drug[T.5 mg]": 1, "drug[T.20 mg]": -1}}
+    assert [design.unit_of(name) for name in design.pairs] == [
+        "20 mg minus Placebo",
+        "5 mg minus Placebo",
+        "5 mg minus 20 mg",
+    ]
+    assert list(designs(trial.assign(participant=range(18)), reference_levels={column: "placebo"})) == [
+        "parallel"
+    ]
+
+
+def test_severity_is_among_the_patients_of_every_stage():
+    staged = COHORT.assign(patient=["MCI", "AD"] * 5 + ["CN"] * 3)
+
+    found = designs(staged, reference_levels={"patient": "CN"})
+
+    assert found["severity"].rows.tolist() == list(range(6))
+    assert found["diagnosis"].arms == ("CN", "AD", "MCI")
+
+
 def test_studies_are_analysed_apart_and_named_only_where_they_must_be():
     manifest = pd.concat([TRIAL.assign(study="a"), TRIAL.assign(study="b"), COHORT.assign(study="c")])
 
@@ -163,7 +214,11 @@ def test_a_named_analysis_takes_a_filter_an_effect_and_models():
     [
         ({"drug": ["placebo", "memantine"] * 6}, {}, "column 'drug', row 2.*reference_levels.drug"),
         ({"drug": [0, 1, 0, 2] * 3}, {}, "column 'drug', row 5"),
-        ({"drug": ["a", "b", "c"] * 4}, {"reference_levels": {"drug": "a"}}, "one of two levels"),
+        (
+            {"drug": ["placebo", "memantine"] * 5 + ["placebo", "memantin"]},
+            {"reference_levels": {"drug": "placebo"}},
+            "column 'drug', row 13.*spelt as in the other rows",
+        ),
         ({"years": [0, 480] * 6}, {}, "column 'years', row 3.*not months"),
         ({"mmse": ["27", "refused"] * 6}, {}, "column 'mmse', row 3"),
         ({}, {"reference_levels": {"site": "leeds"}}, "no row has the reference level"),

@@ -85,7 +85,7 @@ def test_empty_recordings_are_reported_and_stop_nothing(tmp_path):
     assert np.flatnonzero(~recordings["converged"]).tolist() == [0, 2, 12, 13]
     assert "has missing values: 51" in recordings["excluded_because"][0]
     assert "flat: 51" in recordings["excluded_because"][2]
-    assert study.sensors.tests[0].with_outliers.n == 4
+    assert study.sensors.tests[0].effects[0].with_outliers.n == 4
     verdicts = build_report(study, None, [], [], []).verdicts
     assert any("unusable, and left out (4)" in verdict.detail for verdict in verdicts)
 
@@ -95,7 +95,7 @@ def test_a_repetition_without_trials_does_not_cost_the_recording(tmp_path):
     empty = mne.EvokedArray(np.nan * evokeds[0].data, evokeds[0].info, evokeds[0].tmin, comment="REP10")
     mne.write_evokeds(tmp_path / "one-ave.fif", [*evokeds, empty])
     record = averaged(tmp_path / "one-ave.fif").record
-    assert (record.sensors, list(record.responses)) == (51, ["deviant", "standard"])
+    assert (record.sensors, list(record.responses.conditions)) == (51, ["deviant", "standard"])
 
 
 @pytest.mark.parametrize("form", ["raw", "epo"])

@@ -7,6 +7,7 @@ import pytest
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.head import lead_field
+from alzmodels.evoked.mismatch import window_amplitude
 from alzmodels.report.pages import write_participant_pages, write_report
 from alzmodels.report.whole import report_parts
 from alzmodels.studies.meg_dcm.averages import read_recordings
@@ -49,31 +50,6 @@ def read(path, settings=SETTINGS):
     return manifest, read_recordings(manifest, settings)
 
 
-def test_the_ketamine_amplitudes_are_the_known_ones(ketamine):
-    manifest, readings = read(ketamine / "manifest.csv")
-    (test,) = compare_mismatch(manifest, [reading.record for reading in readings], SETTINGS).tests
-    assert test.points.groupby("x")["amplitude"].mean().tolist() == pytest.approx([-2.979, -2.427], abs=5e-4)
-
-
-def test_amplitudes_are_compared_only_on_one_reference(ketamine, tmp_path):
-    rows = pd.read_csv(ketamine / "manifest.csv")[:8]
-    for file, drug in zip(rows["file"], rows["drug"], strict=True):
-        evokeds = mne.read_evokeds(ketamine / file)
-        mne.write_evokeds(tmp_path / file, [one.set_eeg_reference() if drug else one for one in evokeds])
-
-    def compared(path, **mismatch):
-        settings = MegDcmSettings(mismatch=mismatch)
-        manifest, readings = read(path, settings)
-        return compare_mismatch(manifest, [reading.record for reading in readings], settings)
-
-    mixed = write_manifest(tmp_path, rows)
-    assert "mismatch.reference" in compared(mixed).skipped["crossover"]
-    mended = compared(mixed, reference="average").tests[0].comparison
-    original = write_manifest(tmp_path, rows.assign(file=[ketamine / file for file in rows["file"]]))
-    expected = compared(original, reference="average").tests[0].comparison
-    assert mended.estimate == pytest.approx(expected.estimate, abs=1e-4)
-
-
 def test_further_conditions_stand_between_the_deviant_and_the_standard(ketamine):
     path = ketamine / "all_conditions/A_placebo-ave.fif"
     settings = MegDcmSettings(conditions={"deviant": "D36", "standard": "S36", "others": "S2+S6"})
@@ -88,8 +64,9 @@ def test_one_spm_file_serves_two_sessions_beside_a_fif_file(ketamine, tmp_path):
     rows = [spm | {"session": drug, "deviant": f"D36{drug}", "standard": f"S36{drug}"} for drug in "PK"]
     rows.append({"participant": "A", "session": "P", "file": ketamine / "A_placebo-ave.fif"})
     manifest, readings = read(write_manifest(tmp_path, rows))
-    results = compare_mismatch(manifest, [reading.record for reading in readings], SETTINGS)
-    assert results.recordings["amplitude"][:2].tolist() == pytest.approx([-2.60, -1.90], abs=5e-3)
+    mismatches = [one.record.responses["deviant"] - one.record.responses["standard"] for one in readings[:2]]
+    amplitudes = [1e6 * window_amplitude(one, readings[0].record.times_s) for one in mismatches]
+    assert amplitudes == pytest.approx([-2.60, -1.90], abs=5e-3)
     assert all(modes.data for modes in compute_modes(manifest, readings, SETTINGS, tmp_path))
 
 
@@ -115,12 +92,12 @@ def test_a_real_study_with_missing_electrodes_and_conditions_and_no_baseline(sha
                 "file": f"{person}_{session}-ave.fif",
             }
         )
-    settings = MegDcmSettings(mismatch={"window_ms": "151+275"})
+    settings = MegDcmSettings(mismatch={"window_ms": "151+275", "reference": "recorded"})
     manifest, readings = read(write_manifest(tmp_path, rows), settings)
     results = compare_mismatch(manifest, [reading.record for reading in readings], settings)
     first = manifest.recordings["session"] == "0"
     assert results.recordings.loc[first, "amplitude"].mean() == pytest.approx(-1.907, abs=1e-3)
-    assert results.tests[0].with_outliers.n == 20
+    assert results.tests[0].effects[0].with_outliers.n == 20
     unusable = [label for label, one in zip(manifest.labels, readings, strict=True) if one.record.problem]
     assert "9 1" in unusable
     assert any("has missing values" in reading.record.dropped.values() for reading in readings)

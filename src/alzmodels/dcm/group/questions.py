@@ -1,7 +1,7 @@
 """What a group analysis asks, and the form of its answer, whichever method gives it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,8 @@ class Question:
         For each model, the candidates on which the tested columns act. Empty: each kind, and all.
     search
         Whether to average by automatic search and not over ``models``.
+    contrasts
+        Further comparisons to report, as weights on the tested columns: those among the treated arms.
     """
 
     design: pd.DataFrame
@@ -55,6 +57,7 @@ class Question:
     candidates: tuple[str, ...]
     models: dict[str, tuple[str, ...]]
     search: bool = False
+    contrasts: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property
     def n_people(self) -> int:

@@ -9,9 +9,8 @@ from alzmodels.report.document import Block, Listing, ParticipantPages, Picture,
 from alzmodels.report.meg_dcm import fits, quality, sensors
 from alzmodels.report.meg_dcm.group import group_part, group_people
 from alzmodels.report.meg_dcm.group_estimates import group_estimates
-from alzmodels.report.meg_dcm.sensor_figures import draw_amplitudes
+from alzmodels.report.meg_dcm.sensor_words import sensor_findings, sensor_methods
 from alzmodels.report.meg_dcm.withholding import shareable_groups, shareable_sensors
-from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.studies.meg_dcm.study import Study
 
 _TITLE = "NMDA-receptor blockade from evoked responses"
@@ -47,14 +46,16 @@ def build_report(
         sections += sensors.sensor_sections(study.sensors, sensor_pictures, settings)
         sections.append(fits.fit_section(study.fits, model_pictures))
         metrics = metrics | fits.fit_metrics(study.fits)
-        exclusions = [*quality.quality_exclusions(study.records, study.modes), *_sensor_exclusions(study)]
-        kinds = {record.kind for record in study.records if record.kind}
+        exclusions = [
+            *quality.quality_exclusions(study.records, study.modes),
+            *sensors.sensor_exclusions(study.sensors, study.manifest.recordings),
+        ]
         methods = [
             *quality.recording_methods(study.records, study.modes, settings),
-            *sensors.sensor_methods(study.sensors, kinds, settings),
+            *sensor_methods(study.sensors, settings),
             fits.fit_methods(settings),
         ]
-    findings = [*group.findings, *sensors.sensor_findings(study.sensors)]
+    findings = [*group.findings, *sensor_findings(study.sensors, settings)]
     if not study.groups.analyses:
         findings.append("Each recording's own fit is in participants.html and recordings.csv.")
     sections += [
@@ -97,27 +98,8 @@ def build_participant_pages(study: Study) -> ParticipantPages:
             quality.quality_table(study.records, study.modes),
         )
         recordings = who.join([*columns, measured.add_prefix("mismatch_")])
-        sections += _sensor_people(study, settings)
+        sections += sensors.sensor_people(study.sensors, study.manifest.recordings, settings)
         sections += quality.quality_sections(study.records, study.modes, labels, settings)
         sections += fits.recording_sections(study.fits, labels, settings)
     recordings = recordings.assign(study=study.manifest.recordings["study"])
     return ParticipantPages(_TITLE, settings, sections, {"recordings": recordings, **tables})
-
-
-def _sensor_exclusions(study: Study) -> list[Block]:
-    if not study.sensors.tests:
-        return []
-    measured = study.sensors.recordings
-    outliers = study.manifest.recordings.loc[measured["outlier"], "participant"].nunique()
-    return [
-        f"People left out of the sensor statistics alone, as outliers: {outliers}. "
-        f"Recordings without an amplitude: {measured['amplitude'].isna().sum()}."
-    ]
-
-
-def _sensor_people(study: Study, settings: MegDcmSettings) -> list[Section]:
-    measured = study.manifest.recordings[["participant", "session"]].join(study.sensors.recordings)
-    blocks: list[Block] = [draw_amplitudes(study.sensors, settings)] if study.sensors.tests else []
-    if len(left_out := measured[measured["outlier"] | measured["amplitude"].isna()]):
-        blocks.append(Listing("Left out of the sensor statistics", left_out))
-    return [Section("Mismatch amplitudes", blocks)] if blocks else []

@@ -1,121 +1,134 @@
-"""The sensor statistics' part of the report (the paper's Fig. 1)."""
+"""The sensor statistics' part of the report (the paper's Fig. 1), and of the participants' page."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from alzmodels.evoked.conditions import DEVIANT
+from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.document import ESTIMATE_COLUMNS, Block, Listing, Picture, Section, Verdict
-from alzmodels.studies.meg_dcm.sensor_statistics import CONTRASTS, SensorResults, SensorTest
+from alzmodels.report.meg_dcm.sensor_figures import draw_amplitudes, draw_responses
+from alzmodels.report.meg_dcm.sensor_words import (
+    SIGNIFICANCE,
+    arm_amplitudes,
+    sign_words,
+    window_advice,
+    window_words,
+)
+from alzmodels.report.numbers import listed, number, with_interval
+from alzmodels.studies.meg_dcm.sensor_amplitudes import amplitude_column
+from alzmodels.studies.meg_dcm.sensor_statistics import SensorResults
+from alzmodels.studies.meg_dcm.sensor_tests import SensorEffect, SensorTest
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
-_COLUMNS = [*ESTIMATE_COLUMNS, "unit", "people", "t", "dof", "p", "effect_size", "estimate_with_outliers"]
+_COLUMNS = [
+    *ESTIMATE_COLUMNS,
+    *("unit", "people", "t", "dof", "p", "effect_size", "estimate_with_outliers", "p_corrected"),
+]
 
 
 def sensor_estimates(results: SensorResults) -> pd.DataFrame:
-    """Return each test's effect, and its arms' means."""
+    """Return each test's effects, and its arms' means."""
     rows = []
     for test in results.tests:
-        contrast, found = CONTRASTS[test.kind], test.comparison
-        analysis = f"sensor_{test.name}"
-        rows.append(
-            [
-                *(analysis, "amplitude", found.estimate, found.lower, found.upper),
-                *(f"{test.unit}, {contrast.effect}", found.n, found.t, found.dof, test.p, found.effect_size),
-                test.with_outliers.estimate,
-            ]
-        )
-        for arm, amplitudes in _arms(test).items():
+        analysis, several = f"sensor_{test.name}", len(test.design.question.tested) > 1
+        for effect in test.effects:
+            found, term = effect.comparison, f"{effect.name}:" * several + amplitude_column(effect.condition)
+            rows.append(
+                [
+                    *(analysis, term, found.estimate, found.lower, found.upper),
+                    *(f"{test.unit}, {test.design.unit_of(effect.name)}", found.n, found.t, found.dof),
+                    *(effect.p, found.effect_size, effect.with_outliers.estimate, effect.p_corrected),
+                ]
+            )
+        for arm, amplitudes in arm_amplitudes(test).items():
             rows.append([analysis, f"mean:{arm}", amplitudes.mean(), None, None, test.unit, len(amplitudes)])
     return pd.DataFrame(
         [dict(zip(_COLUMNS, row, strict=False)) for row in rows], columns=_COLUMNS
     ).infer_objects()
 
 
-def sensor_findings(results: SensorResults) -> list[str]:
-    return [
-        f"Mismatch amplitude at the sensors, {test.name} ({CONTRASTS[test.kind].effect}): "
-        f"{found.estimate:+.3g} {test.unit} (95% interval {found.lower:+.3g} to {found.upper:+.3g}; "
-        f"t({found.dof:.3g}) = {found.t:.2f}, {'one' if test.one_tailed else 'two'}-tailed p = {test.p:.2g}, "
-        f"{'d' if CONTRASTS[test.kind].arms else 'r'} = {found.effect_size:.2f})."
-        for test in results.tests
-        for found in [test.comparison]
-    ]
-
-
 def sensor_verdicts(results: SensorResults) -> Iterator[Verdict]:
-    if fragile := [test.name for test in results.tests if _turns_on_outliers(test)]:
-        detail = (
-            f"Whether the interval excludes zero depends on leaving out the outliers: {', '.join(fragile)}."
-        )
-        yield Verdict("Sensor statistics", "caution", detail)
+    concerns = [f"'{test.design.title}': {note}" for test in results.tests for note in test.design.notes]
+    fragile = [
+        f"'{test.design.title}'" for test in results.tests if any(map(_turns_on_outliers, test.effects))
+    ]
+    if fragile:
+        concerns.append(f"In {listed(fragile)}, the conclusion depends on leaving out the outliers.")
+    if concerns:
+        yield Verdict("Tests at the sensors", "caution", " ".join(concerns))
 
 
 def sensor_sections(
     results: SensorResults, pictures: list[Picture], settings: MegDcmSettings
 ) -> list[Section]:
-    blocks: list[Block] = [*pictures]
+    blocks: list[Block] = [*pictures, *window_advice(results, settings)]
     if results.tests:
-        caption = (
-            "Mismatch amplitudes. The response is negative, so a positive effect is a smaller response. "
-            "Arms are means, and 'with outliers' is the estimate if nobody is left out."
+        caption = f"Effects on the mismatch amplitude, {window_words(settings)}. {sign_words(results.tests)}"
+        blocks.append(
+            Listing(caption, _summary([(test, one) for test in results.tests for one in test.effects]))
         )
-        blocks.append(Listing(caption, _summary(results)))
         if settings.data is None:
             blocks.append(
                 "Effects were planted on the neural parameters, so the amplitudes have no planted value."
             )
-    blocks += [f"No sensor result for {name}. {reason}" for name, reason in results.skipped.items()]
+    blocks += [f"No result at the sensors for '{name}'. {reason}" for name, reason in results.skipped.items()]
     return [Section("Mismatch response at the sensors", blocks)] if blocks else []
 
 
-def sensor_methods(results: SensorResults, kinds: Collection[str], settings: MegDcmSettings) -> list[str]:
+def sensor_exclusions(results: SensorResults, recordings: pd.DataFrame) -> list[Block]:
     if not results.tests:
         return []
-    options, published = settings.mismatch, settings.method == "paper"
-    reference = " and ".join(options.reference) or "that of the files"
-    waveforms = {
-        "grad": "Planar gradiometers were combined in pairs, baseline-corrected and averaged over "
-        "locations, and the deviant was then subtracted from the repeated tones.",
-        "mag": "Magnetometers were rectified, baseline-corrected and averaged, and the deviant was then "
-        "subtracted from the repeated tones.",
-        "eeg": f"The repeated tones were subtracted from the deviant at {', '.join(options.channels)} "
-        f"(reference: {reference}).",
-    }
-    tests = (
-        "Student's t-tests, one-tailed for disease" if published else "two-tailed paired or Welch's t-tests"
-    )
-    repeated = " or ".join(sorted(set(results.recordings["repeated"]) - {""}))
+    outliers = recordings.loc[results.recordings["outlier"], "participant"].nunique()
     return [
-        f"{' '.join(text for kind, text in waveforms.items() if kind in kinds)} The repeated tones were: "
-        f"{repeated}. The amplitude was the mean at {options.window_ms[0]:g}-{options.window_ms[1]:g} ms. "
-        "People were left out who lay more than three scaled median absolute deviations from their group's "
-        f"median at {'their first' if published else 'every'} session. Sessions were joined by participant "
-        f"and compared by {tests}; slopes were fitted by least squares."
+        f"People left out of the sensor statistics alone, as outliers: {outliers}. "
+        f"Recordings without an amplitude: {results.recordings['amplitude'].isna().sum()}."
     ]
 
 
-def _summary(results: SensorResults) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "analysis": test.name,
-            "arms": ", ".join(f"{arm} {amplitudes.mean():.4g}" for arm, amplitudes in _arms(test).items()),
-            "estimate": test.comparison.estimate,
-            "lower": test.comparison.lower,
-            "upper": test.comparison.upper,
-            "with outliers": test.with_outliers.estimate,
-            "unit": test.unit,
-            "people": test.comparison.n,
-        }
-        for test in results.tests
-    )
+def sensor_people(
+    results: SensorResults, recordings: pd.DataFrame, settings: MegDcmSettings
+) -> list[Section]:
+    """Return each person's amplitude, and all that the report withholds."""
+    blocks: list[Block] = [*draw_amplitudes(results, settings)]
+    if few := [one for one in results.averages if one.people < SMALLEST_GROUP]:
+        blocks.append(draw_responses(few, settings, draft=True))
+    if withheld := [(test, one) for test in results.tests for one in test.effects if not one.shareable]:
+        caption = f"Withheld from the report, as they describe fewer than {SMALLEST_GROUP} people"
+        blocks.append(Listing(caption, _summary(withheld)))
+    measured = recordings[["participant", "session"]].join(results.recordings[["amplitude", "unit"]])
+    reasons = results.recordings["note"].mask(results.recordings["outlier"], "An outlier in their group.")
+    if len(left_out := measured.assign(reason=reasons)[reasons != ""]):
+        blocks.append(Listing("Left out of the sensor statistics", left_out))
+    return [Section("Mismatch amplitudes", blocks)] if blocks else []
 
 
-def _arms(test: SensorTest) -> dict[str, pd.Series]:
+def _summary(effects: Sequence[tuple[SensorTest, SensorEffect]]) -> pd.DataFrame:
+    table = pd.DataFrame([_row(test, effect) for test, effect in effects])
+    return table.loc[:, (table != "").any()]
+
+
+def _row(test: SensorTest, effect: SensorEffect) -> dict[str, object]:
+    design, found, means = test.design, effect.comparison, ""
+    if design.arms and effect.condition == DEVIANT:
+        amplitudes = arm_amplitudes(test)
+        means = " and ".join(number(amplitudes[design.arms[arm]].mean()) for arm in design.pairs[effect.name])
+    several_conditions = any(one.condition != DEVIANT for one in test.effects)
+    lost_outliers = effect.with_outliers.n != found.n
     return {
-        arm: test.points.loc[test.points["x"] == x, "amplitude"]
-        for x, arm in enumerate(CONTRASTS[test.kind].arms)
+        "Analysis": design.title,
+        "Condition": effect.condition * several_conditions,
+        "Comparison": design.unit_of(effect.name)
+        + f", adjusted for {listed(design.adjusted)}" * bool(design.adjusted),
+        "Unadjusted means": means,
+        "Effect (95% interval)": with_interval(found.estimate, found.lower, found.upper, "+.3g", test.unit),
+        "t (degrees of freedom)": f"{found.t:.2f} ({found.dof:.3g})",
+        "p": f"{effect.p:.2g}" + " (one-tailed)" * test.one_tailed,
+        "Corrected p": f"{effect.p_corrected:.2g}" * (len(test.effects) > 1),
+        "With outliers": number(effect.with_outliers.estimate, "+.3g") * lost_outliers,
+        "People": found.n,
     }
 
 
-def _turns_on_outliers(test: SensorTest) -> bool:
-    return (test.comparison.p < 0.05) != (test.with_outliers.p < 0.05)
+def _turns_on_outliers(effect: SensorEffect) -> bool:
+    return (effect.comparison.p < SIGNIFICANCE) != (effect.with_outliers.p < SIGNIFICANCE)

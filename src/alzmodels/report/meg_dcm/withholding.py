@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from alzmodels.evoked.conditions import DEVIANT
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.document import Block, Listing
 from alzmodels.studies.meg_dcm.analyses import Design
@@ -27,11 +28,24 @@ def shareable_groups(results: GroupResults) -> GroupResults:
 
 
 def shareable_sensors(results: SensorResults) -> SensorResults:
-    return replace(
-        results,
-        tests=[test for test in results.tests if test.shareable],
-        skipped=results.skipped | {test.name: WITHHELD for test in results.tests if not test.shareable},
-    )
+    """Return the results without the tests, arms and studies that describe too few people."""
+    tests, skipped = [], dict(results.skipped)
+    for test in results.tests:
+        effects = tuple(effect for effect in test.effects if effect.shareable)
+        if not effects or effects[0].condition != DEVIANT:
+            skipped[test.name] = WITHHELD
+            continue
+        if len(effects) < len(test.effects):
+            skipped[f"{test.name} (in part)"] = WITHHELD
+        arms = [
+            arm for one in effects if one.condition == DEVIANT for arm in test.design.pairs.get(one.name, ())
+        ]
+        kept = (test.points["x"].isin(arms) | (not arms)).to_numpy()
+        tests.append(replace(test, effects=effects, points=test.points[kept], waveforms=test.waveforms[kept]))
+    averages = [study for study in results.averages if study.people >= SMALLEST_GROUP]
+    if len(averages) < len(results.averages):
+        skipped["mean responses" + " (in part)" * bool(averages)] = WITHHELD
+    return replace(results, tests=tests, skipped=skipped, averages=averages)
 
 
 def withholding_notes(design: Design) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,8 @@ import pandas as pd
 from alzmodels.dcm.group.questions import NOWHERE, Question, kind_of, select_parameters
 from alzmodels.errors import InputError
 from alzmodels.options import Method
-from alzmodels.studies.meg_dcm.covariates import coded_covariates
-from alzmodels.studies.meg_dcm.formulas import Formula, filter_rows
+from alzmodels.studies.meg_dcm.covariates import coded_covariates, column_name, spellings
+from alzmodels.studies.meg_dcm.formulas import Formula, Matrix, filter_rows
 from alzmodels.studies.meg_dcm.group_options import Analysis, GroupOptions
 from alzmodels.studies.meg_dcm.ready_made import COVARIATES, DRUG_TRIALS, Request, ready_made
 from alzmodels.studies.meg_dcm.small_groups import revealing_columns
@@ -21,6 +22,16 @@ MAX_SESSIONS = 24
 MAX_EFFECTS = 4000
 # "T" holds the time constants of the models that SPM ships.
 _CANDIDATE_KINDS = ("tau_ampa", "tau_gaba", "tau_nmda", "blockade", "T")
+_TITLES = {
+    "crossover": "Drug (crossover)",
+    "parallel": "Drug (parallel groups)",
+    "severity": "Severity",
+    "progression": "Progression",
+    "diagnosis": "Diagnosis",
+    "ageing": "Ageing",
+}
+_SWITCH_ARMS = {"drug": ("placebo", "drug"), "patient": ("controls", "patients")}
+_PLAIN_TERMS = {"patient": "diagnosis", "years": "time since baseline", "drug": "treatment", "C(sex)": "sex"}
 _LEVEL = re.compile(r"\[.*\]", re.DOTALL)
 
 
@@ -31,7 +42,17 @@ class Design:
     ``kind`` is the name of a ready-made analysis, or ``custom``.
     ``rows`` are the positions in the manifest of the question's recordings, and ``incomplete`` of
     those left out for want of a covariate. ``unit`` says what the tested effect is measured in.
-    ``terms`` lists the columns of each term of the formula, with those of the terms inside it.
+
+    Attributes
+    ----------
+    terms
+        The columns of each term of the formula, with those of the terms inside it.
+    arms
+        The names of what is compared: the reference, then one for each tested column. Empty for a slope.
+    adjusted
+        The terms that are allowed for.
+    notes
+        Cautions for the reader.
     """
 
     name: str
@@ -42,12 +63,40 @@ class Design:
     incomplete: np.ndarray
     question: Question
     terms: tuple[tuple[str, ...], ...] = ()
+    arms: tuple[str, ...] = ()
+    adjusted: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """The analysis in the reader's words, with its study where two have it."""
+        name = self.name.removesuffix(f":{self.study}")
+        return _TITLES.get(self.kind, name) + f", {self.study}" * (name != self.name)
+
+    @property
+    def pairs(self) -> dict[str, tuple[int, int]]:
+        """For each tested column and each contrast, the positions in ``arms`` of an arm and its baseline."""
+        if not self.arms:
+            return {}
+        arm_of = {name: position for position, name in enumerate(self.question.tested, 1)}
+        pairs = {name: (position, 0) for name, position in arm_of.items()}
+        for label, weights in self.question.contrasts.items():
+            baseline, arm = sorted(weights, key=weights.__getitem__)
+            pairs[label] = arm_of[arm], arm_of[baseline]
+        return pairs
+
+    def unit_of(self, effect: str) -> str:
+        """Say what one tested column or contrast measures, such as ``high minus placebo``."""
+        if len(self.arms) <= 2:
+            return self.unit
+        return " minus ".join(self.arms[arm] for arm in self.pairs[effect])
 
     @property
     def withheld(self) -> set[str]:
-        """The columns that describe too few people for their estimates, or their names, to be shared."""
-        design = self.question.design
-        return revealing_columns(design, self.question.people, self.terms or [[name] for name in design])
+        """The columns and contrasts that describe too few people for their values or names to be shared."""
+        design, contrasts = self.question.design, self.question.contrasts
+        columns = revealing_columns(design, self.question.people, self.terms or [[name] for name in design])
+        return columns | {label for label, weights in contrasts.items() if columns.intersection(weights)}
 
     @property
     def shareable(self) -> bool:
@@ -81,6 +130,8 @@ def plan_analyses(
     method: Method,
     parameters: Sequence[str],
     source: str = "the manifest",
+    *,
+    adjust: bool | None = None,
 ) -> AnalysisPlan:
     """Build the design of each analysis in each study.
 
@@ -93,13 +144,16 @@ def plan_analyses(
         One row for each recording: ``participant``, optionally ``study``, and covariates in lower case.
     parameters
         The names of the first-level model's free parameters.
+    adjust
+        Whether ready-made analyses allow for their confounders. Unset: under ``default`` they do.
     """
+    adjust = method == "default" if adjust is None else adjust
     manifest = manifest.reset_index(drop=True)
     covariates = coded_covariates(manifest, options, source)
     people = pd.Series(pd.factorize(manifest["participant"], sort=True)[0])
     studies = covariates.groupby(manifest.get("study", pd.Series("", manifest.index)).fillna(""), sort=False)
     if options.analyses is None:
-        requests = [(study, one) for study, own in studies for one in ready_made(own, people, method)]
+        requests = [(study, one) for study, own in studies for one in ready_made(own, people, method, adjust)]
     else:
         requests = [
             (study, Request(name, analysis, _chosen_rows(name, analysis, own, manifest)))
@@ -107,7 +161,7 @@ def plan_analyses(
             for study, own in studies
         ]
 
-    designs, refused = [], []
+    designs, refused, spelt = [], [], spellings(manifest, options)
     for study, request in requests:
         try:
             whole = request.covariates if request.unit else covariates
@@ -116,7 +170,7 @@ def plan_analyses(
         except InputError as error:
             raise InputError(f"Analysis '{request.name}': {error}") from None
         try:
-            design = _design(request, formula, candidates, models, people, method)
+            design = _design(request, formula, candidates, models, people, method, spelt)
             check_estimable(design.question, len(parameters))
         except InputError as error:
             refused.append((request.name, study, str(error)))
@@ -133,7 +187,8 @@ def plan_analyses(
             "There is only one recording."
             if len(manifest) == 1
             else f"None of {', '.join(COVARIATES)} varies within a study. "
-            "Add one to the manifest, or set meg_dcm.analyses."
+            "Add one to the manifest, name a group's reference level in meg_dcm.reference_levels, "
+            "or set meg_dcm.analyses."
         )
     return AnalysisPlan(
         tuple(
@@ -151,18 +206,63 @@ def _design(
     models: dict[str, tuple[str, ...]],
     people: pd.Series,
     method: Method,
+    spelt: dict[str, str],
 ) -> Design:
     complete = request.covariates[formula.columns].notna().all(axis=1)
     rows, incomplete = complete.index[complete].to_numpy(), complete.index[~complete].to_numpy()
     _require_people(people[rows].nunique())
     matrix = formula.design(request.covariates.loc[rows])
     values = (_centre(matrix.values) if method == "paper" else matrix.values).reset_index(drop=True)
-    tested = matrix.tested
-    question = Question(values, people[rows].to_numpy(), tested, candidates, models, request.analysis.search)
+    contrasts = {
+        f"{arm} - {baseline}": {column: 1.0, base_column: -1.0}
+        for (baseline, base_column), (arm, column) in combinations(
+            zip(matrix.levels[1:], matrix.tested, strict=False), 2
+        )
+    }
+    search = request.analysis.search
+    question = Question(values, people[rows].to_numpy(), matrix.tested, candidates, models, search, contrasts)
+    arms = _arms(formula.tested.name(), matrix, spelt)
+    design = Design(
+        name=request.name,
+        kind=request.name if request.unit else "custom",
+        study="",
+        unit=_unit(request, formula, matrix, arms),
+        rows=rows,
+        incomplete=incomplete,
+        question=question,
+        terms=matrix.terms,
+        arms=arms,
+        adjusted=tuple(_PLAIN_TERMS.get(term, term) for term in formula.others),
+        notes=tuple(
+            f"It is not adjusted for {_PLAIN_TERMS.get(name, name)}, which the manifest lacks for most of "
+            "a group. Fill it in, or the effect may be that of the difference in it."
+            for name in request.unknown
+        ),
+    )
+    # A confounder may stop varying once incomplete rows are left out.
+    return design.keeping(np.ones(len(people), bool)) if request.unit else design
+
+
+def _arms(term: str, matrix: Matrix, spelt: dict[str, str]) -> tuple[str, ...]:
+    """Name the groups that the tested term compares, if it compares any."""
+    if matrix.levels:
+        if spelt.keys() >= set(matrix.levels) or column_name(term) == "sex":
+            return tuple(spelt.get(level, level) for level in matrix.levels)
+        return tuple(f"{term} = {level}" for level in matrix.levels)
+    if len(matrix.tested) == 1 and set(matrix.values[matrix.tested[0]]) == {0, 1}:
+        if term.lower() in _SWITCH_ARMS:
+            return _SWITCH_ARMS[term.lower()]
+        if term.isidentifier() and term not in ("years", "follow_up"):
+            return f"{term} = 0", f"{term} = 1"
+    return ()
+
+
+def _unit(request: Request, formula: Formula, matrix: Matrix, arms: tuple[str, ...]) -> str:
+    if matrix.levels:
+        return f"{arms[1] if len(arms) == 2 else 'each arm'} minus {arms[0]}"
     if request.unit:
-        return Design(request.name, request.name, "", request.unit, rows, incomplete, question, matrix.terms)
-    unit = "group mean" if tested == ("Intercept",) else f"per unit of {formula.tested.name()}"
-    return Design(request.name, "custom", "", unit, rows, incomplete, question, matrix.terms)
+        return request.unit
+    return f"per unit of {formula.tested.name()}" if formula.tested.factors else "group mean"
 
 
 def check_estimable(question: Question, n_parameters: int) -> None:

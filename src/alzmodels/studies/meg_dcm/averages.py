@@ -13,12 +13,12 @@ import numpy as np
 
 from alzmodels.dcm.data import check_times
 from alzmodels.errors import InputError
-from alzmodels.evoked.average import Average, average_from_evoked, check_units, common_share, place_sensors
+from alzmodels.evoked.average import Average, average_from_evoked, check_units, place_sensors
 from alzmodels.evoked.conditions import choose_averages, fitted_conditions
 from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import Head, check_head
 from alzmodels.evoked.history import corrected
-from alzmodels.evoked.mismatch import sensor_responses, window_amplitude
+from alzmodels.evoked.mismatch import Responses, measure_responses
 from alzmodels.evoked.options import MismatchOptions, RecordingOptions, SensorKind
 from alzmodels.evoked.raw import Quality, check_runs, label_conditions
 from alzmodels.evoked.reading import files_of, read_conductor, read_forward, read_recording
@@ -36,9 +36,7 @@ class Record:
     problem
         Why it has none. Empty when it has.
     responses
-        Each condition's waveform at the sensors, over ``times_s``; else ``response_problem`` says why not.
-    common_share
-        For EEG that keeps the file's reference, a sign of which that is: see `common_share`.
+        Each condition's response at the sensors; else ``response_problem`` says why not.
     quality
         For a raw recording, what its cleaning removed.
     """
@@ -49,9 +47,8 @@ class Record:
     sensors: int = 0
     dropped: dict[str, str] = field(default_factory=dict)
     times_s: np.ndarray = field(default_factory=lambda: np.empty(0))
-    responses: dict[str, np.ndarray] = field(default_factory=dict)
+    responses: Responses | None = None
     response_problem: str = ""
-    common_share: float | None = None
     quality: Quality | None = None
 
 
@@ -136,19 +133,15 @@ def from_averages(
         check_times(1e3 * average.times_s, settings)
     except InputError as error:
         return Reading(replace(record, problem=str(error)))
-    own_reference = average.kind == "eeg" and not settings.mismatch.reference
     record = replace(
         record,
         kind=average.kind,
         sensors=average.data.shape[1],
         dropped=average.dropped,
         times_s=average.times_s,
-        common_share=common_share(average.data) if own_reference else None,
     )
     try:
-        responses = sensor_responses(average, settings.mismatch)
-        window_amplitude(responses[0], average.times_s, settings.mismatch.window_s)
-        record = replace(record, responses=dict(zip(average.conditions, responses, strict=True)))
+        record = replace(record, responses=measure_responses(average, settings.mismatch))
     except InputError as error:
         record = replace(record, response_problem=str(error))
     data = average.data[[average.conditions.index(name) for name in fitted]]

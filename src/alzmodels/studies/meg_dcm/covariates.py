@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 import pandas as pd
 
 from alzmodels.cohorts.identifiers import plain_labels
+from alzmodels.cohorts.traits import SEX_WORDS
 from alzmodels.errors import InputError, suggest
 from alzmodels.studies.meg_dcm.group_options import GroupOptions
 
 NOT_COVARIATES = ("participant", "file", "row")
 SWITCHES = {"drug": "0 for placebo or 1 for the drug", "patient": "0 for a control or 1 for a patient"}
+# With a reference level, these columns do the work of a switch that the manifest lacks.
+_STAND_INS = {"treatment": "drug", "arm": "drug", "diagnosis": "patient", "group": "patient"}
 _RANGES = {
     "mmse": (0, 30, "a score from 0 to 30"),
     "years": (0, 30, "years since baseline, from 0 to 30 (not months, days or dates)"),
@@ -33,8 +37,8 @@ def coded_covariates(
 ) -> pd.DataFrame:
     """Check the covariates that have a set meaning, and return all with their coding.
 
-    ``drug`` and ``patient`` become 0 or 1. Other text with a reference level becomes categorical with
-    that level first, whatever its letter case. The rest is left as it is.
+    Text with a reference level becomes categorical with that level first, whatever its letter case, but
+    ``drug`` and ``patient`` become 0 or 1 unless they have more levels. The rest is left as it is.
     """
     covariates = manifest.drop(columns=list(NOT_COVARIATES), errors="ignore").reset_index(drop=True)
     rows = manifest["row"].to_numpy() if "row" in manifest else covariates.index + 2
@@ -43,24 +47,26 @@ def coded_covariates(
         if wrong.any():
             raise InputError(f"{source}, column '{column}', row {rows[wrong.argmax()]}: expected {expected}.")
 
-    for key, reference in options.reference_levels.items():
-        column = column_name(key)
+    references = {column_name(key): level for key, level in options.reference_levels.items()}
+    for column, reference in references.items():
         if column not in covariates:
-            raise InputError(f"reference_levels: {source} has no column '{key}'. {suggest(key, covariates)}")
+            raise InputError(
+                f"reference_levels: {source} has no column '{column}'. {suggest(column, covariates)}"
+            )
         covariates[column] = _categorical(covariates[column], reference, f"{source}, column '{column}'")
 
     for column in covariates.columns.intersection(list(SWITCHES)):
         values = covariates[column]
         if isinstance(values.dtype, pd.CategoricalDtype):
-            advice = (
-                "one of two levels. For more, give the column another name and a formula in meg_dcm.analyses"
-            )
-            refuse(column, values.cat.codes > 1, advice)
-            covariates[column] = values.cat.codes.where(values.notna()).astype(float)
+            if len(values.cat.categories) <= 2:
+                covariates[column] = values.cat.codes.where(values.notna()).astype(float)
+            else:
+                refuse(column, _misspelt(values), "the name of an arm, spelt as in the other rows")
         else:
             numbers = pd.to_numeric(values, errors="coerce")
             advice = (
-                f"{SWITCHES[column]}. For text, name the level that is 0 in meg_dcm.reference_levels.{column}"
+                f"{SWITCHES[column]}. For text, other codes or more arms, name the level that the others "
+                f"are compared with in meg_dcm.reference_levels.{column}"
             )
             refuse(column, _filled(values) & ~numbers.isin([0, 1]), advice)
             covariates[column] = numbers.astype(float)
@@ -74,7 +80,40 @@ def coded_covariates(
             f"{expected}, or an empty cell",
         )
         covariates[column] = numbers.astype(float)
+
+    for column, reference in references.items():
+        role = "drug" if as_levels([reference])[0] == "placebo" else _STAND_INS.get(column)
+        if role and role not in covariates and column not in SWITCHES:
+            covariates[role] = covariates[column]
+    if sex := next((name for name in ("sex", "gender") if name in covariates), None):
+        covariates["sex"] = _sexes(covariates[sex])
     return covariates
+
+
+def spellings(manifest: pd.DataFrame, options: GroupOptions) -> dict[str, str]:
+    """Return how the manifest mostly spells each level, such as ``MCI`` for ``mci``."""
+    columns = [manifest[column_name(key)] for key in options.reference_levels]
+    cells = [cell for column in columns for cell in column.value_counts(ascending=True).index]
+    return {
+        level: cell.strip()
+        for level, cell in zip(as_levels(cells), cells, strict=True)
+        if isinstance(cell, str)
+    }
+
+
+def _sexes(values: pd.Series) -> pd.Series | pd.Categorical:
+    """Code text against its commonest level: it is only adjusted for, so nobody need name one."""
+    if not pd.api.types.is_string_dtype(values.dtype) or not _filled(values).any():
+        return values
+    words = as_levels(values.where(_filled(values))).replace(SEX_WORDS)
+    return _categorical(words, words.mode()[0], "sex")
+
+
+def _misspelt(arms: pd.Series) -> pd.Series:
+    """Mark a row whose arm no other row has, and that is nearly another's."""
+    counts = arms.value_counts()
+    usual = counts.index[counts > 1]
+    return arms.isin([arm for arm in counts.index[counts == 1] if get_close_matches(arm, usual, cutoff=0.85)])
 
 
 def _filled(values: pd.Series) -> pd.Series:

@@ -66,6 +66,11 @@ class Formula:
         return cls(terms, factors, names[wanted], covariates)
 
     @property
+    def others(self) -> list[str]:
+        """The terms that are adjusted for."""
+        return [term.name() for term in self.terms if term.factors and term != self.tested]
+
+    @property
     def columns(self) -> list[str]:
         """The manifest's columns that it reads."""
         return list(dict.fromkeys(name for factor in self.factors.values() for name in factor.columns))

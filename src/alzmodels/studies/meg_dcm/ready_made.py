@@ -1,6 +1,6 @@
 """The analyses that follow from the covariates that vary in one study."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -10,21 +10,37 @@ from alzmodels.studies.meg_dcm.group_options import Analysis
 
 DRUG_TRIALS = ("crossover", "parallel")
 COVARIATES = ("drug", "mmse", "years", "patient", "age")
+CONFOUNDERS = {
+    # Drug and time can pass for each other, and so can drug and disease where controls go untreated.
+    "crossover": ("years", "patient"),
+    "parallel": ("years", "patient"),
+    "progression": ("drug",),
+    "severity": ("age", "sex", "drug"),
+    "diagnosis": ("age", "sex", "drug"),
+    "ageing": ("patient", "sex", "drug"),
+}
+_LEAST_KNOWN = 0.5  # of each arm; adjusting leaves the rest out
 
 
 @dataclass(frozen=True)
 class Request:
-    """An analysis with the covariates of its rows. ``unit`` is that of a ready-made one's effect."""
+    """An analysis with the covariates of its rows.
+
+    ``unit`` is that of a ready-made one's effect, and ``unknown`` the confounders too seldom known to use.
+    """
 
     name: str
     analysis: Analysis
     covariates: pd.DataFrame
     unit: str = ""
+    unknown: tuple[str, ...] = ()
 
 
-def ready_made(covariates: pd.DataFrame, people: pd.Series, method: Method) -> Iterator[Request]:
-    """Yield one request for each of `COVARIATES` that varies."""
-    covariates = covariates.reindex(columns=COVARIATES)
+def ready_made(
+    covariates: pd.DataFrame, people: pd.Series, method: Method, adjust: bool
+) -> Iterator[Request]:
+    """Yield one request for each of `COVARIATES` that varies, with its `CONFOUNDERS` if ``adjust``."""
+    covariates = covariates.reindex(columns=[*COVARIATES, "sex"])
     varies, by_person = covariates.nunique() > 1, covariates.groupby(people)
     crossover = (by_person["drug"].nunique() > 1).any()
     baseline = covariates
@@ -32,16 +48,19 @@ def ready_made(covariates: pd.DataFrame, people: pd.Series, method: Method) -> I
         seen_once = by_person["years"].transform("size") == 1
         baseline = baseline[(baseline["years"] == 0) | (baseline["years"].isna() & seen_once)]
     if crossover:
-        baseline = baseline[baseline["drug"] != 1]
+        baseline = baseline[~beyond_reference(baseline["drug"])]
+
+    def request(name: str, term: str, rows: pd.DataFrame, unit: str) -> Request:
+        return _adjusted(name, term, rows, unit, CONFOUNDERS[name] if adjust else ())
 
     if varies["drug"]:
-        formula = "drug" if method == "paper" else _adjusted("drug", "years", covariates)
-        yield _request("crossover" if crossover else "parallel", formula, covariates, "drug minus placebo")
+        yield request("crossover" if crossover else "parallel", "drug", covariates, "drug minus placebo")
     if varies["mmse"]:
-        patients = baseline[baseline["patient"] == 1] if covariates["patient"].notna().any() else baseline
+        diagnosed = covariates["patient"].notna().any()
+        patients = baseline[beyond_reference(baseline["patient"])] if diagnosed else baseline
         if method == "paper":
             patients = patients.assign(mmse=_z_score(patients["mmse"]))
-        yield _request(
+        yield request(
             "severity", "mmse", patients, "per SD of MMSE" if method == "paper" else "per MMSE point"
         )
     if varies["years"]:
@@ -49,21 +68,33 @@ def ready_made(covariates: pd.DataFrame, people: pd.Series, method: Method) -> I
         if method == "paper":
             yield _published_progression(followed)
         else:
-            yield _request("progression", _adjusted("years", "drug", followed), followed, "per year")
+            yield request("progression", "years", followed, "per year")
     if varies["patient"]:
-        yield _request("diagnosis", "patient", baseline, "patient minus control")
+        yield request("diagnosis", "patient", baseline, "patient minus control")
     if varies["age"]:
-        yield _request("ageing", "decades", baseline.assign(decades=baseline["age"] / 10), "per decade")
+        yield request("ageing", "decades", baseline.assign(decades=baseline["age"] / 10), "per decade")
 
 
-def _request(name: str, formula: str, rows: pd.DataFrame, unit: str) -> Request:
-    return Request(name, Analysis(formula=formula), rows, unit)
+def beyond_reference(values: pd.Series) -> pd.Series:
+    """Mark the treated, or the patients, whether they are coded 1 or by several named levels."""
+    return (values.cat.codes if isinstance(values.dtype, pd.CategoricalDtype) else values) > 0
 
 
-def _adjusted(term: str, confounder: str, rows: pd.DataFrame) -> str:
-    """Add the confounder where it varies and is always known: drug and time can pass for each other."""
-    values = rows.loc[rows[term].notna(), confounder]
-    return f"{term} + {confounder}" if values.notna().all() and values.nunique() > 1 else term
+def _adjusted(name: str, term: str, rows: pd.DataFrame, unit: str, confounders: Sequence[str]) -> Request:
+    """Add each confounder that varies, unless it is unknown for most of an arm."""
+    tested = rows[rows[term].notna()]
+    arms = tested[term] if term in ("drug", "patient") else pd.Series(0, tested.index)
+    terms, unknown = [term], []
+    for confounder in confounders:
+        values = tested[confounder]
+        if values.nunique() < 2:
+            continue
+        if values.notna().groupby(arms).mean().min() < _LEAST_KNOWN:
+            unknown.append(confounder)
+        else:
+            coded_by_number = confounder == "sex" and pd.api.types.is_numeric_dtype(values)
+            terms.append("C(sex)" if coded_by_number and values.nunique() > 2 else confounder)
+    return Request(name, Analysis(formula=" + ".join(terms)), rows, unit, tuple(unknown))
 
 
 def _published_progression(followed: pd.DataFrame) -> Request:
@@ -73,7 +104,7 @@ def _published_progression(followed: pd.DataFrame) -> Request:
     interval = _z_score(years[years > 0]).reindex(years.index, fill_value=0.0)
     formula = "follow_up + interval" if interval.any() else "follow_up"
     rows = followed.assign(follow_up=follow_up, interval=interval)
-    return _request("progression", formula, rows, "per follow-up")
+    return Request("progression", Analysis(formula=formula), rows, "per follow-up")
 
 
 def _z_score(values: pd.Series) -> pd.Series:
