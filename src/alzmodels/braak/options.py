@@ -14,7 +14,9 @@ ALL = "all"
 def _split(names: Any) -> Any:
     if not isinstance(names, str):
         return names
-    return () if names.strip().lower() == "none" else tuple(name.strip() for name in names.split("+"))
+    if names.strip().lower() == "none":
+        return ()
+    return tuple(name.strip() for name in re.split(r"\+(?=\s*[^+\s])", names))  # a name may end in "+"
 
 
 def _check_pattern(pattern: str) -> str:
@@ -36,6 +38,12 @@ class Columns(Options):
     """The column that names the site or scanner."""
     group: str | None = None
     """The column of diagnostic groups. Unset uses a diagnosis column, or else the CDR."""
+    age: str | None = None
+    """The column of ages in years: at each scan or visit, or at baseline on every row."""
+    date: str | None = None
+    """The column that dates each scan or visit."""
+    years: str | None = None
+    """The column of years since baseline, in place of a date."""
 
 
 class LoganOptions(Options):
@@ -68,6 +76,10 @@ class CohortOptions(StudyOptions):
     """Column names, for tables in no known layout."""
     target: str | None = None
     """The outcome's column. Unset is the MMSE."""
+    classes: Annotated[Names, Field(min_length=2, max_length=2)] | None = None
+    """Two of the outcome's values to tell apart, such as `control+mci`. The second is the one predicted."""
+    outcome: Literal["level", "decline"] = "level"
+    """`level` is the outcome at the scan. `decline` is its change per year over repeated visits."""
     features: Pattern | None = None
     """A regular expression searched for in column names. Unset takes known regions, or else all numbers."""
     stages: dict[str, Names] | None = None

@@ -14,6 +14,7 @@ CONTROL, MCI, DEMENTIA = "control", "mci", "dementia"
 _CONTROL_NAMES = {CONTROL, "controls", "cn", "nc", "hc", "nl", "cu", "smc", "normal", "healthy"}
 _CONTROL_NAMES |= {"cognitivelynormal", "healthycontrol"}
 _MCI_NAMES = re.compile("([aelps]|na|early|late|(non)?amnestic)?(mci|mildcognitiveimpairment)")
+_MARKED = re.compile(r"(a|ab|aβ|amyloid)?[+-].*")  # as in "CN A+" and "MCI-"
 _DEMENTIA_NAMES = {DEMENTIA, "ad", "alzheimers", "alzheimer", "alzheimersdisease"}
 # ADNI numbers the diagnosis in another column in each phase. DXCHANGE adds conversions and reversions.
 _ADNI_CODES = {"1": CONTROL, "2": MCI, "3": DEMENTIA}
@@ -33,13 +34,17 @@ def group_name(label: str, chosen: str | None = None) -> str:
         return CONTROL
     if chosen is not None and key == name_key(chosen):
         return chosen.casefold()
+    if _MARKED.sub("", key) in _CONTROL_NAMES:
+        return CONTROL
     return MCI if _MCI_NAMES.match(key) else label.casefold()
 
 
 def stage_name(label: str) -> str | None:
     """Return control, mci or dementia, where a label means one of them."""
     name = group_name(label)
-    return DEMENTIA if name_key(name) in _DEMENTIA_NAMES else name if name in (CONTROL, MCI) else None
+    if name in (CONTROL, MCI):
+        return name
+    return DEMENTIA if _MARKED.sub("", name_key(name)) in _DEMENTIA_NAMES else None
 
 
 def diagnosis_labels(records: Records, column: str) -> pd.Series:
@@ -100,8 +105,21 @@ def read_groups(
             raise cdr.records.table.error(problem, cdr.column)
         return _groups_from_cdr(tables, cdr, as_paper)
     if source := source or next(iter(labelled), None):
+        if chosen is None:
+            _refuse_pooled_signs(source)
         return tables.for_rows(source, labelled[source]), f"the column '{source.column}'"
     return None
+
+
+def _refuse_pooled_signs(source: Source) -> None:
+    labels = diagnosis_labels(source.records, source.column).dropna().unique()
+    keys = [name_key(label) for label in labels if group_name(label) == MCI]
+    if len({"".join(re.findall("[+-]", key)) for key in keys} - {""}) > 1:
+        problem = (
+            "it holds MCI marked + and MCI marked -. Choose one as it is written, as in group=MCI+, or "
+            "pool them with group=mci."
+        )
+        raise source.records.table.error(problem, source.column)
 
 
 def _group_names(source: Source, chosen: str | None) -> pd.Series:

@@ -31,7 +31,7 @@ def plain_spelling(identifiers: pd.Series) -> pd.Series:
     """Return what is left of identifiers without case, punctuation, leading zeros and BIDS's ``sub-``."""
 
     def respell(label: str) -> str:
-        parts = re.findall(r"\d+|[^\W\d_]+|[+-]$", label.removeprefix("sub-"))
+        parts = re.findall(r"\d+|[^\W\d_]+|\+|-$", label.removeprefix("sub-"))
         return _LEADING_ZEROS.sub("", " ".join(parts)) or label
 
     labels = plain_labels(identifiers)

@@ -82,10 +82,10 @@ class Tables:
         if source.records is self.main:
             return values
         if not lasting:
-            return self._match(source, values, self._shared_time(source.records), self.window_days)
+            return self._match(source, values, self.shared_time(source.records), self.window_days)
         by_person = values.groupby(source.records.key)
         changes = by_person.nunique().reindex(self.main.key).gt(1).any()
-        time = self._shared_time(source.records) if changes else None
+        time = self.shared_time(source.records) if changes else None
         first_recorded = self._match(source, by_person.transform("first"), None, None)
         return self._match(source, values, time, None).fillna(first_recorded)
 
@@ -117,11 +117,11 @@ class Tables:
         """Say how scans find their value in a further table."""
         if source.records is self.main:
             return None
-        if (time := self._shared_time(source.records)) == "day":
+        if (time := self.shared_time(source.records)) == "day":
             return f"at the nearest visit within {self.window_days} days"
         return "at the visit of the same name" if time else "from the person's one record, whatever its date"
 
-    def _shared_time(self, visits: Records) -> str | None:
+    def shared_time(self, visits: Records) -> str | None:
         """Return ``day``, or else a heading for visits, where both tables have it."""
         if self.main.day is None or visits.day is None:
             return next((name for name in self.main.visits if name in visits.visits), None)

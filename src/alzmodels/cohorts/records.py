@@ -40,7 +40,7 @@ class Records:
     def __init__(
         self, table: Table, named: Mapping[str, str | None], setting: str, main: "Records | None" = None
     ) -> None:
-        self.table, self.named, self.setting, self._is_main = table, named, setting, main is None
+        self.table, self.named, self.setting, self.is_main = table, named, setting, main is None
         self.coded: dict[str, int] = {}
         shared = [name for name in layouts.PERSON_IDS if main and main.table.find(name) == main.id_column]
         known = self.column("id", *shared, *layouts.PERSON_IDS)
@@ -123,7 +123,7 @@ class Records:
         labels = layouts.VISIT_LABELS if labelled else (str(self.id_column),)
         scan = self._time(layouts.SCAN_DAYS, layouts.SCAN_LABELS, layouts.SCAN_DATES)
         visit = self._time(layouts.VISIT_DAYS, labels, layouts.VISIT_DATES)
-        times = (scan, visit) if self._is_main else (visit, scan)
+        times = (scan, visit) if self.is_main else (visit, scan)
         return sorted((time for time in times if time is not None), key=self._is_date)
 
     def _time(self, days: _Names, labels: _Names, dates: _Names) -> pd.Series | None:

@@ -79,7 +79,9 @@ def _read_bytes(path: Path) -> bytes:
 
 def _text_rows(path: Path, content: bytes, known: set[str]) -> Rows:
     # Tables of codes and numbers look like noise to the library, so no reading is refused as such.
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    # Bytes are valid UTF-8 by design, never by chance, whichever reading looks more like prose.
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     lines = io.StringIO(str(decoded), newline="").readlines()
@@ -145,7 +147,7 @@ def _find_header(rows: Iterable[list[str]], known: set[str]) -> _Header | None:
         names = [key for cell in row if (key := name_key(cell))]
         matches = len(known.intersection(names))
         # A row of words stands in when no name is known, so that errors can suggest a column.
-        if matches or (names and not any(name.isdigit() for name in names)):
+        if matches or (names and not any(name.lstrip("-").replace(".", "").isdigit() for name in names)):
             candidates.append(_Header(matches, len(names), -position))
     return max(candidates, default=None)
 

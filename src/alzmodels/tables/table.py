@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,7 +16,9 @@ from alzmodels.tables.cells import CellError, decimal_marks, parse_dates, parse_
 
 _MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _INVISIBLE = "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
-_NOT_A_NAME = re.compile(r"[\W_]+")
+_DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}", "----")
+# Letters and digits, any plus, a minus that ends a word or starts a number, and a number's own point.
+_MEANING = re.compile(r"[^\W_]+|\+|(?<=[^\W_])-(?![^\W_])|-(?=\W*$)|^-(?=\d)|(?<=^\d)\.(?=\d)")
 _NUMBER_LIKE = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 _BOUNDS = {"<": -1, "\N{LESS-THAN OR EQUAL TO}": -1, ">": 1, "\N{GREATER-THAN OR EQUAL TO}": 1}
 
@@ -26,9 +28,10 @@ def clean(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).strip().strip(_INVISIBLE)
 
 
+@lru_cache(maxsize=100_000)
 def name_key(name: str) -> str:
-    """Reduce a name to its letters and digits, so that `DX.bl`, `dx_bl` and `DX bl ` are one."""
-    return _NOT_A_NAME.sub("", clean(name).casefold())
+    """Reduce a name to what it means: `DX.bl` and `dx_bl` are one, but `MCI+` and `MCI-` are two."""
+    return "".join(_MEANING.findall(clean(name).casefold().translate(_DASHES)))
 
 
 class Table:

@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from alzmodels.braak.options import CohortOptions
-from alzmodels.braak.reading.scans import read_scans
 from alzmodels.errors import InputError
 
 OASIS_PET = """PUP_PUPTIMECOURSEDATA.ID,PET TC QC Status,PET_fSUVR_TOT_HIPPOCAMPUS
@@ -27,17 +25,6 @@ ADNI_PET = """PTID,SCANDATE,SITEID,qc_flag,TRACER,HIPPOCAMPUS_SUVR
 999_S_0903,2012-07-01,12,1,FBP,-1
 999_S_0904,2012-07-01,12,2,FBB,1.3
 """
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(**settings):
-        for role in {"data", "clinical", "diagnoses", "demographics"} & settings.keys():
-            (tmp_path / f"{role}.csv").write_text(settings[role])
-            settings[role] = tmp_path / f"{role}.csv"
-        return read_scans(CohortOptions(**settings))
-
-    return read
 
 
 def test_oasis_scans_take_the_nearest_visit_within_the_window(read):

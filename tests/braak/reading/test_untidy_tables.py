@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from alzmodels.braak.options import CohortOptions
 from alzmodels.braak.preparation.cohort import form_cohort
-from alzmodels.braak.reading.scans import read_scans
 from alzmodels.errors import InputError
 
 REGIONS = [f"{name}_thickness" for name in ("entorhinal", "lingual", "fusiform", "precuneus", "cuneus")]
@@ -22,18 +20,6 @@ def table():
         age=rng.integers(60, 85, PEOPLE),
         sex=["M", "F"] * (PEOPLE // 2),
     )
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(data, **settings):
-        for role, frame in ({"data": data} | settings).items():
-            if isinstance(frame, pd.DataFrame):
-                frame.to_csv(path := tmp_path / f"{role}.csv", index=False)
-                settings[role] = path
-        return read_scans(CohortOptions(**settings))
-
-    return read
 
 
 def spoilt(table, columns, value):

@@ -1,30 +1,19 @@
-"""The outcome and the covariates of each scan."""
+"""The covariates of each scan."""
 
 import pandas as pd
 
 from alzmodels.braak.options import CohortOptions
 from alzmodels.braak.preparation.harmonise import SITE
+from alzmodels.braak.reading.outcome import target_names
 from alzmodels.cohorts.ages import read_ages
 from alzmodels.cohorts.layouts import AGES, EDUCATION, MMSE, SEXES, SITES
 from alzmodels.cohorts.linking import Source, Tables
-from alzmodels.cohorts.records import Records
-from alzmodels.cohorts.traits import is_mmse, mmse_scores, read_sex
+from alzmodels.cohorts.traits import read_sex
 from alzmodels.errors import InputError
 from alzmodels.tables import name_key
 
 _ROLES = {SITE: SITES, "age": AGES, "sex": SEXES, "education": EDUCATION}
 _USUAL_COVARIATES = (SITE, "age", "sex")
-
-
-def target_names(options: CohortOptions) -> tuple[str, ...]:
-    if options.target is None:
-        return MMSE
-    return (options.target, *MMSE) if is_mmse(options.target) else (options.target,)
-
-
-def read_target(tables: Tables, source: Source) -> pd.Series:
-    read = mmse_scores if is_mmse(source.column) else Records.numbers
-    return tables.for_rows(source, read(source.records, source.column))
 
 
 def read_person_details(tables: Tables, options: CohortOptions) -> pd.DataFrame:
@@ -86,7 +75,7 @@ def _read_any(tables: Tables, source: Source) -> pd.Series:
 
 def _read_age(tables: Tables) -> pd.Series | None:
     """Return the age at the scan. Ages in bands, or centred, are taken as they stand."""
-    if source := tables.find(*AGES):
+    if source := tables.find(*filter(None, [tables.main.named.get("age")]), *AGES):
         ages = source.records.numbers_unless_text(source.column)
         if ages is None or (ages.median() < ages.std() and ages.min() < 0):
             return _read_any(tables, source)

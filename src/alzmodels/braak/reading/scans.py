@@ -9,6 +9,7 @@ from alzmodels.braak.options import ALL, CohortOptions
 from alzmodels.braak.reading import clinical
 from alzmodels.braak.reading.curves import Frames, find_frames
 from alzmodels.braak.reading.features import Features, check_one_unit, read_features
+from alzmodels.braak.reading.outcome import is_diagnosis, read_outcome, target_names
 from alzmodels.braak.reading.quality import read_tracers, unusable_scans
 from alzmodels.cohorts import layouts
 from alzmodels.cohorts.diagnoses import read_groups, read_other_causes
@@ -29,7 +30,7 @@ class Scans:
     ----------
     records
         ``participant`` as written, the ``person`` that it means, ``day``, ``group``, ``other_cause``,
-        ``target``, and ``excluded``: the reason, or an empty string.
+        ``target``, and ``excluded``: the reason, or an empty string. For decline, ``years`` too.
     details
         Those of site, age, sex and education that are recorded, adjusted for or not.
     grouped_by
@@ -38,6 +39,10 @@ class Scans:
         How each scan found its outcome. None where that is in its own row.
     options
         The settings, with what was found filled in, so that they read another table the same way.
+    classes
+        The labels that a ``target`` of 0 and of 1 stand for. None for a score.
+    follow_up
+        For decline, the ``person``, ``years`` and ``target`` of every visit, on the scans' clock.
     """
 
     records: pd.DataFrame
@@ -51,6 +56,8 @@ class Scans:
     from_curves: bool
     notes: list[str]
     options: CohortOptions
+    classes: tuple[str, str] | None = None
+    follow_up: pd.DataFrame | None = None
 
     @property
     def inputs(self) -> dict[str, list[Path]]:
@@ -68,7 +75,7 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
     """Read the regional table, and match each scan to its outcome, group and covariates."""
     if options.data is None:
         raise InputError("`data` must name a regional table.")
-    paths, names = {role: getattr(options, role) for role in TABLE_ROLES}, clinical.target_names(options)
+    paths, names = {role: getattr(options, role) for role in TABLE_ROLES}, target_names(options)
     tables = Tables(
         paths, options.columns.model_dump(), "columns", names, options.tables, options.window_days
     )
@@ -79,21 +86,35 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
     details = clinical.read_person_details(tables, options)
     known = details if tracers is None else details.assign(tracer=tracers)
     covariates = clinical.choose_covariates(tables, known, options)
+    outcome = read_outcome(tables, target, options, training=need_target)
     found = {"adjust_for": tuple(covariates), "tracer": options.tracer or _present(tracers)}
-    studied = options.group if need_target else options.group or ALL
-    groups, grouped_by = read_groups(tables, studied, target, options.method == "paper") or (None, None)
+    # A diagnosis can be predicted only across the groups. They are then described, and select nobody.
+    across = target is not None and outcome.classes and is_diagnosis(target.column) and options.group is None
+    studied = ALL if across or not (need_target or options.group) else options.group
+    grouping = read_groups(tables, studied, None if across else target, options.method == "paper")
+    groups, grouped_by = grouping or (None, None)
     other_causes = read_other_causes(tables)
+    unusable = unusable_scans(scans, tracers, options)
+    if outcome.classes:
+        unusable["in neither of the two classes"] = outcome.in_neither
+        found |= {"classes": outcome.classes, "group": ALL if across else options.group}
+    person = scans.key if scans.is_adni else scans.person.str.casefold()
     records = pd.DataFrame(
         {
             "participant": scans.identifier,
-            "person": scans.key if scans.is_adni else scans.person.str.casefold(),
+            "person": person,
             "day": float("nan") if scans.day is None else scans.day,
             "group": "" if groups is None else groups.fillna(""),
             "other_cause": False if other_causes is None else other_causes,
-            "target": clinical.read_target(tables, target) if target else float("nan"),
-            "excluded": exclude(pd.Series("", scans.table.rows), unusable_scans(scans, tracers, options)),
+            "target": outcome.values,
+            "excluded": exclude(pd.Series("", scans.table.rows), unusable),
         }
     )
+    follow_up = outcome.follow_up
+    if follow_up is not None:
+        records["years"] = outcome.years
+        people = follow_up["key"].map(person.groupby(scans.key).first())
+        follow_up = follow_up.assign(person=people)[["person", "years", "target"]].reset_index(drop=True)
     frames = find_frames(scans.table, options.logan)
     features = read_features(scans, _taken(scans, target, frames, options), names[0], options)
     scan = _number_scans(scans, tracers)
@@ -117,12 +138,14 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
         "MMSE" if is_mmse(names[0]) else target.column if target else names[0],
         scans.id_column,
         grouped_by,
-        tables.matching(target) if target else None,
+        outcome.matched,
         frames is not None,
         _notes(
             tables, options, frames, knows_tracer=tracers is not None, knows_cause=other_causes is not None
         ),
         options.model_copy(update=found | {"measure": features.measure or None}),
+        outcome.classes,
+        follow_up,
     )
 
 
@@ -132,7 +155,7 @@ def _present(tracers: pd.Series | None) -> tuple[str, ...] | None:
 
 def _taken(scans: Records, target: Source | None, frames: Frames | None, options: CohortOptions) -> set[str]:
     """Return the regional table's columns that have a role, and so cannot be features."""
-    names = [options.columns.site, options.columns.group, target and target.column]
+    names = [*options.columns.model_dump().values(), target and target.column]
     usual = (*layouts.SITES, *layouts.AGES, *layouts.SEXES)
     names += usual if options.adjust_for is None else options.adjust_for
     found = {scans.table.header[column] for name in names if name and (column := scans.table.find(name))}
