@@ -246,7 +246,7 @@ def test_each_further_condition_is_tested_against_the_standard():
         record(deviant=uv + 5, gap=gap + 5, standard=5) for uv, gap in zip(trial["uv"], gaps, strict=True)
     ]
 
-    _, results = compare(trial, records=records)
+    _, results = compare(trial, records=records, conditions={"others": "gap"})
 
     estimates = sensor_estimates(results).set_index("term")
     assert estimates.loc["amplitude:gap", "p"] == pytest.approx(stats.ttest_rel(gaps[1::2], gaps[::2]).pvalue)

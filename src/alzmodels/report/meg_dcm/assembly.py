@@ -71,10 +71,10 @@ def build_report(
         sections=[section for section in sections if section.blocks],
         estimates=estimates,
         inputs={
-            "data": [study.manifest.path],
+            "data": study.manifest.sources,
             "recordings": sorted(
                 {path for entry in entries for path in entry.runs}.union(
-                    *(one.files for one in study.records)
+                    *(one.files for one in study.records), study.saved.files if study.saved else ()
                 )
             ),
             "head models": sorted({path for entry in entries for path in entry.head_files}),

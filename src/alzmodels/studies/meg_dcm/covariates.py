@@ -11,7 +11,9 @@ from alzmodels.cohorts.traits import SEX_WORDS
 from alzmodels.errors import InputError, suggest
 from alzmodels.studies.meg_dcm.group_options import GroupOptions
 
-NOT_COVARIATES = ("participant", "file", "row")
+PLACE = "_place"
+"""The column that says where a BIDS folder has each recording. No header is given this name."""
+NOT_COVARIATES = ("participant", "file", "row", PLACE)
 SWITCHES = {"drug": "0 for placebo or 1 for the drug", "patient": "0 for a control or 1 for a patient"}
 # With a reference level, these columns do the work of a switch that the manifest lacks.
 _STAND_INS = {"treatment": "drug", "arm": "drug", "diagnosis": "patient", "group": "patient"}
@@ -42,10 +44,11 @@ def coded_covariates(
     """
     covariates = manifest.drop(columns=list(NOT_COVARIATES), errors="ignore").reset_index(drop=True)
     rows = manifest["row"].to_numpy() if "row" in manifest else covariates.index + 2
+    places = manifest[PLACE].tolist() if PLACE in manifest else [f"row {row}" for row in rows]
 
     def refuse(column: str, wrong: pd.Series, expected: str) -> None:
         if wrong.any():
-            raise InputError(f"{source}, column '{column}', row {rows[wrong.argmax()]}: expected {expected}.")
+            raise InputError(f"{source}, column '{column}', {places[wrong.argmax()]}: expected {expected}.")
 
     references = {column_name(key): level for key, level in options.reference_levels.items()}
     for column, reference in references.items():

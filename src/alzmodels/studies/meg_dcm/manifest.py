@@ -13,12 +13,15 @@ from alzmodels.cohorts.identifiers import refuse_lookalikes
 from alzmodels.errors import InputError
 from alzmodels.evoked.options import RawOptions
 from alzmodels.options import TableOptions
-from alzmodels.studies.meg_dcm.covariates import column_name
+from alzmodels.studies.meg_dcm.bids import BidsTable, is_bids, place_in, read_bids
+from alzmodels.studies.meg_dcm.bids_options import BidsOptions
+from alzmodels.studies.meg_dcm.covariates import PLACE, column_name
 from alzmodels.tables import Table, name_key, read_table
 
 MAX_RECORDINGS = 2000
 
 _TABLE_SUFFIXES = {"", ".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_RECORDING_FOLDERS = {".ds", ".mff", ".pdf"}
 _REQUIRED = {
     "participant": ("participant", "participant_id", "subject"),
     "session": ("session", "session_id", "visit"),
@@ -27,8 +30,10 @@ _REQUIRED = {
 _HEAD_COLUMNS = ("forward", "bem", "trans")
 _SETTING_COLUMNS = ("deviant", "standard", "trigger_channel", "montage", "sound_delay_ms")
 _TEXT_COLUMNS = ("study", *_SETTING_COLUMNS[:-1], *_HEAD_COLUMNS)
-_NUMBER_COLUMNS = ("mmse", "years", "age", "gcm_row", "sound_delay_ms")
-_KNOWN = {name_key(name): name for name in (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, "drug", "patient")}
+_NUMBER_COLUMNS = ("mmse", "years", "age", "gcm_row", "gcm_column", "sound_delay_ms")
+_KNOWN = {
+    name_key(name): name for name in (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, "gcm_variable", "drug", "patient")
+}
 _SIGNS = {"+": "_plus", "-": "_minus", "\N{MINUS SIGN}": "_minus"}
 _IDENTITY = ["study", "participant", "session"]
 
@@ -63,16 +68,26 @@ class Manifest:
         ``participant``, ``session``, ``study``, ``row`` (in the file), then covariates in lower case.
     entries
         The files of each row of ``recordings``.
+    tables
+        For a BIDS folder, the tables that its covariates came from.
     """
 
     path: Path
     recordings: pd.DataFrame
     entries: tuple[Entry, ...]
+    tables: tuple[Path, ...] | None = None
 
     def error(self, entry: Entry, problem: object, column: str = "file") -> InputError:
         """Return an error that points at the manifest's cell, since the file's name may be a person's."""
         place = "meg_dcm.data" if entry.row is None else f"{self.path}, column '{column}', row {entry.row}"
+        if PLACE in self.recordings:
+            place = place_in(self.path, column, self.recordings[PLACE][self.entries.index(entry)])
         return InputError(f"{place}: {problem}")
+
+    @property
+    def sources(self) -> list[Path]:
+        """The files that it was read from."""
+        return [self.path] if self.tables is None else list(self.tables)
 
     @property
     def labels(self) -> list[str]:
@@ -80,18 +95,34 @@ class Manifest:
         return [f"{row.participant} {row.session}" for row in self.recordings.itertuples()]
 
 
-def read_manifest(path: Path | str, options: TableOptions | None = None) -> Manifest:
-    """Read and check a manifest. Any file that is not a table is taken as a study of one recording."""
+def read_manifest(
+    path: Path | str, options: TableOptions | None = None, bids: BidsOptions | None = None
+) -> Manifest:
+    """Read and check a manifest or a BIDS folder. A file that is not a table is a study of one recording."""
     path = Path(path)
-    if path.is_dir() and not path.suffix:
+    if path.name == "dataset_description.json":
+        path = path.parent
+    if path.is_dir() and path.suffix.lower() not in _RECORDING_FOLDERS:
+        if not is_bids(path):
+            raise InputError(
+                "meg_dcm.data is a folder with no sub-... folders in it. Name the top of a BIDS dataset, or "
+                "a manifest: a table of participant, session and file."
+            )
+        return _from_table(read_bids(path, bids or BidsOptions(), options or TableOptions()))
+    if bids and bids != BidsOptions():
         raise InputError(
-            "meg_dcm.data is a folder. Name its manifest: a table of participant, session and file."
+            "meg_dcm.bids chooses among the files of a BIDS folder, and meg_dcm.data is not one."
         )
     if Path(path.name.lower().removesuffix(".gz")).suffix not in _TABLE_SUFFIXES:
         only = pd.DataFrame({"participant": ["1"], "session": "1", "study": "", "row": 1})
         return Manifest(path, only, (Entry(None, (path.absolute(),)),))
 
-    table = read_table(path, [alias for aliases in _REQUIRED.values() for alias in aliases], options)
+    return _from_table(
+        read_table(path, [alias for aliases in _REQUIRED.values() for alias in aliases], options)
+    )
+
+
+def _from_table(table: Table) -> Manifest:
     cells = _cells(table)
     for name in cells.columns.intersection(["study", *_REQUIRED]):
         if cells[name].isna().any():
@@ -116,12 +147,15 @@ def read_manifest(path: Path | str, options: TableOptions | None = None) -> Mani
     ]
     covariates = firsts.drop(columns=[*_REQUIRED, *_TEXT_COLUMNS, *_SETTING_COLUMNS], errors="ignore")
     recordings = firsts[["participant", "session", "study"]].assign(row=firsts.index).join(covariates)
-    return Manifest(path, recordings.reset_index(drop=True), tuple(entries))
+    if isinstance(table, BidsTable):
+        recordings[PLACE] = recordings["row"].map(table.places)
+    tables = table.sources if isinstance(table, BidsTable) else None
+    return Manifest(table.path, recordings.reset_index(drop=True), tuple(entries), tables)
 
 
 def _cells(table: Table) -> pd.DataFrame:
     """Return every column under its plain name, as numbers where it holds nothing else."""
-    fix = "A manifest has the columns participant, session and file."
+    fix = "A manifest has the columns participant, session and file. For BIDS, name the folder."
     columns = {name: table.require(*aliases, fix=fix) for name, aliases in _REQUIRED.items()}
     taken = {name_key(table.header[label]) for label in columns.values()} | {"row", "run"}
     others = [header for header in table.header.values() if name_key(header) not in taken]
@@ -173,7 +207,7 @@ def _refuse_disagreement(table: Table, runs: pd.DataFrame) -> None:
 
 
 def _files(table: Table, cell: str, column: str, row: int) -> tuple[Path, ...]:
-    folder = table.path.absolute().parent
+    folder = table.path.absolute() if isinstance(table, BidsTable) else table.path.absolute().parent
     names = (name.strip().replace("\\", "/") for name in cell.split(";"))
     # Path's own methods raise on an unknown user and on a long name.
     paths = tuple(folder / os.path.expanduser(name) for name in names if name)  # noqa: PTH111

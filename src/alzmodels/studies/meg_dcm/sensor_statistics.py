@@ -8,7 +8,6 @@ import pandas as pd
 
 from alzmodels.errors import InputError
 from alzmodels.evoked import statistics
-from alzmodels.evoked.conditions import DEVIANT, REPETITIONS, STANDARD
 from alzmodels.options import Method
 from alzmodels.studies.meg_dcm.averages import Record
 from alzmodels.studies.meg_dcm.covariates import coded_covariates
@@ -55,9 +54,10 @@ def compare_mismatch(
         return SensorResults(pd.DataFrame(), [], {})
     measured: dict[int, Measured] = {}
     notes: dict[int, str] = {}
-    further = _further_conditions(records)
     for rows in manifest.recordings.groupby("study").indices.values():
-        found, lacking = measure_study({row: records[row] for row in rows}, further, settings.mismatch)
+        found, lacking = measure_study(
+            {row: records[row] for row in rows}, settings.conditions.others, settings.mismatch
+        )
         measured, notes = measured | found, notes | lacking
     table = amplitude_table(measured, settings.mismatch.window_s).reindex(manifest.recordings.index)
     table = table.astype({"unit": "str", "repeated": "str"}).fillna({"unit": "", "repeated": ""})
@@ -90,11 +90,6 @@ def compare_mismatch(
     ]
     table = table.assign(outlier=left_out, note=[notes.get(row, "") for row in table.index])
     return SensorResults(table, tests, skipped, averages)
-
-
-def _further_conditions(records: Sequence[Record]) -> list[str]:
-    names = [name for record in records if record.responses for name in record.responses.conditions]
-    return [name for name in dict.fromkeys(names) if name not in (DEVIANT, STANDARD, *REPETITIONS)]
 
 
 def _outlying_people(frame: pd.DataFrame, like: list[str], method: Method) -> pd.Series:

@@ -1,26 +1,28 @@
 """First-level fits that SPM saved, as DCM or GCM .mat files, so that a lab can start with the fits it has."""
 
-import re
-import zlib
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.io import loadmat, whosmat
-from scipy.io.matlab import MatReadError
-from scipy.sparse import issparse
 
 from alzmodels.dcm.gaussian import Gaussian
-from alzmodels.dcm.parameters import RECEPTORS
-from alzmodels.errors import InputError
+from alzmodels.errors import InputError, suggest
 from alzmodels.studies.meg_dcm.manifest import Manifest
+from alzmodels.studies.meg_dcm.matlab import Struct, open_variables
+from alzmodels.studies.meg_dcm.spm_parameters import FittedModel, unpack
 
-MAX_FREE_PARAMETERS = 1000
-_VARIABLES = ("DCM", "GCM")
+_USUAL_NAMES = ("GCM", "DCM")
+_GROUP_RESULTS = ("PEB", "BMA", "BMR", "BMS")
+_RECORDING_NAMES = ("D", "EEG", "ALLEEG", "ERP")
+_ONE_KIND = "List either recordings or SPM's saved fits, not both."
+
+Blame = Callable[[int, str], InputError]
+"""Makes the error for a problem with the recording at a position."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,13 @@ class SavedFits:
     """Fits of one model. Parameters keep SPM's names, such as ``B{1}(2,1)``.
 
     In the paper's model, ``Mg`` and ``T`` take this package's names, such as ``blockade:left_ipc``.
+    ``labels`` put the others in words, with the sources' names. ``files`` are those that a GCM only names.
     """
 
     prior: Gaussian
     fits: tuple[SavedFit, ...]
+    labels: dict[str, str] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
 
     def recordings(self) -> pd.DataFrame:
         """Return one row for each fit: whether it is usable, its free energy, and any blockades."""
@@ -56,69 +61,220 @@ class SavedFits:
 
 def read_saved_fits(manifest: Manifest) -> SavedFits | None:
     """Return the fits that SPM saved, if the manifest names these and not recordings."""
-    holds: dict[Path, bool] = {}
-    for entry in manifest.entries:
-        try:
-            holds |= {path: holds_spm_fits(path) for path in entry.runs if path not in holds}
-        except InputError as error:
-            raise manifest.error(entry, error) from None
-        if len(set(holds.values())) > 1:
-            raise manifest.error(entry, "List either recordings or SPM's saved fits, not both.")
-        if any(holds.values()) and len(entry.runs) > 1:
-            raise manifest.error(entry, "A later row is a duplicate of this participant and session.")
-    if not any(holds.values()):
+    files = [entry.runs[0] for entry in manifest.entries]
+    first = next((path for path in files if path.suffix.lower() == ".mat"), None)
+    if first is None or not holds_spm_fits(first):
         return None
-    gcm_rows = manifest.recordings["gcm_row"].tolist() if "gcm_row" in manifest.recordings else None
-    return read_spm_fits([entry.runs[0] for entry in manifest.entries], gcm_rows)
-
-
-def holds_spm_fits(path: Path) -> bool:
-    """Tell a .mat file of fits from any other file, SPM's M/EEG data included."""
-    return path.suffix.lower() == ".mat" and any(
-        name in _VARIABLES for name, *_ in _read(whosmat, path, "A .mat file")
+    for entry in manifest.entries:
+        if entry.runs[0].suffix.lower() != ".mat":
+            raise manifest.error(entry, _ONE_KIND)
+        if len(entry.runs) > 1:
+            raise manifest.error(entry, "A later row is a duplicate of this participant and session.")
+    cells = manifest.recordings.reindex(columns=["gcm_row", "gcm_column", "gcm_variable"])
+    return read_spm_fits(
+        files,
+        *(cells[name].tolist() for name in cells),
+        blame=lambda position, problem: manifest.error(manifest.entries[position], problem),
     )
 
 
-def read_spm_fits(files: Sequence[Path], gcm_rows: Sequence[float] | None = None) -> SavedFits:
+def holds_spm_fits(path: Path) -> bool:
+    """Tell a .mat file of SPM's models, or of its group results, from any other file."""
+    if path.suffix.lower() != ".mat":
+        return False
+    try:
+        with open_variables(path) as variables:
+            if any(name in variables for name in (*_USUAL_NAMES, *_GROUP_RESULTS)):
+                return True
+            if any(name in variables for name in _RECORDING_NAMES):
+                return False
+            return _is_model(variables) or any(map(_holds_models, variables.values()))
+    except InputError:
+        return False  # the reader of recordings says what is wrong with it
+
+
+def read_spm_fits(
+    files: Sequence[Path],
+    gcm_rows: Sequence[float] | None = None,
+    gcm_columns: Sequence[float] | None = None,
+    variables: Sequence[object] | None = None,
+    blame: Blame = lambda position, problem: InputError(f"Recording {position + 1}: {problem}"),
+) -> SavedFits:
     """Read one fit for each entry of ``files``.
 
-    A GCM file is named once for each of its rows, whose first column is the full model. Its rows are
-    taken in order, unless ``gcm_rows`` gives each entry's row, counting from 1.
+    A GCM file is named once for each of its rows, whose first column is the full model. Its rows are taken in
+    order, unless ``gcm_rows`` gives each entry's row, counting from 1. A GCM of one row may list people too.
     """
-    counts, seen = Counter(files), Counter[Path]()
-    contents: dict[Path, list[Any]] = {}
-    taken: set[tuple[Path, float]] = set()
-    priors, fits = [], []
-    for position, path in enumerate(files):
-        where = f"The file of recording {position + 1}"
-        if path not in contents:
-            contents[path] = _models(path, where)
-        models = contents[path]
-        seen[path] += 1
-        row = np.nan if gcm_rows is None else gcm_rows[position]
-        if pd.isna(row) and counts[path] != len(models):
-            raise InputError(
-                f"{where} holds {len(models)} fits, but the manifest names it {counts[path]} times. "
-                "Name it once for each fit, in order, or add a column gcm_row that counts from 1."
+    wanted = pd.DataFrame({"file": files, "row": gcm_rows, "column": gcm_columns, "variable": variables})
+    wanted = wanted.astype({"row": float, "column": float})
+    models: dict[int, FittedModel | None] = {}
+    named: dict[Path, int] = {}
+    for (path, variable), own in wanted.groupby(["file", "variable"], sort=False, dropna=False):
+        with _blamed(blame, own.index[0]), open_variables(path) as saved:
+            cells = _cells(saved, variable if isinstance(variable, str) else None)
+            for position, cell in _chosen(cells, own, len(files), blame).items():
+                with _blamed(blame, position):
+                    if isinstance(cell, str) and cell:
+                        file = _locate(cell, path)
+                        if named.setdefault(file, position) != position:
+                            raise InputError(
+                                "is a list of file names, and two of them lead to the same file."
+                            )
+                        models[position] = _named_model(file)
+                    else:
+                        models[position] = _model(cell)
+    return _gather([models[position] for position in range(len(files))], tuple(named), blame)
+
+
+class _Blamed(InputError):
+    """An error that already says which recording it is about."""
+
+
+@contextmanager
+def _blamed(blame: Blame, position: int) -> Iterator[None]:
+    try:
+        yield
+    except _Blamed:
+        raise
+    except InputError as error:
+        raise _Blamed(str(blame(position, f"The file {error}"))) from None
+
+
+def _is_model(value: Any) -> bool:
+    return isinstance(value, Mapping) and ("Ep" in value or "Sname" in value)
+
+
+def _holds_models(value: Any) -> bool:
+    """Whether a variable is a model, an array of them, or a list of their files."""
+    if isinstance(value, np.ndarray):
+        return value.dtype == object and any(map(_holds_models, value.flat))
+    return _is_model(value) or (isinstance(value, str) and value.lower().endswith(".mat"))
+
+
+def _cells(variables: Struct, name: str | None) -> np.ndarray:
+    """Return the file's fits, or the names of their files, as ``[person, model]``."""
+    if name is not None and name not in variables:
+        raise InputError(f"has no such variable as gcm_variable names. {suggest(name, variables)}")
+    names = [name] if name else [one for one in _USUAL_NAMES if one in variables][:1]
+    if not names and _is_model(variables):  # saved field by field
+        return _as_cells(variables)
+    names = names or [one for one in variables if one not in _GROUP_RESULTS and _holds_models(variables[one])]
+    if len(names) > 1:
+        raise InputError(f"holds fits in {', '.join(names)}. Name one in a manifest column gcm_variable.")
+    if names:
+        return _as_cells(variables[names[0]])
+    if any(one in variables for one in _GROUP_RESULTS):
+        raise _group_result()
+    raise InputError(f"holds no DCM or GCM. {_ONE_KIND}")
+
+
+def _as_cells(value: Any) -> np.ndarray:
+    if isinstance(value, np.ndarray) and value.dtype == object and value.size:
+        return value.reshape(len(value), -1, order="F")
+    cells = np.empty((1, 1), object)
+    cells[0, 0] = value
+    return cells
+
+
+def _group_result() -> InputError:
+    return InputError(
+        "holds a group result (PEB or BMA). Name the GCM or the DCM files that it was made from."
+    )
+
+
+def _chosen(cells: np.ndarray, wanted: pd.DataFrame, n_recordings: int, blame: Blame) -> dict[int, Any]:
+    """Return the cell for each of the recordings that name one GCM."""
+    # One row is one person's models where each person has a file, and otherwise everyone's one model.
+    one_persons = len(wanted) == 1 < n_recordings and not (wanted["row"] > 1).any()
+    if len(cells) == 1 and not one_persons and wanted["column"].isna().all():
+        cells = cells.T
+    columns = wanted["column"].fillna(1)
+    if (
+        len(cells) > 1
+        and (wanted["row"].isna() & (columns.groupby(columns).transform("size") != len(cells))).any()
+    ):
+        raise InputError(
+            f"holds {len(cells)} fits, but the manifest names it {len(wanted)} times. Name it once for each "
+            "fit, in order, or add a column gcm_row (and gcm_column) that counts from 1."
+        )
+    rows = wanted["row"].fillna(columns.groupby(columns).cumcount() + 1)
+    chosen, taken = {}, set()
+    for position, row, column in zip(wanted.index, rows, columns, strict=True):
+        if (
+            row not in range(1, len(cells) + 1)
+            or column not in range(1, cells.shape[1] + 1)
+            or (row, column) in taken
+        ):
+            problem = (
+                f"Expected a fit that no other recording has: gcm_row from 1 to {len(cells)}, "
+                f"and gcm_column from 1 to {cells.shape[1]}."
             )
-        row = seen[path] if pd.isna(row) else row
-        if row not in range(1, len(models) + 1) or (path, row) in taken:
-            raise InputError(
-                f"Column gcm_row, recording {position + 1}: expected a whole number from 1 to {len(models)} "
-                "that no other recording has."
+            raise _Blamed(str(blame(position, problem)))
+        taken.add((row, column))
+        chosen[position] = cells[int(row) - 1, int(column) - 1]
+    return chosen
+
+
+def _locate(name: str, gcm: Path) -> Path:
+    """Find a file that a GCM names, though the study has moved: by the longest end of its path that fits."""
+    written = PurePosixPath(name.strip().replace("\\", "/"))
+    parts = (
+        *written.parent.parts,
+        written.name if written.suffix.lower() == ".mat" else f"{written.name}.mat",
+    )
+    folder = gcm.absolute().parent
+    for start in range(len(parts)):
+        for base in (folder, folder.parent):
+            if os.path.isfile(path := base.joinpath(*parts[start:])):  # noqa: PTH113 (Path's raises on long names)
+                return path.resolve()
+    raise InputError(
+        "is a list of file names, and this recording's is neither where it says nor beside the list. "
+        "Copy the DCM files there, or save spm_dcm_load(GCM)."
+    )
+
+
+def _named_model(path: Path) -> FittedModel | None:
+    try:
+        with open_variables(path) as variables:
+            cells = _cells(variables, None)
+            if cells.size > 1:
+                raise InputError("holds several fits, where one is needed.")
+            return _model(cells.item())
+    except InputError as error:
+        raise InputError(f"is a list of file names, and this recording's {error}") from None
+
+
+def _model(cell: Any) -> FittedModel | None:
+    """Return None for an empty cell, which is how a failed fit is often left."""
+    if isinstance(cell, np.ndarray) and cell.size == 1 and cell.dtype == object:
+        return _model(cell.item())
+    if isinstance(cell, Mapping):
+        if "Pnames" in cell and "Pind" in cell:
+            raise _group_result()
+        return unpack(cell)
+    if cell is not None and not len(cell):
+        return None
+    raise InputError(
+        "holds something other than fits or their file names. Save names with cellstr, not as strings."
+    )
+
+
+def _gather(models: Sequence[FittedModel | None], files: tuple[Path, ...], blame: Blame) -> SavedFits:
+    fitted = {position: model for position, model in enumerate(models) if model}
+    if not fitted:
+        raise blame(0, "The file holds empty cells, not fits.")
+    first = next(iter(fitted.values()))
+    for position, model in fitted.items():
+        if not _same(model.prior, first.prior):
+            raise blame(
+                position,
+                "The file holds another model, or other priors, than the first recording's. "
+                "A group analysis needs the same full model for everyone, as fitted before any PEB.",
             )
-        taken.add((path, row))
-        prior, fit = _unpack(models[int(row) - 1], where)
-        priors.append(prior)
-        fits.append(fit)
-        if seen[path] == counts[path]:
-            del contents[path]  # a whole DCM is megabytes
-        if not _same(prior, priors[0]):
-            raise InputError(
-                f"{where} holds another model, or other priors, than that of recording 1. "
-                "A group analysis needs the same full model for everyone, as fitted before any PEB."
-            )
-    return SavedFits(priors[0], tuple(fits))
+        if model.sources != first.sources and sorted(model.sources) == sorted(first.sources):
+            raise blame(position, "Its model lists the sources in another order than the first recording's.")
+    fits = [SavedFit(one.posterior, one.free_energy) if one else SavedFit(None, np.nan) for one in models]
+    return SavedFits(first.prior, tuple(fits), first.labels, files)
 
 
 def _same(one: Gaussian, other: Gaussian) -> bool:
@@ -127,111 +283,3 @@ def _same(one: Gaussian, other: Gaussian) -> bool:
         and np.allclose(one.mean, other.mean)
         and np.allclose(one.covariance, other.covariance)
     )
-
-
-def _read(reader: Callable[..., Any], path: Path, where: str, **options: Any) -> Any:
-    try:
-        with path.open("rb") as file:
-            return reader(file, **options)
-    except NotImplementedError:
-        raise InputError(
-            f"{where} is in MATLAB's v7.3 format. In MATLAB, load it and save it again with '-v7'."
-        ) from None
-    except (MatReadError, OSError, ValueError, TypeError, IndexError, zlib.error):
-        raise InputError(f"{where} cannot be read as a MATLAB file. Is it missing or cut short?") from None
-
-
-def _models(path: Path, where: str) -> list[Any]:
-    """Return the struct of each fit in a file."""
-    variables = _read(loadmat, path, where, variable_names=_VARIABLES)
-    saved = variables.get("GCM", variables.get("DCM"))
-    if saved is None:
-        raise InputError(
-            f"{where} holds no variable DCM or GCM. List either saved fits or recordings, not both."
-        )
-    if saved.dtype.names:
-        return list(saved.ravel())
-    if saved.dtype != object or not all(cell.dtype.names for cell in saved.ravel()):
-        raise InputError(
-            f"{where} holds file names or empty cells, not fits. Save spm_dcm_load(GCM) instead."
-        )
-    return [cell.flat[0] for cell in saved[:, 0]]
-
-
-def _unpack(dcm: Any, where: str) -> tuple[Gaussian, SavedFit]:
-    try:
-        model = dcm["M"].flat[0]
-        labels, prior_mean = _vectorise(model["pE"])
-        prior_covariance = _covariance(model["pC"], len(labels))
-        mean, covariance = _vectorise(dcm["Ep"])[1], _covariance(dcm["Cp"], len(labels))
-        free_energy = float(dcm["F"].flat[0])
-        free = np.flatnonzero(np.diag(prior_covariance) > 0)
-        mean, covariance = mean[free], covariance[np.ix_(free, free)]
-    except (ValueError, IndexError):
-        raise InputError(
-            f"{where} holds a model that has not been fitted: M.pE, M.pC, Ep, Cp and F are all needed."
-        ) from None
-    names = _rename([labels[index] for index in free], dcm)
-    prior = Gaussian(names, prior_mean[free], prior_covariance[np.ix_(free, free)])
-    if not 0 < free.size <= MAX_FREE_PARAMETERS or not _is_covariance(prior.covariance):
-        raise InputError(
-            f"{where}: expected 1 to {MAX_FREE_PARAMETERS} free parameters, none locked to another "
-            f"(found {free.size}). Fit the model again without the lock option."
-        )
-    usable = np.isfinite(free_energy) and np.isfinite(mean).all() and _is_covariance(covariance)
-    return prior, SavedFit(Gaussian(names, mean, covariance) if usable else None, free_energy)
-
-
-def _is_covariance(matrix: np.ndarray) -> bool:
-    if not np.isfinite(matrix).all():
-        return False
-    spectrum = np.linalg.eigvalsh(matrix)
-    return bool(spectrum[0] > 1e-14 * spectrum[-1])
-
-
-def _covariance(saved: Any, size: int) -> np.ndarray:
-    """Return a covariance that was saved as a matrix, or as variances shaped like the parameters."""
-    if saved.shape == (size, size) and saved.dtype.kind in "fiu":
-        return saved.toarray() if issparse(saved) else saved.astype(float)
-    return np.diag(_vectorise(saved)[1].reshape(size))
-
-
-def _vectorise(saved: Any) -> tuple[list[str], np.ndarray]:
-    """Flatten nested structs and cells in MATLAB's order, and name each entry as MATLAB indexes it."""
-    names, values = [], []
-    for name, array in _leaves(saved, ""):
-        indices = [index[::-1] for index in np.ndindex(array.shape[::-1])]
-        if array.ndim == 2 and 1 in array.shape:
-            indices = [(index,) for index in range(array.size)]
-        names += [f"{name}({','.join(str(axis + 1) for axis in index)})" for index in indices]
-        values.append(array.ravel(order="F"))
-    return names, np.concatenate(values).astype(float)
-
-
-def _leaves(saved: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
-    if saved.dtype.names:
-        for field in saved.dtype.names:
-            yield from _leaves(saved.flat[0][field], f"{name}.{field}" if name else field)
-    elif saved.dtype == object:
-        for index, cell in enumerate(saved.ravel(order="F"), 1):
-            yield from _leaves(cell, f"{name}{{{index}}}")
-    else:
-        yield name, saved.toarray() if issparse(saved) else saved
-
-
-def _rename(names: list[str], dcm: Any) -> tuple[str, ...]:
-    """Give the blockade model's candidate parameters the names that the ready-made analyses know."""
-    parameters = dcm["Ep"].flat[0]
-    if "Mg" not in (dcm["Ep"].dtype.names or ()):
-        return tuple(names)
-    n_sources = np.prod(parameters["Mg"].shape)
-    labels = dcm["Sname"].ravel() if "Sname" in dcm.dtype.names else []
-    sources = [re.sub(r"\W+", "_", "".join(label).lower()).strip("_") for label in labels]
-    if len(set(filter(None, sources))) != n_sources:
-        sources = [f"source_{number + 1}" for number in range(n_sources)]
-    known = {}
-    for number, source in enumerate(sources, 1):
-        known[f"Mg({number})"] = f"blockade:{source}"
-        for column, receptor in enumerate(RECEPTORS, 1):
-            known[f"T({number},{column})" if n_sources > 1 else f"T({column})"] = f"tau_{receptor}:{source}"
-    return tuple(known.get(name, name) for name in names)

@@ -29,7 +29,7 @@ def read_manifest(settings: MegDcmSettings, data: Path | None, synthetic_folder:
 
     if data is None:
         return manifest.read_manifest(write_study(synthetic_folder, settings, settings.seed))
-    return manifest.read_manifest(data, settings.tables)
+    return manifest.read_manifest(data, settings.tables, settings.bids)
 
 
 def read_spm_fits(manifest: Manifest) -> SavedFits | None:
