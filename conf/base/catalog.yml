@@ -12,9 +12,9 @@
   metadata: {kedro-viz: {layer: model_output}}
 
 "{analysis}.estimates":
-  type: alzmodels.runtime.datasets.Result
+  type: alzmodels.runtime.datasets.Estimates
   path: ${setting:output_dir}/07_model_output/{analysis}/estimates
-  result_type: pandas.DataFrame
+  report_path: ${setting:output_dir}/08_reporting/{analysis}
   metadata: {kedro-viz: {layer: reporting}}
 
 "{analysis}.{subject}_figures":

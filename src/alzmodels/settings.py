@@ -13,7 +13,7 @@ warnings.filterwarnings("ignore", message=".*register_new_resolver")  # Kedro's 
 warnings.filterwarnings("ignore", message="One or more dataset names contain '.'")
 
 HOOKS = (RUN_HOOKS,)
-# Kedro-Viz's hooks write error messages to one file that every run shares.
+# Kedro-Viz's hooks would store error messages; `alzmodels.runtime.viz` stands in for them.
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")
 
 CONTEXT_CLASS = SettingsContext

@@ -72,7 +72,8 @@ def test_viz_previews_figures_and_no_participant(study, log):
     subprocess.run(command, cwd=study.path, check=True, capture_output=True)
     pages = [path.read_text() for path in (study.path / "build" / "api").rglob("*") if path.is_file()]
     assert sum('"ImagePreview"' in page and '"iVBOR' in page for page in pages) >= 3
-    assert not any(PRIVATE in page or "TablePreview" in page for page in pages)
+    assert sum('"TablePreview"' in page and '"estimate"' in page for page in pages) == 3
+    assert not any(PRIVATE in page for page in pages)
 
 
 def test_a_serial_run_and_an_external_cluster_at_once_give_the_same_estimates(study, log, tmp_path):

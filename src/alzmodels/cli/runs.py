@@ -1,7 +1,8 @@
 """`alzmodels runs`: MLflow's UI on this project's runs."""
 
-import os
-import sys
+import secrets
+import socket
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -9,23 +10,36 @@ from kedro.utils import find_kedro_project
 
 
 @click.command()
-@click.option("--port", default=5000, show_default=True, type=click.IntRange(1, 65535))
+@click.option(
+    "--port", default=5000, show_default=True, type=click.IntRange(0, 65535), help="0 takes any free port."
+)
 def runs(port: int) -> None:
     """Compare this folder's runs in MLflow's UI, on this machine only and without telemetry."""
     project = find_kedro_project(Path.cwd())
     if project is None or not (project / "mlflow.db").exists():
         raise click.ClickException("There are no runs here. Go to a study folder and start with: kedro run")
-    from alzmodels.runtime.tracking import experiment_ids, open_local_store
+    try:
+        # Before any link is shown, or its token would go to whoever holds the port.
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError:
+        raise click.ClickException(f"Port {port} is not free. Choose another with --port.") from None
+    with listener, suppress(KeyboardInterrupt):
+        _serve(project, listener)
 
-    store = open_local_store(project)
+
+def _serve(project: Path, listener: socket.socket) -> None:
+    from alzmodels.runtime import tracking, viewer
+
+    try:
+        store = tracking.open_local_store(project)
+        experiments = tracking.save_headline_views(store)
+    except Exception as error:  # stores fail in the ways of SQL and files alike
+        raise click.ClickException(f"{project / 'mlflow.db'} cannot be opened: {error}") from None
+    token = secrets.token_urlsafe()
+    front_door = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
     click.echo("Open a link, tick two runs and press Compare. Ctrl-C stops the server.")
-    for name, number in experiment_ids(store).items():
-        # The UI's own front door leads to its pages for language models, which show no runs.
-        click.echo(
-            f"  {name}: http://127.0.0.1:{port}/#/experiments/{number}/runs?workflowType=machine_learning"
-        )
-    # MLflow would otherwise start 16 processes, for services that a viewer never uses.
-    unused = ("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "MLFLOW_ENABLE_AI_GATEWAY")
-    environment = os.environ | dict.fromkeys(unused, "false")
-    options = ["--backend-store-uri", store, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options], environment)
+    click.echo("Keep the links to yourself: they let anyone on this machine change and delete runs.")
+    for name, number in experiments.items():
+        page = f"runs?viewStateShareKey={tracking.HEADLINE_VIEW}"
+        click.echo(f"  {name}: {front_door}#/experiments/{number}/{page}")
+    viewer.serve(store, listener, token)

@@ -16,6 +16,7 @@ from alzmodels.configuration.files import PACKAGED_CONF, ConfFolder
 from alzmodels.configuration.model import RunSettings, validate
 from alzmodels.configuration.text import merge, resolve_references
 from alzmodels.errors import InputError, suggest
+from alzmodels.runtime.viz import last_output_dir
 
 # Study folders of version 0.1.0 hold copies of these, which describe that version's graph.
 _COPIED_CATALOGS = ("catalog_adni_sde.yml", "catalog_braak_ml.yml", "catalog_meg_dcm.yml")
@@ -101,6 +102,10 @@ class SettingsContext(KedroContext):
         super().__init__(**arguments)
         self._loader = typing.cast(SettingsLoader, self.config_loader)
         self._loader.project_path = self.project_path
+        # Kedro-Viz puts its own stand-in in place of the hooks.
+        is_viz = type(self._hook_manager).__module__.startswith("kedro_viz")
+        if is_viz and (output_dir := last_output_dir(self.project_path)):
+            self._loader.runtime_params = {"output_dir": output_dir} | self._loader.runtime_params
 
     @property
     def catalog(self) -> CatalogProtocol:

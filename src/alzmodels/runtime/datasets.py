@@ -1,6 +1,7 @@
-"""The kinds of entry in the data catalog. Only group-level figures have a Kedro-Viz preview."""
+"""The kinds of entry in the data catalog. Only group-level figures and tables have a Kedro-Viz preview."""
 
 import base64
+import math
 import pkgutil
 import re
 from functools import reduce
@@ -13,12 +14,19 @@ from typing import TYPE_CHECKING, Any, NewType, get_type_hints
 from kedro.io import AbstractDataset, DatasetError
 
 from alzmodels.errors import InputError, suggest
+from alzmodels.folders import own_files
+from alzmodels.report.numbers import number
 from alzmodels.runtime import origins
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from alzmodels.report.document import ParticipantPages, Picture, Report
 
-ImagePreview = NewType("ImagePreview", str)  # Kedro-Viz goes by this type's name
+# Kedro-Viz goes by these types' names.
+ImagePreview = NewType("ImagePreview", str)
+TablePreview = NewType("TablePreview", dict)
+HTMLPreview = NewType("HTMLPreview", str)
 
 _PREVIEW_PIXELS = 1100
 
@@ -141,6 +149,33 @@ class Figures(Result):
         return ImagePreview(base64.b64encode(png.getvalue()).decode())
 
 
+class Estimates(Result):
+    """The group-level estimates, which Kedro-Viz previews as the report in ``report_path`` gives them."""
+
+    def __init__(self, path: str, report_path: str, metadata: dict[str, Any] | None = None) -> None:
+        super().__init__(path, "pandas.DataFrame", metadata)
+        self._report_path = Path(report_path)
+
+    def preview(self) -> TablePreview:
+        table = _shareable_tables(self._report_path).get("estimates.csv")
+        return TablePreview({} if table is None else table.to_dict(orient="split"))
+
+
+def _shareable_tables(report_folder: Path) -> dict[str, "pd.DataFrame"]:
+    """Return the report's own tables as text, rounded for the eye. The folder also holds people's tables."""
+    import pandas as pd
+
+    names = [name for name in own_files(report_folder, GroupReport.kind) if name.endswith(".csv")]
+    tables = {name: pd.read_csv(report_folder / name, keep_default_na=False, na_values="") for name in names}
+    return {name: table.map(_as_shown) for name, table in tables.items()}
+
+
+def _as_shown(cell: Any) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    return number(cell) if math.isfinite(cell) else ""
+
+
 class Page(_InFolder):
     kind: str  # of its files, in `alzmodels.folders`
 
@@ -169,3 +204,11 @@ class GroupReport(Page):
         from alzmodels.report.pages import write_report
 
         self.written = write_report(data, self.path)
+
+    def preview(self) -> HTMLPreview:
+        """Show the further tables; the estimates have an entry of their own."""
+        tables = _shareable_tables(self.path)
+        estimates = tables.pop("estimates.csv", None)
+        label = " (synthetic data)" if estimates is not None and "True" in set(estimates["synthetic"]) else ""
+        parts = [f"<h3>{name}{label}</h3>{table.to_html(index=False)}" for name, table in tables.items()]
+        return HTMLPreview("".join(parts).replace("\n", ""))  # each would become a line break

@@ -3,22 +3,24 @@
 import logging
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
 from kedro.framework.project import pipelines
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
+from kedro.pipeline.node import Node
 
 from alzmodels.runtime import kept, outputs
 from alzmodels.runtime.cluster import use_cluster
 from alzmodels.runtime.datasets import ABSENT, GroupReport, InputFile, Page, Result
 from alzmodels.runtime.origins import Origin
+from alzmodels.runtime.recorder import recorder
+from alzmodels.runtime.records import Record
 from alzmodels.runtime.runner import analysis_of, with_unstored_inputs
-
-if TYPE_CHECKING:
-    from alzmodels.runtime.tracking import TrackedRun
+from alzmodels.runtime.settings import RuntimeSettings
+from alzmodels.runtime.viz import RunEvents
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ class _Analysis:
         self.name, self.pipeline, self.catalog = name, pipeline, catalog
         self.settings = context.params[name]
         self.output_dir: Path = context.params["output_dir"]
-        self.tracked: TrackedRun | None = None
+        self.record: Record | None = None
         # A mistyped path stops the run here, before anything is written.
         self.inputs = [path for file in self._every(InputFile) if (path := file.load())]
         self.origin = Origin(self.settings)
@@ -86,6 +88,7 @@ class RunHooks:
     def __init__(self) -> None:
         self._resources = ExitStack()
         self._analyses: dict[str, _Analysis] = {}
+        self._status = "RUNNING"
 
     @hook_impl
     def after_context_created(self, context: KedroContext) -> None:
@@ -101,35 +104,49 @@ class RunHooks:
                 self._analyses[name] = analysis = _Analysis(name, nodes, catalog, self._context)
                 self._resources.enter_context(outputs.claim(analysis.output_dir, name))
                 analysis.check()
-            for analysis in self._analyses.values():
-                self._prepare(analysis)
-            self._resources.enter_context(use_cluster(self._context.params["runtime"]))
+            self._start(self._context.params["runtime"])
         except Exception:
             self.close("FAILED")
             raise
 
-    def _prepare(self, analysis: _Analysis) -> None:
-        from alzmodels.runtime.tracking import TrackedRun
-
-        params, project = self._context.params, self._context.project_path
-        analysis.make_room()
-        analysis.tracked = TrackedRun(
-            analysis.name, analysis.settings, project, params["runtime"].tracking_uri
+    def _start(self, runtime: RuntimeSettings) -> None:
+        self._events = RunEvents(self._context.project_path, self._context.params["output_dir"])
+        self._resources.callback(lambda: self._events.write(self._status))
+        self._write = self._resources.enter_context(
+            recorder(self._context.project_path, runtime.tracking_uri, in_background=runtime.workers != 0)
         )
+        for analysis in self._analyses.values():
+            analysis.make_room()
+            analysis.record = Record.start(analysis.name, analysis.settings)
+            self._write(analysis.record)
+        self._resources.enter_context(use_cluster(runtime))
+
+    def _end_record(self, analysis: _Analysis, status: str) -> None:
+        if analysis.record and analysis.record.status == "RUNNING":
+            analysis.record.end(status)
+            self._write(analysis.record)
+
+    @hook_impl
+    def before_dataset_loaded(self, node: Node) -> None:
+        self._events.start_node(node)
+
+    @hook_impl
+    def after_node_run(self, node: Node) -> None:
+        self._events.end_node(node)
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any) -> None:
+        self._events.saved(dataset_name)
         analysis = self._analyses[analysis_of(dataset_name)]
         dataset = analysis.catalog[dataset_name]
         if isinstance(dataset, Result):
             analysis.origin.stamp(dataset.path, data, absent=data is ABSENT)
-        elif isinstance(dataset, GroupReport) and analysis.tracked:
+        elif isinstance(dataset, GroupReport) and analysis.record:
             if not data.synthetic:
                 analysis.keep()
-            analysis.tracked.log_report(data, dataset.written, dataset.path)
+            analysis.record.add_report(data, dataset.written, dataset.path)
             # The report is an analysis's last step, and a later analysis's failure is not its own.
-            analysis.tracked.close("FINISHED")
-            analysis.tracked = None
+            self._end_record(analysis, "FINISHED")
             for verdict in data.verdicts:
                 if verdict.status == "fail":
                     logger.warning("%s: FAILED CHECK: %s", analysis.name, verdict.check)
@@ -145,10 +162,10 @@ class RunHooks:
 
     def close(self, status: str) -> None:
         """End every open MLflow run with ``status``, stop the workers and free the outputs."""
+        self._status = status
         with self._resources:
             while self._analyses:
-                if tracked := self._analyses.popitem()[1].tracked:
-                    tracked.close(status)
+                self._end_record(self._analyses.popitem()[1], status)
 
 
 RUN_HOOKS = RunHooks()

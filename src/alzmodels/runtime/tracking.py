@@ -1,29 +1,25 @@
-"""One MLflow run for each analysis that runs. Only group-level results are logged."""
+"""MLflow's stores: the project's own database, and a shared server."""
 
-import logging
-import math
+import json
 import os
-import re
 import socket
 import sqlite3
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 
 import psutil
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, RunTag
+from sqlalchemy import URL
 
-from alzmodels import __version__
-from alzmodels.options import StudyOptions
-from alzmodels.report.document import Report
-from alzmodels.report.provenance import FORMAT_VERSION, shareable_settings
+from alzmodels.runtime.records import HEADLINE_PREFIX, Record
 
-logger = logging.getLogger(__name__)
+HEADLINE_VIEW = "headline"
+_NAME_COLUMN = "attributes.`Run Name`"
 
-_MAX_NAME, _MAX_VALUE = 250, 6000  # MLflow's limits
 # MLflow stores absolute paths, which point at the old place once the folder is moved or copied.
 _FOLLOW_THE_FOLDER = (
     """UPDATE runs SET artifact_uri = :root || '/' || e.name || '/' || run_uuid || '/artifacts'
@@ -37,8 +33,9 @@ _FOLLOW_THE_FOLDER = (
 def open_local_store(project: Path) -> str:
     """Create the project's MLflow database if need be, and return its URI."""
     database = project / "mlflow.db"
-    uri = f"sqlite:///{database.as_posix()}"
+    uri = URL.create("sqlite", database=database.as_posix()).render_as_string()
     with _lock(project):
+        _keep_from_other_accounts(database, project / "mlruns")
         MlflowClient(uri).search_experiments(max_results=1)
         with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
             for statement in _FOLLOW_THE_FOLDER:
@@ -46,82 +43,94 @@ def open_local_store(project: Path) -> str:
     return uri
 
 
-def experiment_ids(store: str) -> dict[str, str]:
-    """Return the experiment of each analysis that has been run."""
-    experiments = MlflowClient(store).search_experiments(filter_string="name != 'Default'", order_by=["name"])
+def _keep_from_other_accounts(database: Path, artifacts: Path) -> None:
+    database.touch(0o600)  # SQLite gives its journal the same mode
+    artifacts.mkdir(0o700, exist_ok=True)
+    for path in (database, artifacts):
+        with suppress(PermissionError):  # another account's, or on a disk that has no modes
+            path.chmod(path.stat().st_mode & 0o700)
+
+
+def save_headline_views(store: str) -> dict[str, str]:
+    """Save each analysis's list of runs with its headline metrics as columns. Return the experiments' ids."""
+    client = MlflowClient(store)
+    experiments = client.search_experiments(filter_string="name != 'Default'", order_by=["name"])
+    for experiment in experiments:
+        runs = client.search_runs([experiment.experiment_id], max_results=20)
+        headlines = {name for run in runs for name in run.data.metrics if name.startswith(HEADLINE_PREFIX)}
+        view = {
+            "selectedColumns": [f"metrics.`{name}`" for name in (*sorted(headlines), "failed_checks")],
+            "columnOrder": [_NAME_COLUMN],
+            "columnWidths": {_NAME_COLUMN: 340},
+        }
+        tag = f"mlflow.sharedViewState.{HEADLINE_VIEW}"  # where the UI's Share button keeps a view
+        client.set_experiment_tag(experiment.experiment_id, tag, json.dumps(view))
     return {experiment.name: experiment.experiment_id for experiment in experiments}
 
 
 def _lock(project: Path) -> FileLock:
     """Two first runs at once would both create the tables, or the experiment."""
-    return FileLock(project / "mlflow.db.lock")
+    return FileLock(project / "mlflow.db.lock", mode=0o600)
 
 
 def _artifact_root(project: Path) -> str:
     return (project / "mlruns").as_uri()
 
 
-class TrackedRun:
-    """The record of one analysis. When a store fails, the record moves on, and the analysis is unharmed."""
+class Tracker:
+    """Writes records. When a store fails, the record moves on whole, and the analysis is unharmed."""
 
-    def __init__(self, analysis: str, settings: StudyOptions, project: Path, server: str | None) -> None:
-        self.analysis, self.settings, self.project = analysis, settings, project
+    def __init__(self, project: Path, server: str | None, warn: Callable[[str], None]) -> None:
+        self._warn = warn
         server = server or os.environ.get("MLFLOW_TRACKING_URI")
-        self._stores: list[str | None] = [server, None] if server else [None]
-        self._started_ms = int(time.time() * 1000)
-        self._run: tuple[MlflowClient, str] | None = None
-        self._record(lambda client, run_id: None)
+        self._stores = [_Store(project, server), _Store(project)] if server else [_Store(project)]
 
-    def log_report(self, report: Report, files: Sequence[Path], folder: Path) -> None:
-        """Log a report's numbers and the ``files`` that it wrote below ``folder``."""
-        params = {f"input.{role}": digest for role, digest in report.fingerprints.items()}
-        metrics = [
-            Metric(_name(name), value, self._started_ms, 0) for name, value in _metrics(report).items()
-        ]
-
-        def log(client: MlflowClient, run_id: str) -> None:
-            client.log_batch(run_id, metrics=metrics, params=_params(params))
-            for file in files:
-                client.log_artifact(
-                    run_id, str(file), "/".join(file.relative_to(folder).parent.parts) or None
-                )
-
-        self._record(log)
-
-    def close(self, status: str) -> None:
-        self._record(lambda client, run_id: client.set_terminated(run_id, status))
-
-    def _record(self, action: Callable[[MlflowClient, str], object]) -> None:
-        while self._stores:
+    def write(self, record: Record) -> None:
+        for store in list(self._stores):
             try:
-                self._run = self._run or self._open(self._stores[0])
-                action(*self._run)
-                return
+                return store.write(record)
             except Exception as error:  # stores fail in the ways of HTTP, SQL and files alike
-                self._run = None
-                if self._stores.pop(0):
-                    logger.warning("The MLflow server failed (%s): using mlflow.db.", type(error).__name__)
-                else:
-                    logger.warning("MLflow cannot record this run, whose results are unaffected: %s", error)
+                if store.server:
+                    self._stores.remove(store)
+                    self._warn(f"The MLflow server failed ({type(error).__name__}): using mlflow.db.")
+                elif record.status != "RUNNING":
+                    self._warn(f"MLflow cannot record this run, whose results are unaffected: {error}")
 
-    def _open(self, server: str | None) -> tuple[MlflowClient, str]:
-        client = MlflowClient(server or open_local_store(self.project))
+
+class _Store:
+    def __init__(self, project: Path, server: str | None = None) -> None:
+        self.project, self.server = project, server
+        self._runs: dict[str, tuple[str, dict[str, str]]] = {}
+
+    @cached_property
+    def _client(self) -> MlflowClient:
+        return MlflowClient(self.server or open_local_store(self.project))
+
+    def write(self, record: Record) -> None:
+        if record.key not in self._runs:
+            self._runs[record.key] = self._create_run(record)
+        run_id, last_params = self._runs[record.key]
+        self._client.log_batch(
+            run_id,
+            metrics=[Metric(name, value, record.started_ms, 0) for name, value in record.metrics.items()],
+            params=[Param(name, value) for name, value in record.params.items()],
+            tags=[RunTag("mlflow.runName", record.name(last_params))],
+        )
+        for file, folder in record.artifacts.items():
+            self._client.log_artifact(run_id, str(file), folder)
+        if record.status != "RUNNING":
+            self._client.set_terminated(run_id, record.status, record.ended_ms)
+
+    def _create_run(self, record: Record) -> tuple[str, dict[str, str]]:
+        """Return the new run's id, and the parameters of the run before it."""
+        client = self._client
         with _lock(self.project):
-            location = None if server else f"{_artifact_root(self.project)}/{self.analysis}"
-            experiment_id = _open_experiment(client, self.analysis, location)
+            location = None if self.server else f"{_artifact_root(self.project)}/{record.analysis}"
+            experiment_id = _open_experiment(client, record.analysis, location)
         _close_abandoned_runs(client, experiment_id)
-        data = "synthetic" if self.settings.data is None else "own"
-        tags = {
-            "data": data,
-            "alzmodels.version": __version__,
-            "alzmodels.format_version": str(FORMAT_VERSION),
-            "alzmodels.host": socket.gethostname(),
-            "alzmodels.process": str(os.getpid()),
-        }
-        name = f"{self.settings.method}, {data} data, seed {self.settings.seed} ({self.analysis})"
-        run_id = client.create_run(experiment_id, self._started_ms, tags, name).info.run_id
-        client.log_batch(run_id, params=_params(shareable_settings(self.settings)))
-        return client, run_id
+        earlier = client.search_runs([experiment_id], "attributes.status = 'FINISHED'", max_results=1)
+        run = client.create_run(experiment_id, record.started_ms, record.tags, record.name({}))
+        return run.info.run_id, earlier[0].data.params if earlier else {}
 
 
 def _open_experiment(client: MlflowClient, name: str, artifact_location: str | None) -> str:
@@ -139,23 +148,3 @@ def _close_abandoned_runs(client: MlflowClient, experiment_id: str) -> None:
     for run in client.search_runs([experiment_id], running_here):
         if not psutil.pid_exists(int(run.data.tags["alzmodels.process"])):
             client.set_terminated(run.info.run_id, "KILLED")
-
-
-def _metrics(report: Report) -> dict[str, float]:
-    values = {"failed_checks": sum(verdict.status == "fail" for verdict in report.verdicts), **report.metrics}
-    for row in report.estimates.itertuples():
-        name = f"{row.analysis}/{row.term}"
-        values |= {name: row.estimate, f"{name}/lower": row.lower, f"{name}/upper": row.upper}
-    return {
-        name: float(value) for name, value in values.items() if value is not None and math.isfinite(value)
-    }
-
-
-def _params(values: Mapping[str, str]) -> list[Param]:
-    return [Param(_name(name), value[:_MAX_VALUE]) for name, value in values.items()]
-
-
-def _name(text: str) -> str:
-    """Spell a name in the characters that MLflow accepts on every system, and that make no odd path."""
-    parts = re.sub(r"[^\w./ -]", "_", text.replace(":", ".")).split("/")
-    return "/".join(part.strip(".") or "_" for part in parts)[:_MAX_NAME]
