@@ -100,6 +100,18 @@ def test_observational_analyses_allow_for_age_and_sex_but_not_under_paper():
     assert list(designs(cohort, "paper")["diagnosis"].question.design) == ["Intercept", "patient"]
 
 
+@pytest.mark.parametrize(
+    ("age", "sex"), [("age_years", "sex_m_f"), ("age_at_meg", "ptgender"), ("baseline_age", "male")]
+)
+def test_age_and_sex_are_known_by_their_usual_names(age, sex):
+    cohort = COHORT.rename(columns={"age": age}).assign(**{sex: np.arange(13) % 2, "age_at_onset": 50})
+
+    design = designs(cohort)["diagnosis"]
+
+    assert design.adjusted == ("age", "sex")
+    assert design.question.design["age"].tolist() == COHORT["age"][design.rows].tolist()
+
+
 def test_one_missing_age_loses_a_row_and_a_group_without_ages_gets_a_caution():
     one = designs(COHORT.assign(age=COHORT["age"].drop(2)))["diagnosis"]
     controls = designs(COHORT.assign(age=COHORT["age"][:10]))["diagnosis"]

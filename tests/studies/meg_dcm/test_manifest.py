@@ -58,6 +58,10 @@ def test_columns_that_differ_by_a_sign_stay_apart(read):
     assert manifest.recordings.loc[0, ["mci_plus", "mci_minus", "apoe4"]].tolist() == [1, 0, 2]
 
 
+def test_people_who_were_seen_once_need_no_session(read):
+    assert read("Subject ID,File path,patient\nx,a.fif,0\ny,b.fif,1").labels == ["x 1", "y 1"]
+
+
 def test_a_row_has_its_own_settings(read):
     manifest = read(
         "participant,session,file,Sound delay (ms),trigger channel,montage\n"
@@ -76,7 +80,7 @@ def test_a_row_has_its_own_settings(read):
         ("participant,session,file\nsecret,1,~secret/a.fif", "row 2: no such file"),
         ("participant,session,file,a b,A-B\nsecret,1,a.fif,1,2", "Rename one"),
         ("participant,session,file,sound_delay_ms\nsecret,1,a.fif,2600", "row 2: .* 200, in milliseconds"),
-        ("participant,sesion,file\nsecret,1,a.fif", "Did you mean 'sesion'"),
+        ("participant,sesion,file\nsecret,1,a.fif\nsecret,2,b.fif", "Did you mean 'sesion'"),
         ("participant,session,file\nsecret,1,secret.fif", "column 'file', row 2: no such file"),
         (f"participant,session,file\nsecret,1,{'secret' * 99}", "no such file"),
         (

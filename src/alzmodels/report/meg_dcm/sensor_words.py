@@ -138,8 +138,8 @@ def sensor_methods(results: SensorResults, settings: MegDcmSettings) -> list[str
         sentences.append(f"Where the files had them, repetitions {numbers} were averaged as the standard.")
     sentences.append(
         f"The amplitude was the mean from {window_words(settings)}. People were left out who lay more than "
-        "three scaled median absolute deviations from their group's median at "
-        f"{'their first' if published else 'every'} session."
+        "three scaled median absolute deviations from their group's median"
+        + (" at their first session." if published else ", and from the whole study's, at every session.")
     )
     return [" ".join([*sentences, *_test_methods(results.tests, published)])]
 

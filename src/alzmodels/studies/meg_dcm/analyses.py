@@ -235,7 +235,7 @@ def _design(
         adjusted=tuple(_PLAIN_TERMS.get(term, term) for term in formula.others),
         notes=tuple(
             f"It is not adjusted for {_PLAIN_TERMS.get(name, name)}, which the manifest lacks for most of "
-            "a group. Fill it in, or the effect may be that of the difference in it."
+            "a group, so the effect may come from a difference in that."
             for name in request.unknown
         ),
     )

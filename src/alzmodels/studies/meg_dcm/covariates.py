@@ -1,15 +1,17 @@
 """The manifest's covariates: their ranges, and the coding of those that are text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 import pandas as pd
 
 from alzmodels.cohorts.identifiers import plain_labels
+from alzmodels.cohorts.layouts import AGES, SEXES
 from alzmodels.cohorts.traits import SEX_WORDS
 from alzmodels.errors import InputError, suggest
 from alzmodels.studies.meg_dcm.group_options import GroupOptions
+from alzmodels.tables import name_key
 
 PLACE = "_place"
 """The column that says where a BIDS folder has each recording. No header is given this name."""
@@ -17,6 +19,7 @@ NOT_COVARIATES = ("participant", "file", "row", PLACE)
 SWITCHES = {"drug": "0 for placebo or 1 for the drug", "patient": "0 for a control or 1 for a patient"}
 # With a reference level, these columns do the work of a switch that the manifest lacks.
 _STAND_INS = {"treatment": "drug", "arm": "drug", "diagnosis": "patient", "group": "patient"}
+_HINT = re.compile(r"_(y|in_years|m_f|f_m|at_(baseline|recording|session|meg|eeg))$")
 _RANGES = {
     "mmse": (0, 30, "a score from 0 to 30"),
     "years": (0, 30, "years since baseline, from 0 to 30 (not months, days or dates)"),
@@ -74,21 +77,24 @@ def coded_covariates(
             refuse(column, _filled(values) & ~numbers.isin([0, 1]), advice)
             covariates[column] = numbers.astype(float)
 
-    for column in covariates.columns.intersection(list(_RANGES)):
-        least, most, expected = _RANGES[column]
+    age, sex = _find(covariates, "age", AGES), _find(covariates, "sex", SEXES)
+    for column, role in {"mmse": "mmse", "years": "years", age: "age"}.items():
+        if column not in covariates:
+            continue
+        least, most, expected = _RANGES[role]
         numbers = pd.to_numeric(covariates[column], errors="coerce")
         refuse(
             column,
             _filled(covariates[column]) & ~numbers.between(least, most),
             f"{expected}, or an empty cell",
         )
-        covariates[column] = numbers.astype(float)
+        covariates[role] = numbers.astype(float)
 
     for column, reference in references.items():
         role = "drug" if as_levels([reference])[0] == "placebo" else _STAND_INS.get(column)
         if role and role not in covariates and column not in SWITCHES:
             covariates[role] = covariates[column]
-    if sex := next((name for name in ("sex", "gender") if name in covariates), None):
+    if sex in covariates:
         covariates["sex"] = _sexes(covariates[sex])
     return covariates
 
@@ -102,6 +108,13 @@ def spellings(manifest: pd.DataFrame, options: GroupOptions) -> dict[str, str]:
         for level, cell in zip(as_levels(cells), cells, strict=True)
         if isinstance(cell, str)
     }
+
+
+def _find(covariates: pd.DataFrame, name: str, aliases: Sequence[str]) -> str:
+    """Return the column that holds ``name``, also as ``Age (years)`` or ``gender``; or else ``name``."""
+    columns = {name_key(_HINT.sub("", column)): column for column in covariates.columns[::-1]}
+    found = [columns[key] for key in map(name_key, (name, *aliases)) if key in columns]
+    return name if name in covariates or not found else found[0]
 
 
 def _sexes(values: pd.Series) -> pd.Series | pd.Categorical:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +23,9 @@ MAX_RECORDINGS = 2000
 _TABLE_SUFFIXES = {"", ".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _RECORDING_FOLDERS = {".ds", ".mff", ".pdf"}
 _REQUIRED = {
-    "participant": ("participant", "participant_id", "subject"),
+    "participant": ("participant", "participant_id", "subject", "subject_id", "id"),
     "session": ("session", "session_id", "visit"),
-    "file": ("file", "filename", "path"),
+    "file": ("file", "filename", "path", "file_path"),
 }
 _HEAD_COLUMNS = ("forward", "bem", "trans")
 _SETTING_COLUMNS = ("deviant", "standard", "trigger_channel", "montage", "sound_delay_ms")
@@ -156,13 +156,22 @@ def _from_table(table: Table) -> Manifest:
 def _cells(table: Table) -> pd.DataFrame:
     """Return every column under its plain name, as numbers where it holds nothing else."""
     fix = "A manifest has the columns participant, session and file. For BIDS, name the folder."
-    columns = {name: table.require(*aliases, fix=fix) for name, aliases in _REQUIRED.items()}
+    required = dict(_REQUIRED)
+    if not table.find(*required["session"]) and _is_one_session_each(table, fix):
+        del required["session"]
+    columns = {name: table.require(*aliases, fix=fix) for name, aliases in required.items()}
     taken = {name_key(table.header[label]) for label in columns.values()} | {"row", "run"}
     others = [header for header in table.header.values() if name_key(header) not in taken]
-    return named_columns(table, columns | covariate_labels(table, others))
+    labels = columns | _covariate_labels(table, others)
+    cells = pd.DataFrame({name: _column(table, name, label) for name, label in labels.items()})
+    return cells.assign(session=cells.get("session", "1"))
 
 
-def covariate_labels(table: Table, headers: Sequence[str]) -> dict[str, str]:
+def _is_one_session_each(table: Table, fix: str) -> bool:
+    return table.text(table.require(*_REQUIRED["participant"], fix=fix)).dropna().is_unique
+
+
+def _covariate_labels(table: Table, headers: Sequence[str]) -> dict[str, str]:
     """Give each column the name that formulas use. Of ``MCI+`` and ``MCI-``, the sign is spelt out."""
     names = {header: _KNOWN.get(name_key(header), column_name(header)) for header in headers}
     counts = Counter(names.values())
@@ -174,10 +183,6 @@ def covariate_labels(table: Table, headers: Sequence[str]) -> dict[str, str]:
         if not table.text(label).equals(table.text(labels.setdefault(name, label))):
             raise table.error(f"it and '{labels[name]}' would both be called '{name}'. Rename one.", label)
     return labels
-
-
-def named_columns(table: Table, labels: Mapping[str, str]) -> pd.DataFrame:
-    return pd.DataFrame({name: _column(table, name, label) for name, label in labels.items()}, table.rows)
 
 
 def _column(table: Table, name: str, label: str) -> pd.Series:

@@ -87,11 +87,10 @@ def _adjusted(name: str, term: str, rows: pd.DataFrame, unit: str, confounders: 
     terms, unknown = [term], []
     for confounder in confounders:
         values = tested[confounder]
-        if values.nunique() < 2:
-            continue
         if values.notna().groupby(arms).mean().min() < _LEAST_KNOWN:
-            unknown.append(confounder)
-        else:
+            if values.nunique() > 1 or (name, confounder) == ("diagnosis", "age"):
+                unknown.append(confounder)
+        elif values.nunique() > 1:
             coded_by_number = confounder == "sex" and pd.api.types.is_numeric_dtype(values)
             terms.append("C(sex)" if coded_by_number and values.nunique() > 2 else confounder)
     return Request(name, Analysis(formula=" + ".join(terms)), rows, unit, tuple(unknown))

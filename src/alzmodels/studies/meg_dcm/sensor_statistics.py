@@ -93,10 +93,21 @@ def compare_mismatch(
 
 
 def _outlying_people(frame: pd.DataFrame, like: list[str], method: Method) -> pd.Series:
-    """Mark people who are outlying among their like at every session; under ``paper``, at their first."""
+    """Mark people who are outlying among their like at every session; under ``paper``, at their first.
+
+    Trimming each arm about its own median parts the arms, and doubles the rate of false effects. So under
+    ``default`` they must be outlying in the whole study too, which is blind to the arms.
+    """
     measured = frame.dropna(subset="amplitude").sort_values(["follow_up", "drug"], kind="stable")
-    outlying = measured.groupby(like, dropna=False)["amplitude"].transform(
-        lambda own: statistics.is_outlying(own.to_numpy()) & (len(own) >= _FEWEST_FOR_OUTLIERS)
-    )
-    by_person = outlying.astype(bool).groupby([measured["study"], measured["participant"]])
+    outlying = _outlying_among(measured, like)
+    if method == "default":
+        outlying &= _outlying_among(measured, ["study"])
+    by_person = outlying.groupby([measured["study"], measured["participant"]])
     return by_person.transform("first" if method == "paper" else "all").reindex(frame.index, fill_value=False)
+
+
+def _outlying_among(measured: pd.DataFrame, like: list[str]) -> pd.Series:
+    groups = measured.groupby(like, dropna=False)["amplitude"]
+    return groups.transform(
+        lambda own: statistics.is_outlying(own.to_numpy()) & (len(own) >= _FEWEST_FOR_OUTLIERS)
+    ).astype(bool)
