@@ -105,7 +105,7 @@ def test_an_outlier_is_one_at_every_session_or_under_paper_at_baseline(cohort, m
 
 
 def test_an_arm_is_not_trimmed_about_its_own_median_alone():
-    amplitudes = [*np.linspace(-1.1, -0.9, 7), -3, *np.linspace(-4, 0, 8)]
+    amplitudes = [*np.linspace(-1.1, -0.9, 7), -3, *np.linspace(-7, 5, 8)]
     people = pd.DataFrame({"participant": range(16), "patient": np.repeat([0, 1], 8), "uv": amplitudes})
 
     default, published = (compare(people, method)[1].recordings["outlier"] for method in ("default", "paper"))
