@@ -24,7 +24,8 @@ RELEASED_NAMES = """
     dcm.options.DcmOptions dcm.fit.try_fit dcm.network.Network dcm.group.peb.fit_peb
     dcm.group.inference.answer_with_hierarchy dcm.group.reduction.reduce dcm.group.reduction.switch_off
     dcm.group.averaging.average_models dcm.group.averaging.search_models
-    evoked.head.lead_field evoked.options.RecordingOptions evoked.raw.average_raw evoked.reading.read_recording
+    evoked.head.lead_field evoked.options.RecordingOptions evoked.raw.average_raw
+    evoked.reading.read_recording
     report.braak_ml.figures.importance_figures report.meg_dcm.fit_figures.draw_fit
     report.meg_dcm.model_figure.draw_network
     studies.adni_sde.study.run_study studies.braak_ml.settings.BraakMlSettings

@@ -1,5 +1,6 @@
 """A study folder with one small input for each analysis, and `kedro run` as a user types it."""
 
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -58,9 +59,13 @@ class StudyFolder:
 @pytest.fixture(scope="session")
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
-    visits = amyloid.simulate_cohort("centiloid", people=60)[0].visits
-    cohort = {"id": PRIVATE + visits["person"], "age": visits["age"], "centiloid": visits["value"]}
-    pd.DataFrame(cohort).to_csv(folder / "cohort.csv", index=False)
+    for file, marker, column, people in (
+        ("cohort", "centiloid", "centiloid", 60),
+        ("csf", "csf", "abeta", 8),
+    ):
+        visits = amyloid.simulate_cohort(marker, people=people)[0].visits
+        cohort = {"id": PRIVATE + visits["person"], "age": visits["age"], column: visits["value"]}
+        pd.DataFrame(cohort).to_csv(folder / f"{file}.csv", index=False)
 
     sample = braak_samples.draw_sample(30, seed=0, regions=4, planted=[1])
     regions = pd.DataFrame(sample.features, columns=list(sample.names))
@@ -70,7 +75,7 @@ def inputs(tmp_path_factory):
 
     options, info, rng = DcmOptions().for_fit(), vectorview_info(), np.random.default_rng(0)
     gain, rows = lead_field(info, options.graph.positions_mm), []
-    for person in range(4):
+    for person in range(6):
         parameters = meg_averages.draw_parameters(options, rng)
         for drug in (0, 1):
             averages = meg_averages.simulate_averages(options, parameters, gain, rng)
@@ -85,6 +90,6 @@ def inputs(tmp_path_factory):
 def study(tmp_path_factory, inputs):
     path = tmp_path_factory.mktemp("lab") / "my study"
     assert CliRunner().invoke(main, ["init", str(path)]).exit_code == 0
-    (path / "inputs").symlink_to(inputs)
+    shutil.copytree(inputs, path / "inputs")
     (path / "conf" / "local" / "parameters.yml").write_text(yaml.safe_dump(SETTINGS))
     return StudyFolder(path)

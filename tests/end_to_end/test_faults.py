@@ -68,3 +68,14 @@ def test_an_accident_leaves_no_result_and_the_next_run_works(study):
 
     assert study.run(*MEG, "--params", "runtime.workers=0")[0] == 0
     assert (study.report("meg_dcm") / "estimates.csv").read_text() == estimates
+
+    report_again = (*MEG, "--from-nodes", "meg_dcm.write_report", "--params", "runtime.workers=0")
+    code, printed = study.run(*report_again)
+    assert code == 0 and "fit" not in printed, printed
+    assert (study.report("meg_dcm") / "estimates.csv").read_text() == estimates
+    assert (study.report("meg_dcm") / "participants.html").exists()
+
+    first, second = sorted(study.path.glob("inputs/*-ave.fif"))[:2]
+    first.write_bytes(second.read_bytes())
+    code, printed = study.run(*report_again)
+    assert code == 1 and "An input has changed" in printed

@@ -3,14 +3,23 @@
 import os
 import subprocess
 import sys
+from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
 
+import arviz
 import pandas as pd
 import pytest
+from kedro.io import DataCatalog
 
-from alzmodels.folders import fingerprint
+from alzmodels.configuration import SettingsLoader, validate
+from alzmodels.folders import fingerprint, read_ledger
+from alzmodels.report import estimates
+from alzmodels.runtime.datasets import Result
+from alzmodels.settings import CONFIG_LOADER_ARGS
+from alzmodels.tables import write_csv
 from tests.dask_processes import external_cluster
-from tests.end_to_end.conftest import PRIVATE
+from tests.end_to_end.conftest import PRIVATE, SETTINGS
 
 TERMS = {
     "adni_sde": [("cohort", "clock"), ("dynamics", "fold:V2")],
@@ -21,24 +30,25 @@ each_pipeline = pytest.mark.parametrize("pipeline", TERMS)
 
 
 @pytest.fixture(scope="module")
-def log(study, inputs):
+def log(study):
     """What a run on two local workers printed."""
-    before = fingerprint([inputs])
-    watched = {"PYTHONPATH": str(Path(__file__).parent / "watch_sockets"), "SOCKET_LOG": "sockets.txt"}
+    before = fingerprint([study.path / "inputs"])
+    paths = [str(Path(__file__).parent / "watch_sockets"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    watched = {"PYTHONPATH": os.pathsep.join(paths), "SOCKET_LOG": "sockets.txt"}
     code, printed = study.run("--params", "runtime.workers=2", env=os.environ | watched)
     assert code == 0, printed
-    assert fingerprint([inputs]) == before
+    assert fingerprint([study.path / "inputs"]) == before
     return printed
 
 
 @each_pipeline
 def test_the_report_and_its_mlflow_run_agree(study, log, pipeline):
-    estimates = pd.read_csv(study.report(pipeline) / "estimates.csv", index_col=["analysis", "term"])
+    table = pd.read_csv(study.report(pipeline) / "estimates.csv", index_col=["analysis", "term"])
     [run] = [run for run in study.mlflow_runs(pipeline) if run.info.status == "FINISHED"][-1:]
-    assert estimates.index.is_unique
+    assert table.index.is_unique
     for analysis, term in TERMS[pipeline]:
         metric = run.data.metrics[f"{analysis}/{term.replace(':', '.')}"]
-        assert metric == pytest.approx(estimates.loc[(analysis, term), "estimate"])
+        assert metric == pytest.approx(table.loc[(analysis, term), "estimate"])
     assert fingerprint([study.path / run.data.params["data"]]) in run.data.params.values()
     assert list((study.report(pipeline) / "figures").glob("*.pdf"))
 
@@ -76,15 +86,74 @@ def test_viz_previews_figures_and_no_participant(study, log):
     assert not any(PRIVATE in page for page in pages)
 
 
-def test_a_serial_run_and_an_external_cluster_at_once_give_the_same_estimates(study, log, tmp_path):
+@each_pipeline
+def test_the_run_is_kept_and_only_its_shareable_files_are_open_to_others(study, log, pipeline):
+    kept = min((study.path / "data" / "kept" / pipeline).iterdir())
+    assert f"kept in {kept.relative_to(study.path)}" in log
+    shareable = {*read_ledger(study.report(pipeline), "report"), "report.sha256", "run.sha256"}
+    for name in [*read_ledger(study.report(pipeline), "report"), "participants.html"]:
+        assert (kept / name).read_bytes() == (study.report(pipeline) / name).read_bytes()
+    files = [path for path in study.path.glob(f"data/*/{pipeline}/**/*") if path.is_file()]
+    open_to_others = {path.name for path in files if path.stat().st_mode & 0o077}
+    assert open_to_others <= {Path(name).name for name in shareable}
+
+
+@each_pipeline
+def test_every_stored_result_opens_as_the_catalog_says(study, log, pipeline, monkeypatch):
+    monkeypatch.chdir(study.path)
+    catalog = DataCatalog.from_config(SettingsLoader("conf", **CONFIG_LOADER_ARGS)["catalog"])
+    graph = import_module(f"alzmodels.pipelines.{pipeline}").create_pipeline()
+    stored = [catalog[name] for name in graph.all_outputs() if isinstance(catalog[name], Result)]
+    assert sum(result.load() is not None for result in stored) > 5
+
+
+def test_the_cohort_posterior_opens_in_arviz(study, log):
+    posterior = arviz.from_netcdf(study.path / "data/06_models/adni_sde/cohort_fit/posterior.nc").posterior
+    assert posterior.sizes["chain"] == SETTINGS["adni_sde"]["sampler"]["chains"]
+
+
+def assert_the_library_agrees(study, pipeline, output_dir, **changes):
+    door = import_module(f"alzmodels.studies.{pipeline}")
+    settings = getattr(validate({pipeline: SETTINGS[pipeline] | changes}), pipeline)
+    with chdir(study.path):
+        found = door.analyse_study(settings, "work") if pipeline == "meg_dcm" else door.run_study(settings)
+        write_csv(estimates(found), Path("library.csv"))
+    assert (study.path / "library.csv").read_text() == (
+        study.report(pipeline, output_dir) / "estimates.csv"
+    ).read_text()
+
+
+@each_pipeline
+def test_the_library_in_one_process_gives_the_workers_estimates(study, log, pipeline):
+    assert_the_library_agrees(study, pipeline, "data")
+
+
+def test_so_does_the_published_recipe_on_an_external_cluster(study, tmp_path):
+    methods = ",".join(f"{pipeline}.method=paper" for pipeline in TERMS)
+    paper = {"adni_sde": {"data": "inputs/csf.csv", "selection": "all"}}
     with external_cluster(tmp_path) as cluster:
         cluster.add_worker()
-        runs = {"serial": "runtime.workers=0", "external": f"runtime.scheduler={cluster.address}"}
-        started = [study.start("--params", f"output_dir={name},{where}") for name, where in runs.items()]
-        for process in started:
-            printed = process.communicate()[0]
-            assert process.returncode == 0, printed
+        params = f"output_dir=paper,runtime.scheduler={cluster.address},{methods}"
+        with study.start(
+            "--params", params, "--params", "adni_sde.data=inputs/csf.csv,adni_sde.selection=all"
+        ) as run:
+            printed = run.communicate()[0]
+    assert run.returncode == 0, printed
     for pipeline in TERMS:
-        estimates = {(study.report(pipeline, name) / "estimates.csv").read_text() for name in (*runs, "data")}
-        assert len(estimates) == 1, pipeline
-        assert [run.info.status for run in study.mlflow_runs(pipeline)] == ["FINISHED"] * 3
+        assert_the_library_agrees(study, pipeline, "paper", method="paper", **paper.get(pipeline, {}))
+
+
+def test_a_saved_model_gives_the_librarys_estimates_and_displaces_nothing(study, log):
+    models = {"braak_ml": "data/06_models/braak_ml/model"}
+    before = fingerprint(study.path / model for model in models.values())
+    (study.report("braak_ml") / "notes.txt").write_text("mine")
+    params = ",".join(f"{pipeline}.model={model}" for pipeline, model in models.items())
+    code, printed = study.run("--pipelines", ",".join(models), "--params", f"runtime.workers=0,{params}")
+    assert code == 0, printed
+    assert fingerprint(study.path / model for model in models.values()) == before
+    assert (study.report("braak_ml") / "notes.txt").read_text() == "mine"
+    trained, _ = sorted((study.path / "data" / "kept" / "braak_ml").iterdir())
+    assert (trained / "scores.csv").exists()
+    assert fingerprint([trained / "results" / "model"]) == fingerprint([study.path / models["braak_ml"]])
+    for pipeline, model in models.items():
+        assert_the_library_agrees(study, pipeline, "data", model=model)
