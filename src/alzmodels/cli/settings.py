@@ -25,6 +25,12 @@ meg_dcm:
   data: study/manifest.csv
 ```
 
+A value means what you typed: `010` is the code 010 where a setting is text, and ten where it is a number.
+`null` unsets a setting. In the file, put quotes around a value that holds ` #` or `: `, or starts with a
+symbol such as `[` or `*`. `${meg_dcm.seed}` stands for another setting that you have set, and
+`${globals:name}` for an entry of `conf/local/globals.yml`. A file in `conf/` that looks like settings but
+would not be read, such as `params.yml`, stops the run.
+
 `alzmodels settings` prints this page.
 """
 _TABLE_HEAD = "| Setting | Default | Meaning |\n|---|---|---|"
