@@ -201,6 +201,11 @@ def test_text_is_coded_against_its_named_level_and_never_alphabetically():
     assert question.design["DRUG"].tolist() == [0, 1] * 6
 
 
+def test_a_filter_that_names_someone_is_refused_before_the_settings_are_logged():
+    with pytest.raises(ValueError, match="shared report"):
+        GroupOptions(analyses={"a": {"formula": "drug", "rows": "Participant != 'person1'"}})
+
+
 def test_a_named_analysis_takes_a_filter_an_effect_and_models():
     analysis = {
         "formula": "drug * center(weight)",
@@ -249,7 +254,6 @@ def test_a_named_analysis_takes_a_filter_an_effect_and_models():
         ({}, {"analyses": {"a": {"formula": "drug", "rows": "drug = 1"}}}, "must be a condition"),
         ({}, {"analyses": {"a": {"formula": "drug", "rows": "height > 1"}}}, "must be a condition"),
         ({}, {"analyses": {"a": {"formula": "drug", "effect": "weight"}}}, "not a term"),
-        ({}, {"analyses": {"a": {"formula": "drug", "rows": "participant != 'person1'"}}}, "shared report"),
         ({}, {"group_parameters": "blocade"}, "Did you mean 'blockade'"),
     ],
 )

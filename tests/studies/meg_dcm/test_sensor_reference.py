@@ -9,6 +9,8 @@ import pytest
 from alzmodels.errors import InputError
 from alzmodels.evoked.average import average_from_evoked, sensor_names
 from alzmodels.evoked.mismatch import measure_responses, window_amplitude
+from alzmodels.report.meg_dcm.sensor_figures import draw_mismatch
+from alzmodels.report.meg_dcm.sensor_words import window_advice
 from alzmodels.studies.meg_dcm.averages import Record
 from alzmodels.studies.meg_dcm.manifest import read_manifest
 from alzmodels.studies.meg_dcm.sensor_statistics import compare_mismatch
@@ -99,3 +101,23 @@ def test_a_lone_recording_keeps_its_reference_unless_that_is_the_electrode(ketam
     assert on_fz == pytest.approx(at_fz(first, first.data - first.data.mean(axis=1, keepdims=True)), abs=1e-5)
     with pytest.raises(InputError, match=r"mismatch\.reference"):
         compare(manifest, [first], reference="Fz")
+
+
+def test_the_report_shows_a_frontal_mismatch_with_the_nose_up(ketamine):
+    results, settings = compare(*ketamine), MegDcmSettings(data="manifest.csv")
+    (study,) = results.averages
+
+    pictures = draw_mismatch(results, settings)
+
+    right, forward = study.layout[np.argmin(study.scalp[0] - study.scalp[-1])]
+    assert abs(right) < 0.1 < forward
+    assert [picture.name for picture in pictures] == ["responses", "mismatch"]
+    assert "mismatch is negative" in pictures[1].caption
+    assert not window_advice(results, settings)
+    assert "peaks at 150 ms" in window_advice(results, MegDcmSettings(mismatch={"window_ms": "60+90"}))[0]
+
+
+def test_four_people_s_responses_are_not_drawn_for_sharing(ketamine):
+    manifest, averages = ketamine
+
+    assert not draw_mismatch(compare(manifest, averages[:8]), MegDcmSettings())

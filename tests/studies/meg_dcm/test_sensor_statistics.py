@@ -290,4 +290,4 @@ def test_an_arm_of_four_is_tested_but_not_shared(cohort):
     assert tests["diagnosis"].comparison.n == 16
     shared = shareable_sensors(results)
     assert [test.name for test in shared.tests] == ["severity", "progression"]
-    assert "fewer than 5" in shared.skipped["diagnosis"]
+    assert shared.withheld == ("'Diagnosis'",)

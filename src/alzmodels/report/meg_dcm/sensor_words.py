@@ -65,7 +65,7 @@ def window_advice(results: SensorResults, settings: MegDcmSettings) -> list[str]
             mismatch_of(study.waveforms[0], study.waveforms[-1:], study.kind), study.times_ms
         )
         usual, inside = (mismatch.loc[start:end] for start, end in (_USUAL_MS, settings.mismatch.window_ms))
-        if usual.notna().any() and -usual.min() > max(usual.max(), 2 * abs(inside.mean())):
+        if usual.notna().any() and -usual.min() > max(mismatch.abs().max() / 2, 2 * abs(inside.mean())):
             advice.append(
                 f"The mean mismatch{f' of {study.study}' * bool(study.study)} peaks at "
                 f"{usual.idxmin():.0f} ms, and the window of {window_words(settings)} holds under half "

@@ -72,7 +72,14 @@ def sensor_sections(
             blocks.append(
                 "Effects were planted on the neural parameters, so the amplitudes have no planted value."
             )
-    blocks += [f"No result at the sensors for '{name}'. {reason}" for name, reason in results.skipped.items()]
+    blocks += [
+        f"The {name} analysis has no result here. {reason}" for name, reason in results.skipped.items()
+    ]
+    if results.withheld:
+        blocks.append(
+            f"What would describe a group of fewer than {SMALLEST_GROUP} people is withheld from this "
+            f"report, and is in participants.html: {listed(results.withheld)}."
+        )
     return [Section("Mismatch response at the sensors", blocks)] if blocks else []
 
 

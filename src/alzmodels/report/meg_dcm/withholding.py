@@ -29,14 +29,14 @@ def shareable_groups(results: GroupResults) -> GroupResults:
 
 def shareable_sensors(results: SensorResults) -> SensorResults:
     """Return the results without the tests, arms and studies that describe too few people."""
-    tests, skipped = [], dict(results.skipped)
+    tests, withheld = [], list(results.withheld)
     for test in results.tests:
         effects = tuple(effect for effect in test.effects if effect.shareable)
         if not effects or effects[0].condition != DEVIANT:
-            skipped[test.name] = WITHHELD
+            withheld.append(f"'{test.design.title}'")
             continue
         if len(effects) < len(test.effects):
-            skipped[f"{test.name} (in part)"] = WITHHELD
+            withheld.append(f"part of '{test.design.title}'")
         arms = [
             arm for one in effects if one.condition == DEVIANT for arm in test.design.pairs.get(one.name, ())
         ]
@@ -44,8 +44,8 @@ def shareable_sensors(results: SensorResults) -> SensorResults:
         tests.append(replace(test, effects=effects, points=test.points[kept], waveforms=test.waveforms[kept]))
     averages = [study for study in results.averages if study.people >= SMALLEST_GROUP]
     if len(averages) < len(results.averages):
-        skipped["mean responses" + " (in part)" * bool(averages)] = WITHHELD
-    return replace(results, tests=tests, skipped=skipped, averages=averages)
+        withheld.append("the mean responses" + " of some studies" * bool(averages))
+    return replace(results, tests=tests, withheld=tuple(withheld), averages=averages)
 
 
 def withholding_notes(design: Design) -> list[str]:

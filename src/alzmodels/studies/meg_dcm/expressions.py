@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,7 @@ _FUNCTIONS = ("C", "I", "Q", *_NUMERIC_FUNCTIONS)
 _WORDS = {"&": " and ", "|": " or ", "~": " not "}
 _QUOTED_OR_SYMBOL = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|[&|~]""")
 
-Value = pd.Series | str
+Value: TypeAlias = pd.Series | str
 
 
 @dataclass(frozen=True)

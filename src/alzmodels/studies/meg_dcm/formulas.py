@@ -119,16 +119,9 @@ def filter_rows(text: str, manifest: pd.DataFrame) -> pd.Series:
     """Return which rows satisfy a condition such as ``patient == 1 and years == 0``."""
     usage = "rows must be a condition on the manifest's columns, such as \"patient == 1 and site == 'york'\"."
     try:
-        expression = Expression.parse(text)
-        names_people = {"participant", "file"}.intersection(expression.columns)
-        chosen = None if names_people else expression.evaluate(manifest)
+        chosen = Expression.parse(text).evaluate(manifest)
     except InputError as error:
         raise InputError(f"{usage} {error}") from None
-    if chosen is None:
-        raise InputError(
-            "rows is shown in the shared report, so it may not name participants or files. "
-            "Add a column to the manifest, and write a condition such as 'include == 1'."
-        )
     if not pd.api.types.is_bool_dtype(chosen):
         raise InputError(usage)
     return chosen

@@ -1,8 +1,9 @@
 """Settings of the group analyses and of the trial planner."""
 
+import re
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from alzmodels.options import Options
 
@@ -30,6 +31,17 @@ class Analysis(Options):
     """Named models to compare, each listing where the effect acts. Unset: each kind alone, and all."""
     search: bool = False
     """Average by automatic search, not over the models. `paper` searches unless `models` is set."""
+
+    @field_validator("rows")
+    @classmethod
+    def _names_nobody(cls, rows: str | None) -> str | None:
+        """Refuse here, before the settings are logged."""
+        if rows and re.search(r"\bparticipant(_id)?\b|\bfile\b", rows, re.IGNORECASE):
+            raise ValueError(
+                "rows is shown in the shared report, so it may not name participants or files. "
+                "Add a column to the manifest, and write a condition such as 'include == 1'"
+            )
+        return rows
 
     @model_validator(mode="before")
     @classmethod

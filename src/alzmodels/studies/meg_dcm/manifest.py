@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pydantic import ValidationError
@@ -225,7 +226,9 @@ def _files(table: Table, cell: str, column: str, row: int) -> tuple[Path, ...]:
 
 def _entry(table: Table, row: int, cells: pd.Series, runs: tuple[Path, ...]) -> Entry:
     filled = cells.dropna()
-    head = {name: _files(table, filled[name], name, row)[0] for name in _HEAD_COLUMNS if name in filled}
+    head: dict[str, Any] = {
+        name: _files(table, filled[name], name, row)[0] for name in _HEAD_COLUMNS if name in filled
+    }
     if "forward" in head:  # it has the other two in it
         head = {"forward": head["forward"]}
     elif len(head) == 1:

@@ -38,12 +38,15 @@ class SensorResults:
         ``outlier`` mark; or else a ``note`` on why it has none.
     averages
         One for each study, without its outliers.
+    withheld
+        In a copy made for sharing, what was taken out.
     """
 
     recordings: pd.DataFrame
     tests: list[SensorTest]
     skipped: dict[str, str]
     averages: list[GrandAverage] = field(default_factory=list)
+    withheld: tuple[str, ...] = ()
 
 
 def compare_mismatch(

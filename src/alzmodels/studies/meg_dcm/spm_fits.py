@@ -73,7 +73,9 @@ def read_saved_fits(manifest: Manifest) -> SavedFits | None:
     cells = manifest.recordings.reindex(columns=["gcm_row", "gcm_column", "gcm_variable"])
     return read_spm_fits(
         files,
-        *(cells[name].tolist() for name in cells),
+        cells["gcm_row"].tolist(),
+        cells["gcm_column"].tolist(),
+        cells["gcm_variable"].tolist(),
         blame=lambda position, problem: manifest.error(manifest.entries[position], problem),
     )
 

@@ -132,7 +132,7 @@ def _sources(dcm: Mapping[str, Any]) -> tuple[str, ...]:
     """Return the sources' names, which a model of fMRI keeps with its data."""
     data = dcm.get("Y") if "Sname" not in dcm else None
     names = data.get("name") if isinstance(data, Mapping) else dcm.get("Sname")
-    return tuple(name.strip() for name in np.ravel(names) if isinstance(name, str))
+    return tuple(name.strip() for name in np.array(names, object).flat if isinstance(name, str))
 
 
 def _label(entry: _Entry, sources: Sequence[str]) -> str:
