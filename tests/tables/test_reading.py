@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alzmodels.errors import InputError
-from alzmodels.tables import TableOptions, read_table, reading, write_csv
+from alzmodels.tables import TableOptions, files, read_table, write_csv
 
 CLEAN = "RID,site,age,date\n007,Zürich,71.25,2011-03-24\n012,Köln,80.5,2011-11-02\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -83,7 +83,7 @@ def test_the_sheet_with_the_columns_is_read_and_two_such_are_refused(tmp_path):
         (CLEAN[:-14], "a.csv", "row 3: 3 cells under 4"),
         (CLEAN.replace("71.25", "71,25"), "a.csv", "row 2: 5 cells under 4"),
         (CLEAN.replace("2011-03-24", '"2011-03-24'), "a.csv", "row 2: a quote is opened"),
-        (CLEAN + "Total,,151.75,\n", "a.csv", "row 4: a 'total' row"),
+        (CLEAN + "Total,,151.75,\n", "a.csv", "row 4: this row is a summary"),
         (gzip.compress(CLEAN.encode())[:-9], "a.csv.gz", "truncated"),
         (b"PK\x03\x04 cut short", "a.xlsx", "truncated"),
     ],
@@ -94,7 +94,7 @@ def test_a_damaged_file_is_refused(tmp_path, content, name, message):
 
 
 def test_the_size_limit_counts_unzipped_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_MEGABYTES", 1)
+    monkeypatch.setattr(files, "MAX_MEGABYTES", 1)
     with pytest.raises(InputError, match="more than 1 MB"):
         read(tmp_path, gzip.compress(CLEAN.encode() * 20_000), "a.csv.gz")
 

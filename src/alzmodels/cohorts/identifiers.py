@@ -68,12 +68,16 @@ def guess_identifier(table: Table) -> str | None:
     """Look past the usual names, because an unnoticed repeat of a person would count as another person."""
     if labelled := table.find(*layouts.SESSION_LABELS):
         return labelled
-    cells = {column: table.text(column) for column in table.columns if not _NOT_A_PERSON.search(column)}
+    columns = [column for column in table.columns if not _NOT_A_PERSON.search(column)]
+    cells = {
+        column: table.text(column)
+        for column in columns
+        if names_an_identifier(column) or not table.looks_numeric(column, rows=50)
+    }
     counts = {
         column: text.nunique()
         for column, text in cells.items()
-        if names_an_identifier(column)
-        or (text.str.contains("[A-Za-z]").all() and not table.looks_numeric(column))
+        if names_an_identifier(column) or text.str.contains("[A-Za-z]").all()
     }
     named = [column for column, count in counts.items() if _PERSON_WORD.match(name_key(column)) and count > 2]
     varied = [column for column, count in counts.items() if count >= max(len(table) / 8, 15)]

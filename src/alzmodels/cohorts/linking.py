@@ -51,9 +51,9 @@ class Tables:
             if records.id_column is None:
                 raise records.table.error(f"no column names the person. Name it with `{setting}.id`.")
             if not records.key.dropna().isin(self.main.key).any():
+                there = f"{main.describe(str(self.main.id_column))} of {main.path}"
                 problem = (
-                    f"no identifier matches one in column '{self.main.id_column}' of {main.path}. Check both "
-                    f"columns, or name them with `{setting}.id`."
+                    f"no identifier matches one in {there}. Check both, or name them with `{setting}.id`."
                 )
                 raise records.table.error(problem, records.id_column)
 
@@ -65,8 +65,11 @@ class Tables:
         if source := self.find(*aliases):
             return source
         paths = " or ".join(str(records.table.path) for records in self.all)
-        known = [column for records in self.all for column in records.table.columns]
-        raise InputError(f"{paths}: no column is named '{aliases[0]}'. {suggest(aliases[0], known)} {fix}")
+        known = [
+            column for records in self.all if records.table.is_header for column in records.table.columns
+        ]
+        hint = suggest(aliases[0], known) or self.main.table.suggest(aliases[0])
+        raise InputError(f"{paths}: no column is named '{aliases[0]}'. {hint} {fix}")
 
     def first_of_person(self, read: Callable[[Records], pd.Series]) -> pd.Series:
         """Return, for the main table's rows, the first value that ``read`` finds for the person anywhere."""

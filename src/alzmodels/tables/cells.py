@@ -1,12 +1,14 @@
 """Numbers and dates from text. A spelling with two readings is settled by evidence, or refused."""
 
-import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+_MINUS = "\N{MINUS SIGN}"
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 
 
@@ -18,63 +20,57 @@ class CellError(Exception):
         self.row, self.problem = row, problem
 
 
-def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{_GROUPING}]\d{{3}})+)"
-    return re.compile(
-        rf"[-+\N{{MINUS SIGN}}]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?", re.ASCII
-    )
-
-
-def _to_plain(decimal: str, thousands: str) -> dict[int, int | None]:
-    return str.maketrans(decimal + "\N{MINUS SIGN}", ".-", thousands + _GROUPING)
+def _number_pattern(decimal: str, thousands: str) -> str:
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{thousands}{_GROUPING}][0-9]{{3}})+)"
+    return rf"^[-+{_MINUS}]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+)?$"
 
 
 _NUMBER = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
-_TO_PLAIN = {"point": _to_plain(".", ","), "comma": _to_plain(",", ".")}
 
 
-def _readings(cell: str) -> set[str]:
-    return {mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)}
+def _readings(cells: pd.Series) -> pd.DataFrame:
+    """Return, for each decimal mark, which cells are numbers with it."""
+    return pd.DataFrame({mark: cells.str.match(pattern) for mark, pattern in _NUMBER.items()})
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
+def decimal_marks(cells: pa.Array) -> set[str]:
     """Return the decimal marks that some cell proves: 0,125 and 12,5 do, and 1,250 does not."""
-    return {mark for cell in cells if len(marks := _readings(cell)) == 1 for mark in marks}
+    readings = _readings(pd.Series(cells.unique(), dtype="str"))
+    return {mark for mark in _NUMBER if (readings[mark] & ~readings.all(axis=1)).any()}
 
 
 def parse_numbers(cells: pd.Series, decimal: str | None, marks_in_table: Callable[[], set[str]]) -> pd.Series:
     """Convert a column of text, NaN where missing, to floats."""
-    present = cells.dropna()
-    by_row = dict(zip(present.index.tolist(), present.tolist(), strict=True))
-    mark = decimal or _infer_decimal_mark(by_row, marks_in_table)
-    values = []
-    for row, cell in by_row.items():
-        if not _NUMBER[mark].fullmatch(cell) or math.isinf(value := float(cell.translate(_TO_PLAIN[mark]))):
-            expected = f"a number with a decimal {mark}, like the others" if _readings(cell) else "a number"
-            raise CellError(row, f"expected {expected}. Correct the cell, or empty it if it is missing.")
-        values.append(value)
-    return pd.Series(values, index=present.index, name=cells.name, dtype=float).reindex(cells.index)
+    readings = _readings(cells)
+    mark = decimal or _infer_decimal_mark(cells, readings, marks_in_table)
+    grouping = f"[{',' if mark == 'point' else '.'}{_GROUPING}]"
+    plain = cells.where(readings[mark]).str.replace(grouping, "", regex=True)
+    plain = plain.str.replace(",", ".").str.replace(_MINUS, "-")
+    values = pd.Series(pa.array(plain).cast(pa.float64()), cells.index, float, cells.name)
+    if (wrong := cells.notna() & ~np.isfinite(values)).any():
+        row = wrong.idxmax()
+        other_mark = readings.loc[row].any() and not readings.loc[row, mark]
+        expected = f"a number with a decimal {mark}, like the others" if other_mark else "a number"
+        raise CellError(row, f"expected {expected}. Correct the cell, or empty it if it is missing.")
+    return values
 
 
-def _infer_decimal_mark(by_row: dict[int, str], marks_in_table: Callable[[], set[str]]) -> str:
-    doubtful = {}
-    for row, cell in by_row.items():
-        if "," in cell or "." in cell:
-            marks = _readings(cell)
-            if len(marks) == 1:
-                return marks.pop()
-            if marks:
-                doubtful[row] = cell
-    if not doubtful:
+def _infer_decimal_mark(
+    cells: pd.Series, readings: pd.DataFrame, marks_in_table: Callable[[], set[str]]
+) -> str:
+    if (proves := readings["point"] != readings["comma"]).any():
+        return "point" if readings["point"][proves.idxmax()] else "comma"
+    doubtful = cells[readings["point"] & cells.str.contains("[.,]")]
+    if doubtful.empty:
         return "point"
     elsewhere = marks_in_table()
-    if any("," in cell for cell in doubtful.values()):
+    if doubtful.str.contains(",").any():
         if len(elsewhere) == 1:
             return min(elsewhere)
     elif elsewhere != {"comma"}:
         return "point"
     raise CellError(
-        min(doubtful),
+        doubtful.index[0],
         "a number written like 1,234 or 1.234 may be near one or above a thousand. "
         "Name the decimal mark: set `tables.decimal` to point or comma.",
     )

@@ -1,31 +1,25 @@
 """From a file to a `Table`: find the header, and refuse rows that do not fit it."""
 
-import csv
-import gzip
-import io
-import zlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook
+import numpy as np
+import pyarrow as pa
 
 from alzmodels.errors import InputError, suggest
 from alzmodels.options import TableOptions
-from alzmodels.tables.table import Table, clean, name_key
-
-MAX_MEGABYTES = 500
-MAX_ROWS = 1_000_000
+from alzmodels.privacy import SMALLEST_GROUP
+from alzmodels.tables import files
+from alzmodels.tables.summaries import refuse_summaries
+from alzmodels.tables.table import NUMBER_LIKE, Table, clean, name_key
 
 _HEADER_SEARCH_ROWS = 100
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_SUMMARY_LABELS = {"total", "totals", "grandtotal", "sum", "mean", "average"}
-
-Rows = list[list[str]]
+_BATCH_CELLS = 200_000
 
 
 class _Header(NamedTuple):
@@ -37,7 +31,7 @@ class _Header(NamedTuple):
 
 
 def read_table(path: Path | str, header_names: Iterable[str], options: TableOptions | None = None) -> Table:
-    """Read a delimited text file or a workbook, gzipped or not, with every cell as text.
+    """Read a delimited text file, a workbook or a Parquet file, gzipped or not, with every cell as text.
 
     Parameters
     ----------
@@ -47,139 +41,122 @@ def read_table(path: Path | str, header_names: Iterable[str], options: TableOpti
     """
     path, options = Path(path), options or TableOptions()
     known = {name_key(name) for name in header_names}
-    content = _read_bytes(path)
-    if Path(path.name.lower().removesuffix(".gz")).suffix in _WORKBOOK_SUFFIXES:
-        rows = _workbook_rows(path, content, known, options.sheet)
+    content, suffix = files.read_bytes(path), files.table_suffix(path)
+    if suffix in files.PARQUET_SUFFIXES:
+        table = _parquet_table(path, content, known, options)
+    elif suffix in files.WORKBOOK_SUFFIXES:
+        table = _tabulate(path, iter(_workbook_rows(path, content, known, options.sheet)), known, options)
     else:
-        rows = _text_rows(path, content, known)
-    if len(rows) > MAX_ROWS:
-        raise InputError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
-    header = _find_header(rows, known)
-    if header is None:
-        raise InputError(
-            f"{path} has no row of column names in its first {_HEADER_SEARCH_ROWS} rows. "
-            "Check that the file is not empty, and add a header."
-        )
-    return _tabulate(path, rows, -header.height, options)
+        table = _tabulate(path, _text_rows(path, files.as_utf8(path, content), known), known, options)
+    if not len(table):
+        raise InputError(f"{path} has column names but no rows below them. Export it again.")
+    refuse_summaries(table)
+    return table
 
 
-def _read_bytes(path: Path) -> bytes:
-    limit = MAX_MEGABYTES * 10**6
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = file.read(limit + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is truncated or is not a gzip file. Copy or export it again.") from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
-    if len(content) > limit:
-        raise InputError(f"{path} holds more than {MAX_MEGABYTES} MB, the limit. Export fewer columns.")
-    return content
+def _parquet_table(path: Path, content: bytes, known: set[str], options: TableOptions) -> Table:
+    names, columns = files.parquet_columns(path, content)
+    rows = range(2, 2 + max(map(len, columns), default=0))
+    options = options.model_copy(update={"decimal": "point"})
+    return Table(path, names, rows, columns.__getitem__, options, len(known & {*map(name_key, names)}) > 1)
 
 
-def _text_rows(path: Path, content: bytes, known: set[str]) -> Rows:
-    # Tables of codes and numbers look like noise to the library, so no reading is refused as such.
-    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
-    # Bytes are valid UTF-8 by design, never by chance, whichever reading looks more like prose.
-    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    if decoded is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    lines = io.StringIO(str(decoded), newline="").readlines()
+def _text_rows(path: Path, text: bytes, known: set[str]) -> Iterator[list[str]]:
+    top = [line[:100_000] for line in islice(files.lines_of(text), _HEADER_SEARCH_ROWS)]
 
     def header_with(separator: str) -> tuple[int, ...]:
         # Line by line, so that a stray quote in a title cannot swallow the header.
-        top = (next(_parse([line[:100_000]], separator), []) for line in lines)
-        header = _find_header(top, known)
+        header = _find_header((next(files.split_lines([line], separator), []) for line in top), known)
         if header is None or (separator == " " and header.known_names < 2):
-            return ()
+            return (0, 0)
         # Spaces split titles and names too, so they count only where no other separator finds a name.
         return (separator != " " and header.known_names > 0, header.known_names, header.width)
 
     separator = max(_SEPARATORS, key=header_with)
-    rows: Rows = []
-    try:
-        rows.extend(islice(_parse(lines, separator), MAX_ROWS + 1))
-    except csv.Error as error:
-        raise InputError(f"{path}, row {len(rows) + 1}: {error}. Look for an unclosed quote.") from error
-    # An unclosed quote makes one cell of the rest of the file, which would lose those rows.
-    if rows and rows[-1] and rows[-1][-1].endswith(lines[-1]) and len(rows[-1][-1]) > len(lines[-1]):
-        raise InputError(f"{path}, row {len(rows)}: a quote is opened and never closed. Close or remove it.")
-    return rows
+    return files.text_rows(path, text, separator, header_with(separator)[-1])
 
 
-def _parse(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _workbook_rows(path: Path, content: bytes, known: set[str], chosen: str | None) -> Rows:
-    try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names = workbook.sheet_names
-        # One setting serves all of an analysis's files, so a workbook of one sheet ignores it.
-        if chosen is not None and len(names) > 1:
-            if chosen not in names:
-                raise InputError(f"{path} has no sheet '{chosen}'. {suggest(chosen, names)}")
-            names = [chosen]
-        sheets = {
-            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in names
-        }
-    except CalamineError as error:
-        raise InputError(f"{path} is truncated or is not a workbook ({error}). Save it again.") from error
-    grids = {name: [[_cell_text(cell) for cell in row] for row in rows] for name, rows in sheets.items()}
-    scores = {name: head.known_names for name, rows in grids.items() if (head := _find_header(rows, known))}
+def _workbook_rows(path: Path, content: bytes, known: set[str], chosen: str | None) -> files.Rows:
+    sheets = files.workbook_sheets(path, content, chosen)
+    few = len(sheets) < SMALLEST_GROUP  # many sheets may be one for each person, and bear their names
+    # One setting serves all of an analysis's files, so a workbook of one sheet ignores it.
+    if chosen is not None and len(sheets) > 1:
+        raise InputError(f"{path} has no sheet '{chosen}'. {suggest(chosen, sheets) if few else ''}".strip())
+    scores = {name: head.known_names for name, rows in sheets.items() if (head := _find_header(rows, known))}
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
-        raise InputError(
-            f"{path}: the sheets {', '.join(best)} could each be the table. Name one with `tables.sheet`."
-        )
-    return grids[best[0]] if best else []
-
-
-def _cell_text(cell: object) -> str:
-    # A workbook stores every number as a float; the identifier 12 must not become "12.0".
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+        which = f"the sheets {', '.join(best)}" if few else f"{len(best)} sheets"
+        raise InputError(f"{path}: {which} could each be the table. Name one with `tables.sheet`.")
+    return sheets[best[0]] if best else []
 
 
 def _find_header(rows: Iterable[list[str]], known: set[str]) -> _Header | None:
     candidates = []
     for position, row in enumerate(islice(rows, _HEADER_SEARCH_ROWS)):
-        names = [key for cell in row if (key := name_key(cell))]
+        numbers = sum(1 for cell in row if re.fullmatch(NUMBER_LIKE, cell.strip()))
+        names = [
+            key for cell in row if not re.fullmatch(NUMBER_LIKE, cell.strip()) and (key := name_key(cell))
+        ]
         matches = len(known.intersection(names))
         # A row of words stands in when no name is known, so that errors can suggest a column.
-        if matches or (names and not any(name.lstrip("-").replace(".", "").isdigit() for name in names)):
-            candidates.append(_Header(matches, len(names), -position))
+        if matches or (names and not numbers):
+            candidates.append(_Header(matches, len(names) + numbers, -position))
     return max(candidates, default=None)
 
 
-def _tabulate(path: Path, rows: Rows, header_position: int, options: TableOptions) -> Table:
-    names = [clean(cell) for cell in rows[header_position]]
+def _tabulate(path: Path, rows: Iterator[list[str]], known: set[str], options: TableOptions) -> Table:
+    top = list(islice(rows, _HEADER_SEARCH_ROWS))
+    header = _find_header(top, known)
+    if header is None:
+        raise InputError(
+            f"{path} has no row of column names in its first {_HEADER_SEARCH_ROWS} rows. "
+            "Check that the file is not empty, and add a header."
+        )
+    if header.known_names < 2 and len(known & {name_key(row[0]) for row in top if row}) > 1:
+        raise InputError(
+            f"{path} has its names down the first column. Transpose it, so that they head columns."
+        )
+    position = -header.height
+    names = [clean(cell) for cell in top[position]]
     while not names[-1]:
         names.pop()
-    body = {
-        number: row
-        for number, row in enumerate(rows[header_position + 1 :], start=header_position + 2)
-        if any(cell.strip() for cell in row)
-    }
-    if not body:
-        raise InputError(f"{path} has column names but no rows below them. Export it again.")
-    usual_width = Counter(map(len, body.values())).most_common(1)[0][0]
-    for number, row in body.items():
-        # A longer row is harmless only as padding: an unquoted comma also lengthens a row.
-        spills = any(cell.strip() for cell in row[len(names) :])
-        if len(row) < len(names) or spills or len(row) > max(usual_width, len(rows[header_position])):
-            raise InputError(
-                f"{path}, row {number}: {len(row)} cells under {len(names)} column names. Check whether "
-                "the file is truncated, a cell holds an unquoted separator, or the row is a note to delete."
-            )
-    last, last_row = next(reversed(body.items()))
-    words = [key for cell in last_row if (key := name_key(cell)).isalpha()]
-    if len(words) == 1 and words[0] in _SUMMARY_LABELS and _is_only_mention(words[0], body):
-        raise InputError(f"{path}, row {last}: a '{words[0]}' row is a summary, not a record. Delete it.")
-    return Table(path, names, body, options)
+    below = enumerate(chain(top[position + 1 :], rows), start=position + 2)
+    numbers, cells = _fit_rows(path, below, top[position], len(names))
+    # pandas and R write the names of rows under an empty heading.
+    if not names[0] and numbers and re.search(r"[^\d\s]", cells[0].as_py()):
+        names[0] = "row_name"
+    starts = np.arange(len(numbers)) * len(names)
+    return Table(path, names, numbers, lambda at: cells.take(starts + at), options, header.known_names > 1)
 
 
-def _is_only_mention(word: str, body: dict[int, list[str]]) -> bool:
-    *earlier, last_row = body.values()
-    position = [name_key(cell) for cell in last_row].index(word)
-    return all(row[position] != last_row[position] for row in earlier)
+def _fit_rows(
+    path: Path, rows: Iterable[tuple[int, list[str]]], header: list[str], width: int
+) -> tuple[list[int], pa.Array]:
+    """Return the rows' numbers, and their cells end to end."""
+
+    def misfit(number: int, cells: int) -> InputError:
+        return InputError(
+            f"{path}, row {number}: {cells} cells under {width} column names. Check whether the file is "
+            "truncated, a cell holds an unquoted separator, or the row is a note to delete."
+        )
+
+    lengths: dict[int, int] = {}
+    batches, batch = [], []
+    for number, row in rows:
+        # Files that were joined end to end repeat their header.
+        if row == header or not any(cell.strip() for cell in row):
+            continue
+        if len(row) < width or any(cell.strip() for cell in row[width:]):
+            raise misfit(number, len(row))
+        lengths[number] = len(row)
+        batch += row[:width]
+        if len(batch) > _BATCH_CELLS:
+            files.check_size(path, len(lengths), len(lengths) * width)
+            batches.append(pa.array(batch, pa.large_string()))
+            batch = []
+    # A longer row is harmless only as padding: an unquoted comma also lengthens a row.
+    widest = max([len(header), *(length for length, _ in Counter(lengths.values()).most_common(1))])
+    for number, length in lengths.items():
+        if length > widest:
+            raise misfit(number, length)
+    return list(lengths), pa.concat_arrays([*batches, pa.array(batch, pa.large_string())])

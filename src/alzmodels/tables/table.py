@@ -3,23 +3,28 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as arrow
 
 from alzmodels.errors import InputError, suggest
 from alzmodels.options import TableOptions
 from alzmodels.tables.cells import CellError, decimal_marks, parse_dates, parse_numbers
 
-_MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
+_MISSING = pa.array(["", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"])
+_SAMPLE_CELLS = 200_000
 _INVISIBLE = "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 _DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}", "----")
 # Letters and digits, any plus, a minus that ends a word or starts a number, and a number's own point.
 _MEANING = re.compile(r"[^\W_]+|\+|(?<=[^\W_])-(?![^\W_])|-(?=\W*$)|^-(?=\d)|(?<=^\d)\.(?=\d)")
-_NUMBER_LIKE = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
+NUMBER_LIKE = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
 _BOUNDS = {"<": -1, "\N{LESS-THAN OR EQUAL TO}": -1, ">": 1, "\N{GREATER-THAN OR EQUAL TO}": 1}
 
 
@@ -37,6 +42,14 @@ def name_key(name: str) -> str:
 class Table:
     """The rows below a header. Every Series that it returns is indexed by the file's row numbers.
 
+    Parameters
+    ----------
+    cells
+        Returns the cells of the column at a position.
+    is_header
+        Whether ``names`` are surely names. In a table that has no header, or lies on its side, they are
+        participants' cells, so messages quote only those that were asked for.
+
     Attributes
     ----------
     columns
@@ -48,11 +61,18 @@ class Table:
     """
 
     def __init__(
-        self, path: Path, names: Sequence[str], body: Mapping[int, Sequence[str]], options: TableOptions
+        self,
+        path: Path,
+        names: Sequence[str],
+        rows: Iterable[int],
+        cells: Callable[[int], pa.Array],
+        options: TableOptions,
+        is_header: bool,
     ) -> None:
-        self.path, self.options = path, options
-        self.rows = pd.Index(list(body), name="row")
-        self._body = list(body.values())
+        self.path, self.options, self.is_header = path, options, is_header
+        self.rows = pd.Index(list(rows), dtype=int, name="row")
+        self._raw_cells = cells
+        self._asked_for: set[str] = set()
         self._positions: dict[str, int] = {}
         self._by_key: dict[str, list[str]] = {}
         seen: Counter[str] = Counter()
@@ -65,6 +85,11 @@ class Table:
         self.columns = list(self._positions)
         self.header = {label: names[position] for label, position in self._positions.items()}
 
+    def rebuilt(self, columns: Iterable[tuple[str, pd.Series]], rows: Iterable[int]) -> "Table":
+        """Return a table from the same file with other columns of text, each in the order of ``rows``."""
+        names, cells = zip(*columns, strict=True)
+        return Table(self.path, names, rows, lambda at: as_cells(cells[at]), self.options, self.is_header)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -73,6 +98,7 @@ class Table:
         for alias in aliases:
             if labels := self._by_key.get(name_key(alias)):
                 first, *others = [label for label in labels if self.header[label] == alias] or labels
+                self._asked_for.update(labels)
                 if any(self._cells(other) != self._cells(first) for other in others):
                     raise self.error(f"'{others[0]}' has the same name and other values. Rename one.", first)
                 return first
@@ -83,20 +109,39 @@ class Table:
         if column := self.find(*aliases):
             return column
         wanted = " or ".join(f"'{alias}'" for alias in aliases)
-        raise self.error(f"no column is named {wanted}. {suggest(aliases[0], self.columns)} {fix}".strip())
+        raise self.error(f"no column is named {wanted}. {self.suggest(aliases[0])} {fix}".strip())
+
+    def suggest(self, name: str) -> str:
+        """Return a sentence that offers columns in place of ``name``, quoting nothing that may be a cell."""
+        if self.is_header:
+            return suggest(name, self.columns)
+        words = {name_key(column): column for column in self.columns if not re.search(r"\d", column)}
+        if nearest := get_close_matches(name_key(name), words, n=1, cutoff=0.85):
+            return f"Did you mean '{words[nearest[0]]}'?"
+        return "Check that the table has a row of column names, with a record in each row below it."
 
     def text(self, column: str) -> pd.Series:
         """Return a column as stripped text, leading zeros kept; NaN where it is empty or says NA."""
-        cells = [None if cell.casefold() in _MISSING else cell for cell in self._cells(column)]
-        return pd.Series(cells, index=self.rows, name=column, dtype="str")
+        return pd.Series(self._cells(column), index=self.rows, name=column, dtype="str")
 
     def numbers(self, column: str) -> pd.Series:
         """Return a column as floats, NaN where missing. Any other text is an error."""
+        if self.options.decimal == "point" or (self.options.decimal is None and not self._has_decimal_commas):
+            with suppress(pa.ArrowInvalid):  # most columns are plain numbers, which Arrow converts at once
+                cells = self._cells(column).cast(pa.float64())
+                values = cells.to_numpy(zero_copy_only=False, writable=True)
+                if np.isfinite(values).sum() + cells.null_count == len(values):
+                    return pd.Series(values, index=self.rows, name=column)
         return self._numbers(self.text(column))
 
-    def looks_numeric(self, column: str) -> bool:
-        """Say whether most of a column's filled cells are numbers."""
-        return self.text(column).dropna().str.fullmatch(_NUMBER_LIKE).mean() > 0.5
+    def looks_numeric(self, column: str, rows: int | None = None) -> bool:
+        """Say whether most of a column's filled cells are numbers, or most of those in its first ``rows``."""
+        numeric = arrow.match_substring_regex(self._cells(column, rows), f"^{NUMBER_LIKE}$")
+        return (arrow.mean(numeric).as_py() or 0) > 0.5
+
+    def filled(self, column: str) -> np.ndarray:
+        """Return which of a column's cells are not missing."""
+        return self._cells(column).is_valid().to_numpy(zero_copy_only=False)
 
     def bounded_numbers(self, column: str) -> tuple[pd.Series, pd.Series]:
         """Return a column that may say ``>1700`` or ``<200``: the numbers, and +1, -1 or 0 for each."""
@@ -115,12 +160,22 @@ class Table:
 
     def error(self, problem: str, column: str | None = None, row: int | None = None) -> InputError:
         """Return an error that says where in the file ``problem`` is."""
-        place = [str(self.path), column and f"column '{column}'", row and f"row {row}"]
+        place = [str(self.path), column and self.describe(column), row and f"row {row}"]
         return InputError(f"{', '.join(part for part in place if isinstance(part, str))}: {problem}")
 
-    def _cells(self, column: str) -> list[str]:
-        position = self._positions[column]
-        return [clean(row[position]) for row in self._body]
+    def describe(self, column: str) -> str:
+        """Name a column for a message: by its position, where its name may be a participant's cell."""
+        if self.is_header or column in self._asked_for or column not in self._positions:
+            return f"column '{column}'"
+        return f"column {self._positions[column] + 1}"
+
+    def _cells(self, column: str, rows: int | None = None) -> pa.Array:
+        """Return a column's `clean` cells, null where missing."""
+        cells = self._raw_cells(self._positions[column])[:rows]
+        if arrow.all(arrow.string_is_ascii(cells)).as_py() is False:
+            cells = as_cells([clean(cell or "") for cell in cells.to_pylist()])
+        cells = arrow.ascii_trim(cells, " \t\r\n\v\f\0")
+        return arrow.if_else(arrow.is_in(arrow.ascii_lower(cells), _MISSING), None, cells)
 
     def _numbers(self, cells: pd.Series) -> pd.Series:
         try:
@@ -130,4 +185,14 @@ class Table:
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        return decimal_marks(map(clean, islice(chain.from_iterable(self._body), 200_000)))
+        rows = max(1, _SAMPLE_CELLS // len(self.columns))
+        return decimal_marks(pa.concat_arrays([self._cells(column, rows) for column in self.columns]))
+
+    @property
+    def _has_decimal_commas(self) -> bool:
+        return self._decimal_marks == {"comma"}
+
+
+def as_cells(texts: pd.Series | list[str]) -> pa.Array:
+    cells = pa.array(texts, pa.large_string(), from_pandas=True)
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells

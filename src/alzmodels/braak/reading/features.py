@@ -79,7 +79,7 @@ def read_features(scans: Records, taken: Collection[str], target: str, options: 
     else:
         matching = _matching(options.features, {column: table.header[column] for column in columns})
         if not matching:
-            raise table.error(f"`features` matches no column. {suggest(options.features, columns)}")
+            raise table.error(f"`features` matches no column. {table.suggest(options.features)}")
         features = _read_columns(scans, matching, options)
     names = {name: name for name in features.values}
     for name, pattern in options.feature_sets.items():
