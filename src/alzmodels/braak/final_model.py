@@ -14,8 +14,8 @@ from alzmodels.braak.learning.models import BASELINE, MODELS, Models, TrainingRo
 from alzmodels.braak.options import ALL, CohortOptions, LearningOptions
 from alzmodels.braak.preparation.cohort import MIN_PEOPLE, Cohort
 from alzmodels.braak.preparation.harmonise import LARGEST_Z, SITE, Harmoniser, fit_harmoniser
-from alzmodels.braak.reading.quality import tracer_name
 from alzmodels.braak.reading.scans import TABLE_ROLES, Scans, exclude, read_scans
+from alzmodels.braak.reading.tracers import tracer_name
 from alzmodels.errors import InputError
 from alzmodels.parallel import Mapper, task_seed
 from alzmodels.tables import name_key
@@ -69,7 +69,7 @@ class FinalModel:
         fixed = {"adjust_for": self.reading.adjust_for, "target": self.reading.target}
         given["columns"] = self.reading.columns.model_dump(exclude={"group"}) | given.get("columns", {})
         merged = CohortOptions.model_validate(self.reading.model_dump() | given | fixed)
-        scans = read_scans(merged, need_target=False)
+        scans = read_scans(merged, need_target=False, learnt=self.names)
         self._check_comparable(scans)
         return scans
 

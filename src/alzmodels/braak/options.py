@@ -44,13 +44,20 @@ class Columns(Options):
     """The column that dates each scan or visit."""
     years: str | None = None
     """The column of years since baseline, in place of a date."""
+    region: str | None = None
+    """In a table with a row for each region of each scan, the column that names the region."""
+
+    @property
+    def roles(self) -> dict[str, str | None]:
+        """The columns that describe a scan or a person."""
+        return self.model_dump(exclude={"region"})
 
 
 class LoganOptions(Options):
     reference: Pattern = "cerebell(?!.*(white|wm))|^ref"
     """A regular expression for the reference region's columns, which are averaged."""
     start_minutes: float = Field(30, ge=0)
-    """The line is fitted to the frames that start at or after this time."""
+    """The line, or an SUVR, is taken over the frames that start at or after this time."""
     k2_per_minute: float | None = Field(None, gt=0)
     """The reference region's efflux rate. Unset leaves its term out."""
 
@@ -64,6 +71,12 @@ class CohortOptions(StudyOptions):
     """A second table of visits, for cohorts such as ADNI that keep the CDR or diagnosis apart."""
     demographics: UserPath | None = None
     """A table of people with their sex and age at entry or birth year, where `data` lacks them."""
+    tau: UserPath | None = None
+    """A second regional table, of tau. Each scan in `data` is set beside the person's nearest one there."""
+    files: Pattern | None = None
+    """Where `data` is a folder with several files for a scan, a regular expression for the paths to read."""
+    both_hemispheres: bool | None = None
+    """Whether a table of one hemisphere is joined to the other's beside it. Unset joins it if it is there."""
     window_days: int = Field(365, ge=0)
     """A scan is matched to the nearest visit at most this many days before or after it."""
     tracer: Names | None = None
@@ -81,7 +94,7 @@ class CohortOptions(StudyOptions):
     outcome: Literal["level", "decline"] = "level"
     """`level` is the outcome at the scan. `decline` is its change per year over repeated visits."""
     features: Pattern | None = None
-    """A regular expression searched for in column names. Unset takes known regions, or else all numbers."""
+    """A regular expression searched for in column names. Unset takes the regions."""
     stages: dict[str, Names] | None = None
     """Lists of regions by stage, in place of the built-in Braak stages."""
     feature_sets: dict[str, Pattern] = Field(default_factory=dict)
@@ -93,7 +106,7 @@ class CohortOptions(StudyOptions):
 
     @model_validator(mode="after")
     def _further_tables_need_data(self) -> Self:
-        if self.data is None and (self.clinical or self.diagnoses or self.demographics):
+        if self.data is None and (self.clinical or self.diagnoses or self.demographics or self.tau):
             raise ValueError("`data` must name the regional table when a further table is named")
         if ALL in {*self.feature_sets, *(self.stages or ())}:
             raise ValueError(f"the set '{ALL}' always holds every feature; choose another name")

@@ -9,7 +9,7 @@ import pandas as pd
 from alzmodels.cohorts.layouts import HEADER_NAMES
 from alzmodels.cohorts.records import Records
 from alzmodels.errors import InputError, suggest
-from alzmodels.tables import TableOptions, read_table
+from alzmodels.tables import Table, TableOptions, read_table
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Tables:
 
     def __init__(
         self,
-        paths: Mapping[str, Path | str | None],
+        paths: Mapping[str, Path | str | Table | None],
         named: Mapping[str, str | None],
         setting: str,
         known: Iterable[str],
@@ -37,7 +37,9 @@ class Tables:
     ) -> None:
         names = [*HEADER_NAMES, *known, *filter(None, named.values())]
         (_, main), *further = (
-            (role, read_table(path, names, options)) for role, path in paths.items() if path
+            (role, path if isinstance(path, Table) else read_table(path, names, options))
+            for role, path in paths.items()
+            if path
         )
         if name := named.get("id"):
             main.require(name, fix=f"Correct `{setting}.id`.")
@@ -47,15 +49,17 @@ class Tables:
         for role, name in named.items():
             if name:
                 self.require(name, fix=f"Correct `{setting}.{role}`.")
-        for records in self.all if further else ():
-            if records.id_column is None:
-                raise records.table.error(f"no column names the person. Name it with `{setting}.id`.")
-            if not records.key.dropna().isin(self.main.key).any():
-                there = f"{main.describe(str(self.main.id_column))} of {main.path}"
-                problem = (
-                    f"no identifier matches one in {there}. Check both, or name them with `{setting}.id`."
-                )
-                raise records.table.error(problem, records.id_column)
+        for records in self.further.values():
+            self.check_linked(records)
+
+    def check_linked(self, records: Records) -> None:
+        """Refuse a further table that shares nobody with the main one."""
+        main, fix = self.main, f"Name the column with `{self.main.setting}.id`."
+        for unnamed in (one for one in (main, records) if one.id_column is None):
+            raise unnamed.table.error(f"no column names the person. {fix}")
+        if not records.key.dropna().isin(main.key).any():
+            there = f"{main.table.describe(str(main.id_column))} of {main.table.path}"
+            raise records.table.error(f"no identifier matches one in {there}. {fix}", records.id_column)
 
     def find(self, *aliases: str) -> Source | None:
         found = (Source(records, column) for records in self.all if (column := records.table.find(*aliases)))
@@ -93,9 +97,9 @@ class Tables:
         return self._match(source, values, time, None).fillna(first_recorded)
 
     def _match(self, source: Source, values: pd.Series, time: str | None, window: int | None) -> pd.Series:
+        ours, theirs = (self.main, source.records)
         scans, visits = (
-            pd.DataFrame({"person": table.key, "time": table.visits.get(time, table.day) if time else 0})
-            for table in (self.main, source.records)
+            pd.DataFrame({"person": one.key, "time": _time_of(one, time)}) for one in (ours, theirs)
         )
         visits = (
             visits.assign(value=values)[visits["person"].isin(scans["person"])].dropna().drop_duplicates()
@@ -127,10 +131,21 @@ class Tables:
     def shared_time(self, visits: Records) -> str | None:
         """Return ``day``, or else a heading for visits, where both tables have it."""
         if self.main.day is None or visits.day is None:
-            return next((name for name in self.main.visits if name in visits.visits), None)
+            ours, theirs = self.main.visit, visits.visit
+            # Under different headings, visits are the same only if both tables count them alike.
+            alike = ours is not None and theirs is not None and ours.dropna().isin(theirs).all()
+            return next(
+                (name for name in self.main.visits if name in visits.visits), "visit" if alike else None
+            )
         if self.main.dated != visits.dated:
             raise visits.table.error(
                 f"one of this table and {self.main.table.path} has dates, and the other days from entry. "
                 "Give both the same kind of time."
             )
         return "day"
+
+
+def _time_of(records: Records, time: str | None) -> pd.Series | int | None:
+    if time is None:
+        return 0
+    return records.day if time == "day" else records.visits.get(time, records.visit)

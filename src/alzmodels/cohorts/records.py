@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from alzmodels.cohorts import identifiers, layouts
@@ -49,13 +50,25 @@ class Records:
         self.identifier = table.text(self.id_column) if self.id_column else numbers
         # Padded row numbers sort in the file's order, so a title above the header cannot change the folds.
         labels = self.identifier if self.id_column else numbers.str.zfill(9)
+        self.is_oasis = bool(labels.str.extract(layouts.OASIS_ID, expand=False).notna().any())
         self.person, self._session = identifiers.split_visits(labels)
+        # A label that recurs on other days names a person, however much its ending looks like a visit.
+        self._whole: bool = main._whole if main else self._session.notna().any() and self._recurs(labels)
+        if self._whole:
+            self.person, self._session = identifiers.split_visits(labels, worded=False)
         identifiers.refuse_lookalikes(table, self.person)
+        identifiers.check_pasted_tables(table)
         in_adni = self.person.str.fullmatch(layouts.ADNI_ID)
         self.is_adni = bool(in_adni.any()) or name_key(self.id_column or "") == "rid"
-        self.is_oasis = bool(self.person.str.fullmatch(layouts.OASIS_ID).any())
         # ADNI's PTID ends in its RID.
         self.key = identifiers.plain_spelling(self.person.mask(in_adni, self.person.str[len("002_S_") :]))
+
+    def _recurs(self, labels: pd.Series) -> bool:
+        times = [
+            self.day,
+            *map(self.table.text, filter(None, [self.years_column, self.column("age", "age")])),
+        ]
+        return any(time.groupby(labels).nunique().gt(1).mean() > 0.1 for time in times if time is not None)
 
     def column(self, role: str, *aliases: str) -> str | None:
         """Return the column that the user named for a role, or else the first of ``aliases``."""
@@ -67,10 +80,12 @@ class Records:
     def numbers(self, column: str) -> pd.Series:
         """Return a column as floats, with the codes for "missing" made NaN."""
         values = self.table.numbers(column)
-        is_code = values.isin(layouts.MISSING_CODES)
+        is_code = np.isin(values.to_numpy(), layouts.MISSING_CODES)
+        if not is_code.any():
+            return values
         low, high = values[~is_code].min(), values[~is_code].max()
         # A 999 is a code only where it stands far from everything else in its column.
-        coded = is_code & ~values.between(low - (high - low), high + (high - low)) & (high > low)
+        coded = ~values.between(low - (high - low), high + (high - low)) & is_code & (high > low)
         if self.is_adni and is_code[values < 0].all():
             coded |= values < 0
         return self.without_codes(values, coded)
@@ -164,7 +179,8 @@ class Records:
     def visits(self) -> dict[str, pd.Series]:
         """Each row's visit by name, under every heading that the table has for it, best first."""
         visits = {name: self.labels(column) for name in layouts.VISITS if (column := self.table.find(name))}
-        return visits | ({"identifier": self._session} if self._session.notna().any() else {})
+        visits |= {"identifier": self._session} if self._session.notna().any() else {}
+        return {name: identifiers.plain_visits(labels) for name, labels in visits.items()}
 
     @property
     def visit(self) -> pd.Series | None:
@@ -173,9 +189,9 @@ class Records:
     @cached_property
     def months(self) -> pd.Series:
         """The visit's place in the schedule, from a code such as ``m24``."""
-        if not (column := self.table.find(*layouts.VISIT_CODES)):
+        if self.visit is None:
             return self.unknown()
-        codes = self.labels(column).replace({"bl": "m0", "sc": "m0", "scmri": "m0"})
+        codes = self.visit.replace({"bl": "m0", "sc": "m0", "scmri": "m0"})
         return codes.str.extract(r"^m(\d+)$", expand=False).astype(float)
 
     @property

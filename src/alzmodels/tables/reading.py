@@ -63,17 +63,18 @@ def _parquet_table(path: Path, content: bytes, known: set[str], options: TableOp
 
 def _text_rows(path: Path, text: bytes, known: set[str]) -> Iterator[list[str]]:
     top = [line[:100_000] for line in islice(files.lines_of(text), _HEADER_SEARCH_ROWS)]
-
-    def header_with(separator: str) -> tuple[int, ...]:
-        # Line by line, so that a stray quote in a title cannot swallow the header.
-        header = _find_header((next(files.split_lines([line], separator), []) for line in top), known)
-        if header is None or (separator == " " and header.known_names < 2):
-            return (0, 0)
-        # Spaces split titles and names too, so they count only where no other separator finds a name.
-        return (separator != " " and header.known_names > 0, header.known_names, header.width)
-
-    separator = max(_SEPARATORS, key=header_with)
-    return files.text_rows(path, text, separator, header_with(separator)[-1])
+    # Line by line, so that a stray quote in a title cannot swallow the header.
+    headers = {
+        separator: _find_header((next(files.split_lines([line], separator), []) for line in top), known)
+        or _Header(0, 0, 0)
+        for separator in _SEPARATORS
+    }
+    spaced = headers.pop(" ")
+    separator = max(headers, key=lambda separator: headers[separator][:2])
+    # Spaces split titles and names too, so they count only where no other separator finds a name.
+    if not headers[separator].known_names and (spaced.known_names > 1 or headers[separator].width < 2):
+        return files.text_rows(path, text, " ", spaced.width)
+    return files.text_rows(path, text, separator, headers[separator].width)
 
 
 def _workbook_rows(path: Path, content: bytes, known: set[str], chosen: str | None) -> files.Rows:

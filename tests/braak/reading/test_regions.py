@@ -122,3 +122,90 @@ def test_a_real_freesurfer_table_gives_34_cortical_regions(shared_data):
     assert scans.features.values.shape == (20, 34)
     assert scans.features.values["bankssts"].iloc[0] == pytest.approx((2.564 + 2.554) / 2)
     assert list(scans.covariates) == ["sex"]
+
+
+AAL = """Precentral Frontal_Sup Frontal_Sup_Orb Frontal_Mid Frontal_Mid_Orb Frontal_Inf_Oper Frontal_Inf_Tri
+    Frontal_Inf_Orb Rolandic_Oper Supp_Motor_Area Olfactory Frontal_Sup_Medial Frontal_Med_Orb Rectus Insula
+    Cingulum_Ant Cingulum_Mid Cingulum_Post Hippocampus ParaHippocampal Amygdala Calcarine Cuneus Lingual
+    Occipital_Sup Occipital_Mid Occipital_Inf Fusiform Postcentral Parietal_Sup Parietal_Inf SupraMarginal
+    Angular Precuneus Paracentral_Lobule Caudate Putamen Pallidum Thalamus Heschl Temporal_Sup
+    Temporal_Pole_Sup Temporal_Mid Temporal_Pole_Mid Temporal_Inf"""
+
+
+def test_every_aal_region_is_read_named_and_placed(features_of):
+    columns = {f"{name}_{side}": 1 + n / 100 for n, name in enumerate(AAL.split()) for side in "LR"}
+
+    features = features_of(columns | {"Vermis_3": 1})
+
+    np.testing.assert_allclose(sorted(features.values.iloc[0]), 1 + np.arange(45) / 100)
+    assert sum(map(len, features.sets.values())) == 41
+    assert features.labels["supplementarymotor"] == "Supplementary motor"
+    assert features.places["angular"] == ("inferiorparietal", "both")
+    assert "Vermis_3" in features.notes[-1]
+
+
+def test_a_few_known_names_do_not_stand_for_another_atlas(features_of):
+    strange = ("temporal_fusiform_anterior", "temporal_fusiform_posterior", "planum_polare", "occipital_pole")
+    with pytest.raises(InputError, match="`features`"):
+        features_of(dict.fromkeys((*FIVE, *strange), 1.2))
+
+    assert features_of({f"{name}_suvr": 1.2 for name in (*FIVE, *strange)}).values.shape == (1, 9)
+
+
+def test_a_region_under_two_names_is_joined_or_refused(read):
+    table = pd.DataFrame({"id": list("abc"), "MMSE": 25, "calcarine_suvr": [1.1, 0, None]})
+
+    features = read(table.assign(pericalcarine_suvr=[1.1, 1.2, 1.3])).features
+
+    assert features.values["pericalcarine"].tolist() == [1.1, 1.2, 1.3]
+    with pytest.raises(InputError, match=r"row 2: column 'calcarine_suvr' names the same region"):
+        read(table.assign(pericalcarine_suvr=1.2))
+
+
+def test_a_sparse_measure_is_chosen_only_where_it_is_complete(read):
+    table = pd.DataFrame({"id": list("abcd"), "MMSE": 25, "tracer": ["PIB", "AV45", "AV45", "AV45"]})
+    for name in FIVE:
+        table[f"PET_fBP_TOT_{name}"], table[f"PET_fSUVR_TOT_{name}"] = [0.2, 0.2, None, None], 1.5
+
+    features = read(table, tracer="AV45").features
+
+    assert (features.measure, read(table, tracer="PIB").features.measure) == ("fsuvr", "fbp")
+    assert "fbp (often missing)" in " ".join(features.notes)
+
+
+def test_fbp_beside_suvr_is_the_tracer_and_not_a_binding_potential(features_of):
+    assert (features_of({f"FBP_{name}_SUVR": 1.25 for name in FIVE}).values == 1.25).all(axis=None)
+
+
+@pytest.mark.parametrize("names", [("AV45_{}_SUVR", "AV-1451_{}_SUVR"), ("{}_amyloid", "{}_tau")])
+def test_amyloid_and_tau_side_by_side(features_of, names):
+    columns = {
+        name.format(region): value for name, value in zip(names, (1.1, 2.2), strict=True) for region in FIVE
+    }
+
+    features = features_of(columns)
+
+    assert (features.values[features.families["tau"]] == 2.2).all(axis=None)
+    assert features.values.shape == (1, 10)
+    assert features.labels["precuneus_amyloid"] == "Precuneus (amyloid)"
+    assert features_of(columns, measure=features.measure).values.equals(features.values)
+    assert (features_of(columns, tracer="florbetapir").values == 1.1).all(axis=None)
+    assert (features_of(columns, measure="tau").values == 2.2).all(axis=None)
+
+
+def test_chosen_columns_have_labels_and_places(features_of):
+    columns = {f"lh_{name}_thickness": 2.5 for name in ("inferiortemporal", "cuneus", "G_orbital")}
+
+    features = features_of(columns, features="thickness")
+
+    assert sorted(features.labels.values()) == ["Left G orbital", "Left cuneus", "Left inferior temporal"]
+    assert features.places["lh_cuneus_thickness"] == ("cuneus", "left")
+
+
+def test_a_real_destrieux_table_gives_its_74_regions(shared_data):
+    path = shared_data / "regional" / "openneuro_multisite" / "OpenNeuroTransfer_ct_te.csv"
+
+    scans = read_scans(CohortOptions(data=path, target="age"))
+
+    assert scans.features.values.shape == (436, 74)
+    assert scans.features.values.min(axis=None) > 1

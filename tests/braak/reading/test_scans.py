@@ -77,50 +77,51 @@ def test_adni_tables_are_joined_across_identifiers_dates_and_codes(read):
 
 
 def test_tables_without_dates_are_matched_by_visit(read):
-    scans = read(data="id,visit,x\na,1,0.1\na,2,0.2\n", clinical="id,visit,mmse\nA,2,20\nA,1,28\n")
+    scans = read(data="id,visit,x_suvr\na,1,0.1\na,2,0.2\n", clinical="id,visit,mmse\nA,2,20\nA,1,28\n")
 
     assert scans.records["target"].tolist() == [28, 20]
 
 
-def test_other_columns_are_features_but_never_text_or_bookkeeping(read):
+def test_only_named_columns_are_features_and_never_text_or_a_covariate(read):
     table = "Subject,Sex,age,score,MMSE,x,note,x,y\n"
     table += "a,M,70,1e6,20,1,fine,2,-999\nb,f,71,2e6,21,2,odd,3,1\nc,F,72,0,22,3,,4,2\n"
+    with pytest.raises(InputError, match="Choose the features with `features`"):
+        read(data=table, target="score")
 
-    scans = read(data=table, target="score")
+    scans = read(data=table, target="score", features="^[sxyn]")
 
     assert list(scans.features.values) == ["x", "x (2)", "y"]
     assert scans.features.values["y"].isna().tolist() == [True, False, False]
     assert scans.covariates["sex"].tolist() == ["male", "female", "female"]
-    assert list(read(data=table, target="score", features="^[sy]").features.values) == ["y"]
 
 
 @pytest.mark.parametrize(("name", "prefix"), [("volunteer", "k"), ("anon_id", ""), ("Patient", "")])
 def test_an_identifier_of_an_unknown_name_is_found_where_people_repeat(read, name, prefix):
     rows = "".join(f"{n},{prefix}{n // 2},{n % 7},{n % 5}\n" for n in range(40))
 
-    assert read(data=f"id,{name},mmse,x\n{rows}").records["person"].nunique() == 20
+    assert read(data=f"id,{name},mmse,x_suvr\n{rows}").records["person"].nunique() == 20
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"data": "id,mmsee,x\nsecret,1,2\n"}, "Did you mean 'mmsee'"),
-        ({"data": "id,mmse,x\nsecret,83,2\n"}, "column 'mmse', row 2: expected an MMSE score"),
-        ({"data": "id,mmse,x\na,1,2\nb,1,3\nc,1,secret\n"}, "column 'x', row 4: expected a number"),
+        ({"data": "id,mmsee,x_suvr\nsecret,1,2\n"}, "Did you mean 'mmsee'"),
+        ({"data": "id,mmse,x_suvr\nsecret,83,2\n"}, "column 'mmse', row 2: expected an MMSE score"),
+        ({"data": "id,mmse,x_suvr\na,1,2\nb,1,3\nc,1,secret\n"}, "column 'x_suvr', row 4: expected a number"),
         (
-            {"data": "id,date,mmse,x\nsecret,2011-01-01,1,2\nsecret,2011-01-01,1,3\n"},
+            {"data": "id,date,mmse,x_suvr\nsecret,2011-01-01,1,2\nsecret,2011-01-01,1,3\n"},
             "row 3: a duplicate scan",
         ),
         (
-            {"data": "id,x\nsecret,2\n", "clinical": "id,mmse\nsecret,1\nsecret,2\n"},
+            {"data": "id,x_suvr\nsecret,2\n", "clinical": "id,mmse\nsecret,1\nsecret,2\n"},
             "row 3: a person has several",
         ),
-        ({"data": "id,x\n007,2\n", "clinical": "id,mmse\n8,1\n"}, "no identifier matches"),
-        ({"data": "id,mmse,qc,x\na,1,0,2\nb,1,1,2\n"}, "which scans failed"),
-        ({"data": "id,mmse,cdr,x\nsecret,1,4.5,2\n"}, "column 'cdr', row 2: expected a CDR"),
-        ({"data": "id,mmse,x\nsecret,1,2\n", "features": "thick"}, "matches no column"),
-        ({"data": "id,mmse,x\nsecret,1,2\n", "adjust_for": "MMSE"}, "holds the target"),
-        ({"data": "id,mmse,x\nsecret,1,2\n", "adjust_for": "site"}, "no column is named 'site'"),
+        ({"data": "id,x_suvr\n007,2\n", "clinical": "id,mmse\n8,1\n"}, "no identifier matches"),
+        ({"data": "id,mmse,qc,x_suvr\na,1,0,2\nb,1,1,2\n"}, "which scans failed"),
+        ({"data": "id,mmse,cdr,x_suvr\nsecret,1,4.5,2\n"}, "column 'cdr', row 2: expected a CDR"),
+        ({"data": "id,mmse,x_suvr\nsecret,1,2\n", "features": "thick"}, "matches no column"),
+        ({"data": "id,mmse,x_suvr\nsecret,1,2\n", "adjust_for": "MMSE"}, "holds the target"),
+        ({"data": "id,mmse,x_suvr\nsecret,1,2\n", "adjust_for": "site"}, "no column is named 'site'"),
     ],
 )
 def test_bad_input_is_placed_without_quoting_anyone(read, settings, message):

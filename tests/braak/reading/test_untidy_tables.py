@@ -37,11 +37,45 @@ def test_nobody_is_lost_to_the_spelling_of_an_identifier(table, read, spelling):
     assert scans.records["target"].tolist() == table["mmse"].tolist()
 
 
-@pytest.mark.parametrize("label", ["sub-{:04}_ses-{}", "ADNI_999_S_{:04}_{}"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        *("sub-{:04}_ses-{}", "sub-{}_trc-pib_run-{}", "ADNI_999_S_{:04}_{}", "/data/subjects/p{}_tp{}/"),
+        *("p{0}_tp{1}.long.p{0}", "mr{0}x{1}.long.base_{0}", "{}_V{}", "p{}v{}", "p{}-visit {}", "p{}_m0{}"),
+        *("p{}_201{}0304", "tp{1}_p{0}"),
+    ],
+)
 def test_sessions_named_after_one_person_are_one_person(table, read, label):
     scans = table.drop(columns="subject").assign(MRID=[label.format(n // 2, n % 2) for n in range(PEOPLE)])
 
     assert form_cohort(read(scans)).sample.people == PEOPLE // 2
+
+
+@pytest.mark.parametrize("label", ["site{1}_M{0:02}", "T0{1}-{0:03}", "{0}_{1}"])
+def test_people_whose_names_only_resemble_visits_stay_apart(table, read, label):
+    scans = read(table.assign(subject=[label.format(n // 2, n % 2) for n in range(PEOPLE)]))
+
+    assert scans.records["person"].nunique() == PEOPLE
+
+
+def test_a_label_that_recurs_on_other_days_is_a_person(table, read):
+    labels = [f"ward{n // 4}_m{n // 2 % 2}" for n in range(PEOPLE)]
+
+    scans = read(
+        table.assign(subject=labels, date=["2020-01-20", "2021-01-20"] * (PEOPLE // 2)).drop(columns="age")
+    )
+
+    assert scans.records["person"].nunique() == PEOPLE // 2
+
+
+def test_freesurfers_longitudinal_rows_find_their_visits(table, read):
+    people, visits = np.arange(PEOPLE) // 2, np.arange(PEOPLE) % 2 + 1
+    rows = [f"p{person}_tp{visit}.long.p{person}_base" for person, visit in zip(people, visits, strict=True)]
+    clinical = table[["mmse"]].assign(subject=[f"P{person:02}" for person in people], visit=visits)
+
+    scans = read(table[REGIONS].assign(**{"lh.aparc.thickness": rows}), clinical=clinical[::-1])
+
+    assert scans.records["target"].tolist() == table["mmse"].tolist()
 
 
 def test_tables_are_joined_on_the_session_in_a_bids_name(table, read):
@@ -84,20 +118,14 @@ def test_a_code_far_from_its_column_is_missing(table, read, code):
     assert "entorhinal_thickness (1)" in scans.notes[0]
 
 
-def test_serial_numbers_and_the_outcome_under_other_names_are_not_features(table, read):
-    table = table.rename(columns=dict(zip(REGIONS, "abcde", strict=True))).sort_values("mmse")
-    noise = np.random.default_rng(1).normal(size=(3, PEOPLE))
-    extras = {"X": range(PEOPLE), "lab": np.arange(PEOPLE) * 7, "errors": 30 - table["mmse"]}
-    extras |= dict(zip(["MMSE_bl", "ADAS13", "MRN"], noise, strict=True))
+def test_scores_beside_composite_suvrs_are_not_features(table, read):
+    lobes = ["frontal_SUVR", "temporal_SUVR", "parietal_SUVR", "precuneus_SUVR", "global_SUVR"]
+    scores = dict.fromkeys(["memory_z", "trails_b", "frontal_assessment_battery", "MMSE_bl"], table["age"])
 
-    cohort = form_cohort(read(table.assign(**extras)))
+    features = read(table.rename(columns=dict(zip(REGIONS, lobes, strict=True))).assign(**scores)).features
 
-    assert cohort.sample.names == tuple("abcde")
-    assert cohort.dropped == {
-        "X": "a serial number",
-        "lab": "a serial number",
-        "errors": "a copy of the outcome",
-    }
+    assert list(features.labels.values()) == ["Frontal", "Parietal", "Precuneus", "Temporal"]
+    assert all(name in features.notes[-1] for name in (*scores, "global_SUVR"))
 
 
 def test_a_merged_table_matches_each_scan_to_its_nearest_visit(read):
@@ -106,7 +134,7 @@ def test_a_merged_table_matches_each_scan_to_its_nearest_visit(read):
             "PUP_PUPTIMECOURSEDATA ID": [f"OAS3900{n}_PIB_PUPTIMECOURSE_d1000" for n in (1, 1, 1, 1, 2)],
             "days_to_visit": [0, 900, 1000, 1100, 2000],
             "MMSE": [30, 27, None, 25, 20],
-            "x": [1.1, 1.1, 1.1, 1.1, 1.2],
+            "x_suvr": [1.1, 1.1, 1.1, 1.1, 1.2],
         }
     )
 
@@ -117,7 +145,7 @@ def test_a_merged_table_matches_each_scan_to_its_nearest_visit(read):
 
 
 def test_ages_at_other_visits_are_carried_to_the_scan_or_refused(read):
-    scans = pd.DataFrame({"subject": ["a", "b"], "date": "2020-01-01", "mmse": 25, "x": [1.1, 1.2]})
+    scans = pd.DataFrame({"subject": ["a", "b"], "date": "2020-01-01", "mmse": 25, "x_suvr": [1.1, 1.2]})
     people = pd.DataFrame(
         {"subject": list("aab"), "date": ["2005-01-01", "2018-01-01", None], "age": [60, 73, 80]}
     )

@@ -1,4 +1,7 @@
-"""Region names in FreeSurfer, PUP and MUSE, and their Braak stages."""
+"""Region names in FreeSurfer, PUP, MUSE and AAL, and their Braak stages."""
+
+import re
+from itertools import chain
 
 Stages = dict[str, tuple[str, ...]]
 
@@ -68,9 +71,10 @@ MUSE_ABBREVIATIONS = {
 
 # PUP's abbreviations vary by side.
 _OTHER_SPELLINGS = {
-    "accumbens": "accumb", "bankssts": "sstsbank", "caudalanteriorcingulate": "caudantcng",
+    "accumbens": "accumb", "amygdala": "amyg",
+    "bankssts": "sstsbank", "caudalanteriorcingulate": "caudantcng",
     "caudalmiddlefrontal": "caudmidfrn", "caudate": "caud", "frontalpole": "frnpole",
-    "hippocampus": "hippocampal", "inferiorfrontal": "frontalinferior",
+    "hippocampus": "hippocampal hippo", "inferiorfrontal": "frontalinferior",
     "inferiorparietal": "inferprtl infrprtl infprtl", "inferiortemporal": "infertmp infrtmp inftmp",
     "insula": "frontalinsular", "isthmuscingulate": "isthmuscng", "lateralfrontal": "frontallateral",
     "lateraloccipital": "latocc occipitallateral", "lateralorbitofrontal": "latorbfrn",
@@ -85,17 +89,82 @@ _OTHER_SPELLINGS = {
     "temporalpole": "tmppole", "thalamus": "thalamusprpr thalamusproper", "transversetemporal": "transtmp",
 }  # fmt: skip
 
-NAMED_STAGES: Stages = {
-    stage: tuple(dict.fromkeys(regions + MUSE_STAGES[stage])) for stage, regions in BERKELEY_STAGES.items()
-}
-"""For tables that spell their regions out, whichever atlas they come from."""
+# The AAL atlas's names, in its three versions, for regions that have a name above.
+_AAL_SPELLINGS = {
+    "superiorfrontal": "frontalsup frontalsup2", "parsopercularis": "frontalinfoper",
+    "parstriangularis": "frontalinftri", "parsorbitalis": "frontalinforb frontalinforb2",
+    "medialorbitofrontal": "frontalmedorb", "anteriorcingulate": "cingulumant cingulateant",
+    "middlecingulate": "cingulummid cingulatemid", "posteriorcingulate": "cingulumpost cingulatepost",
+    "superiorparietal": "parietalsup", "inferiorparietal": "parietalinf", "transversetemporal": "heschl",
+    "superiortemporal": "temporalsup", "middletemporal": "temporalmid", "inferiortemporal": "temporalinf",
+}  # fmt: skip
 
-SPELLINGS = {
-    **{region: region for regions in (*NAMED_STAGES.values(), MUSE_REGIONS.values()) for region in regions},
-    **{
-        spelling: region
-        for region, others in _OTHER_SPELLINGS.items()
-        for spelling in (region, *others.split())
-    },
+# AAL's other regions: the name in words, AAL's spellings, and the FreeSurfer region that is nearest.
+_AAL_REGIONS = (
+    ("superior orbital frontal", "frontalsuporb", "lateralorbitofrontal"),
+    ("middle frontal", "frontalmid frontalmid2", "rostralmiddlefrontal"),
+    ("middle orbital frontal", "frontalmidorb", "lateralorbitofrontal"),
+    ("rolandic operculum", "rolandicoper", "precentral"),
+    ("supplementary motor", "suppmotor", "superiorfrontal"),
+    ("olfactory", "", "medialorbitofrontal"),
+    ("medial superior frontal", "frontalsupmedial", "superiorfrontal"),
+    ("rectus", "", "medialorbitofrontal"),
+    ("medial orbital", "ofcmed", "lateralorbitofrontal"),
+    ("anterior orbital", "ofcant", "lateralorbitofrontal"),
+    ("posterior orbital", "ofcpost", "lateralorbitofrontal"),
+    ("lateral orbital", "ofclat", "lateralorbitofrontal"),
+    ("subgenual cingulate", "accsub", "rostralanteriorcingulate"),
+    ("pregenual cingulate", "accpre", "rostralanteriorcingulate"),
+    ("supracallosal cingulate", "accsup", "caudalanteriorcingulate"),
+    ("superior occipital", "occipitalsup", "lateraloccipital"),
+    ("middle occipital", "occipitalmid", "lateraloccipital"),
+    ("inferior occipital", "occipitalinf", "lateraloccipital"),
+    ("angular", "", "inferiorparietal"),
+    ("superior temporal pole", "temporalpolesup", "temporalpole"),
+    ("middle temporal pole", "temporalpolemid", "temporalpole"),
+)
+_AAL_NEAREST = {name.replace(" ", ""): nearest for name, _, nearest in _AAL_REGIONS}
+_AAL_NEAREST["middlecingulate"] = "posteriorcingulate"
+AAL_ONLY = set(_AAL_NEAREST)
+DEEP_NUCLEI = _words("caudate putamen pallidum thalamus")
+"""In no Braak stage. They are features only in AAL tables, where they count among the atlas's 45 regions."""
+
+NEAREST = _AAL_NEAREST | {
+    "anteriorcingulate": "rostralanteriorcingulate", "inferiorfrontal": "lateralorbitofrontal",
+    "lateralfrontal": "rostralmiddlefrontal", "medialfrontal": "superiorfrontal",
+    "opercular": "parsopercularis", "supratemporal": "transversetemporal",
+    "lateralparietal": "inferiorparietal", "anteriorinsula": "insula", "posteriorinsula": "insula",
+}  # fmt: skip
+"""For regions that FreeSurfer lacks, the FreeSurfer region that stands for each on a map."""
+
+NAMED_STAGES: Stages = {
+    stage: tuple(
+        dict.fromkeys(
+            (*regions, *MUSE_STAGES[stage], *(name for name, near in _AAL_NEAREST.items() if near in regions))
+        )
+    )
+    for stage, regions in BERKELEY_STAGES.items()
 }
+"""For tables that spell their regions out. An AAL region takes the stage of the nearest FreeSurfer one."""
+
+_REGIONS = {*chain(*NAMED_STAGES.values()), *MUSE_REGIONS.values(), *_OTHER_SPELLINGS}
+_ALIASES = (
+    *_OTHER_SPELLINGS.items(),
+    *_AAL_SPELLINGS.items(),
+    *((name.replace(" ", ""), spellings) for name, spellings, _ in _AAL_REGIONS),
+)
+SPELLINGS = {region: region for region in _REGIONS}
 """Each known spelling, in lower case without separators, and the region that it names."""
+SPELLINGS |= {spelling: region for region, spellings in _ALIASES for spelling in spellings.split()}
+
+_LEADING_WORDS = re.compile(
+    "(anterior|posterior|superior|inferior|middle|medial|lateral|caudal|rostral|isthmus|transverse|pars)(?=.)"
+)
+READABLE = {region: _LEADING_WORDS.sub(r"\1 ", region) for region in _REGIONS}
+"""Each region's name in words."""
+READABLE |= {name.replace(" ", ""): name for name, _, _ in _AAL_REGIONS}
+READABLE |= {
+    "bankssts": "banks of the superior temporal sulcus",
+    "frontalpole": "frontal pole",
+    "temporalpole": "temporal pole",
+}

@@ -6,25 +6,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from alzmodels.braak.reading.atlas import MUSE_ABBREVIATIONS, MUSE_COMPOSITES, MUSE_REGIONS, SPELLINGS
+from alzmodels.braak.reading.tracers import FAMILIES
+
+Measure = tuple[str, ...]
 
 BOTH = "both"
-_SIDES = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right", "right": "right"}
+SIDES = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right", "right": "right"}
+PET_MEASURES = ("dvr", "fbp", "bpnd", "bp", "fsuvr", "suvr")  # best first; the paper used DVRs
+CORRECTED = {"rsf", "pvc"}  # for partial volume
+WHITE_MATTER = {"wm", "white"}
+
 _FILLERS = {
-    "tot",
-    "total",
-    "bilateral",
-    "ctx",
-    "cortex",
-    "gyrus",
-    "gm",
-    "area",
-    "lobule",
-    "pet",
-    "dl",
-    "muse",
+    *("tot", "total", "bilateral", "ctx", "cortex", "gyrus", "gm", "area", "lobule", "pet", "dl", "muse")
 }
 _MEASURE_WORDS = {"dvr", "suvr", "bp", "pvc", "volume"}
+# By itself "bp" may be blood pressure, and a volume that of anything.
+_REGIONAL_MEASURES = {*PET_MEASURES, "thickness", "thickavg"} - {"bp"}
+_QUALIFIERS = {*_REGIONAL_MEASURES, *CORRECTED, *FAMILIES, "volume", "nopvc", "18f", "11c", "sd", "std", "z"}
 _MUSE_LANDMARKS = {47, 116}  # hippocampus and entorhinal cortex
+_JOINED_SIDE = re.compile(r"^(Left|Right|[lr]h)(?=[A-Z])|^([LR])(?=(hippo|amyg|caud|accumb)$)")
+_SPLIT_TRACER = re.compile(r"(?<![a-z])(av|mk|pi|ro|nav)[\W_](?=45|1451|6240|2620|948|4694)")
+_REPEAT_MARK = re.compile(r"\.\d$")  # which pandas and R add to a name that a table has twice
 
 
 @dataclass(frozen=True)
@@ -34,16 +36,24 @@ class RegionColumn:
     column: str
     region: str
     side: str
-    measure: tuple[str, ...]
+    measure: Measure
     muse: bool = False
+
+    @property
+    def names_a_measure(self) -> bool:
+        return not _REGIONAL_MEASURES.isdisjoint(self.measure)
 
 
 def words_of(name: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", name.casefold())
+    name = _JOINED_SIDE.sub(r"\g<0> ", name).casefold()
+    return re.findall(r"[a-z0-9]+", _SPLIT_TRACER.sub(r"\1", name))
 
 
-def measure_of(name: str) -> tuple[str, ...]:
-    return tuple(word for word in words_of(name) if word not in _FILLERS)
+def measure_of(name: str) -> Measure:
+    words = [word for word in words_of(name) if word not in _FILLERS]
+    # FBP is PUP's binding potential, but beside a ratio it is the tracer florbetapir.
+    is_ratio = "suvr" in words or "dvr" in words
+    return tuple("av45" if word == "fbp" and is_ratio else word for word in words)
 
 
 def muse_region(right_label: int) -> str:
@@ -56,10 +66,22 @@ def parse_regions(header: Mapping[str, str]) -> list[RegionColumn]:
     return [*filter(None, named), *_by_muse_label(header)]
 
 
+def parse_any_region(column: str, name: str) -> RegionColumn:
+    """Read a name from an unknown atlas: the region is whatever is neither a side nor a measure."""
+    side, words = _side_and_words(name)
+    place = [word for word in words if word not in _QUALIFIERS and word != "and"]
+    region = SPELLINGS.get("".join(place), "_".join(place))
+    return RegionColumn(column, region, side, tuple(word for word in words if word in _QUALIFIERS))
+
+
+def _side_and_words(name: str) -> tuple[str, Measure]:
+    words = measure_of(_REPEAT_MARK.sub("", name))
+    side = next((SIDES[word] for word in words if word in SIDES), BOTH)
+    return side, tuple(word for word in words if word not in SIDES)
+
+
 def _by_name(column: str, name: str) -> RegionColumn | None:
-    words = measure_of(name)
-    side = next((_SIDES[word] for word in words if word in _SIDES), BOTH)
-    words = tuple(word for word in words if word not in _SIDES)
+    side, words = _side_and_words(name)
     place = [word for word in words if word not in _MEASURE_WORDS]
     if side != BOTH and len(place) > 1 and place[0] in MUSE_ABBREVIATIONS:
         measure = tuple(word for word in words if word in _MEASURE_WORDS)

@@ -1,16 +1,18 @@
 """Reads a cohort's tables into one row per scan, with the reason for any scan's exclusion."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from alzmodels.braak.options import ALL, CohortOptions
 from alzmodels.braak.reading import clinical
-from alzmodels.braak.reading.curves import Frames, find_frames
-from alzmodels.braak.reading.features import Features, check_one_unit, read_features
-from alzmodels.braak.reading.outcome import is_diagnosis, read_outcome, target_names
-from alzmodels.braak.reading.quality import read_tracers, unusable_scans
+from alzmodels.braak.reading.features import Features, check_one_unit, with_own_sets
+from alzmodels.braak.reading.measurements import read_measurements
+from alzmodels.braak.reading.outcome import Outcome, is_diagnosis, read_outcome, target_names
+from alzmodels.braak.reading.regional_table import read_regional_table
+from alzmodels.braak.reading.tau import add_tau, options_by_family
 from alzmodels.cohorts import layouts
 from alzmodels.cohorts.diagnoses import read_groups, read_other_causes
 from alzmodels.cohorts.linking import Source, Tables
@@ -18,8 +20,8 @@ from alzmodels.cohorts.records import Records
 from alzmodels.cohorts.traits import is_mmse
 from alzmodels.errors import InputError
 
-MAX_SCANS = 10_000
-TABLE_ROLES = ("data", "clinical", "diagnoses", "demographics")
+_FURTHER_TABLES = ("clinical", "diagnoses", "demographics")
+TABLE_ROLES = ("data", "tau", *_FURTHER_TABLES)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Scans:
         The labels that a ``target`` of 0 and of 1 stand for. None for a score.
     follow_up
         For decline, the ``person``, ``years`` and ``target`` of every visit, on the scans' clock.
+    files
+        The files behind a regional table, by role.
     """
 
     records: pd.DataFrame
@@ -58,10 +62,11 @@ class Scans:
     options: CohortOptions
     classes: tuple[str, str] | None = None
     follow_up: pd.DataFrame | None = None
+    files: dict[str, list[Path]] = field(default_factory=dict)
 
     @property
     def inputs(self) -> dict[str, list[Path]]:
-        return {role: [path] for role in TABLE_ROLES if (path := getattr(self.options, role))}
+        return {role: [path] for role in TABLE_ROLES if (path := getattr(self.options, role))} | self.files
 
 
 def exclude(excluded: pd.Series, reasons: dict[str, pd.Series]) -> pd.Series:
@@ -71,65 +76,62 @@ def exclude(excluded: pd.Series, reasons: dict[str, pd.Series]) -> pd.Series:
     return excluded
 
 
-def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
-    """Read the regional table, and match each scan to its outcome, group and covariates."""
+def read_scans(options: CohortOptions, *, need_target: bool = True, learnt: Collection[str] = ()) -> Scans:
+    """Read the regional table, and match each scan to its outcome, group and covariates.
+
+    ``learnt`` names the features of a saved model that the scans are for.
+    """
     if options.data is None:
         raise InputError("`data` must name a regional table.")
-    paths, names = {role: getattr(options, role) for role in TABLE_ROLES}, target_names(options)
-    tables = Tables(
-        paths, options.columns.model_dump(), "columns", names, options.tables, options.window_days
-    )
-    scans = tables.main
+    if learnt and options.both_hemispheres is None:  # a model that never chose had one table
+        options = options.model_copy(update={"both_hemispheres": False})
+    own_options, tau_options = options_by_family(options)
+    regional, names = read_regional_table(options.data, options), target_names(options)
+    paths = {"data": regional.table} | {role: getattr(options, role) for role in _FURTHER_TABLES}
+    tables = Tables(paths, options.columns.roles, "columns", names, options.tables, options.window_days)
+    scans, files = tables.main, {"data": regional.files}
     fix = "Name the outcome with `target`, or its table with `clinical`."
     target = tables.require(*names, fix=fix) if need_target else tables.find(*names)
-    tracers = read_tracers(scans)
-    details = clinical.read_person_details(tables, options)
-    known = details if tracers is None else details.assign(tracer=tracers)
-    covariates = clinical.choose_covariates(tables, known, options)
     outcome = read_outcome(tables, target, options, training=need_target)
-    found = {"adjust_for": tuple(covariates), "tracer": options.tracer or _present(tracers)}
+    details = clinical.read_person_details(tables, options)
+    measured = read_measurements(scans, regional, _taken(scans, target, options), own_options, learnt)
+    known = details if measured.tracers is None else details.assign(tracer=measured.tracers)
+    covariates = clinical.choose_covariates(tables, known, own_options)
+    features, unusable = measured.features, measured.unusable
+    tracers = own_options.tracer or measured.tracer_names
+    if options.tau:
+        second = read_regional_table(options.tau, options)
+        tau_scans = Records(second.table, options.columns.roles, "columns", scans)
+        tables.check_linked(tau_scans)
+        tau = read_measurements(tau_scans, second, _taken(tau_scans, target, options), tau_options)
+        features = add_tau(tables, features, tau_scans, tau.features, tau.usable)
+        tracers, files["tau"] = (*tracers, *(tau_options.tracer or tau.tracer_names)), second.files
+    for family, members in features.families.items():
+        unusable[f"no {family} scan"] = features.values[members].isna().all(axis=1)
+    features, rows = with_own_sets(features, scans.table, options), features.values.index
+
     # A diagnosis can be predicted only across the groups. They are then described, and select nobody.
-    across = target is not None and outcome.classes and is_diagnosis(target.column) and options.group is None
+    across = target and outcome.classes and is_diagnosis(target.column) and options.group is None
     studied = ALL if across or not (need_target or options.group) else options.group
     grouping = read_groups(tables, studied, None if across else target, options.method == "paper")
     groups, grouped_by = grouping or (None, None)
     other_causes = read_other_causes(tables)
-    unusable = unusable_scans(scans, tracers, options)
-    if outcome.classes:
-        unusable["in neither of the two classes"] = outcome.in_neither
-        found |= {"classes": outcome.classes, "group": ALL if across else options.group}
-    person = scans.key if scans.is_adni else scans.person.str.casefold()
-    records = pd.DataFrame(
-        {
-            "participant": scans.identifier,
-            "person": person,
-            "day": float("nan") if scans.day is None else scans.day,
-            "group": "" if groups is None else groups.fillna(""),
-            "other_cause": False if other_causes is None else other_causes,
-            "target": outcome.values,
-            "excluded": exclude(pd.Series("", scans.table.rows), unusable),
-        }
-    )
-    follow_up = outcome.follow_up
-    if follow_up is not None:
-        records["years"] = outcome.years
-        people = follow_up["key"].map(person.groupby(scans.key).first())
-        follow_up = follow_up.assign(person=people)[["person", "years", "target"]].reset_index(drop=True)
-    frames = find_frames(scans.table, options.logan)
-    features = read_features(scans, _taken(scans, target, frames, options), names[0], options)
-    scan = _number_scans(scans, tracers)
-    if frames:
-        features = replace(features, values=frames.dvrs(features.values, scan))
-    rows = features.values.index
-    if len(rows) > MAX_SCANS:
-        raise scans.table.error(f"more than {MAX_SCANS:,} scans, the limit. Analyse a part of them.")
-    records = records.loc[rows]
+    records = _records(scans, outcome, groups, other_causes, unusable).loc[rows]
     if target and target.records is scans:
-        far = _far_visits(scans, records, scan, options.window_days)
+        far = _far_visits(scans, records, measured.scan, options.window_days)
         records["excluded"] = exclude(records["excluded"], far)
-    records = _mark_duplicates(scans, records, scan, features.values)
+    records = _mark_duplicates(scans, records, measured.scan, features.values)
     if need_target:  # a saved model knows its own scale, and withholds such scans one by one
         check_one_unit(scans.table, features, records["excluded"].eq(""))
+    found = {
+        "adjust_for": tuple(covariates),
+        "tracer": tracers or None,
+        "measure": features.measure or None,
+        "classes": outcome.classes,
+        "group": ALL if across else options.group,
+        "both_hemispheres": regional.is_paired or options.both_hemispheres,
+    }
+    names_tracer = measured.tracers is not None or bool(features.families)
     return Scans(
         records,
         features,
@@ -139,34 +141,57 @@ def read_scans(options: CohortOptions, *, need_target: bool = True) -> Scans:
         scans.id_column,
         grouped_by,
         outcome.matched,
-        frames is not None,
-        _notes(
-            tables, options, frames, knows_tracer=tracers is not None, knows_cause=other_causes is not None
-        ),
-        options.model_copy(update=found | {"measure": features.measure or None}),
+        measured.are_dvrs,
+        _notes(tables, options, knows_tracer=names_tracer, knows_cause=other_causes is not None),
+        options.model_copy(update=found),
         outcome.classes,
-        follow_up,
+        _follow_up(scans, outcome),
+        files,
     )
 
 
-def _present(tracers: pd.Series | None) -> tuple[str, ...] | None:
-    return None if tracers is None else tuple(tracers.dropna().unique())
+def _people(scans: Records) -> pd.Series:
+    return scans.key if scans.is_adni else scans.person.str.casefold()
 
 
-def _taken(scans: Records, target: Source | None, frames: Frames | None, options: CohortOptions) -> set[str]:
-    """Return the regional table's columns that have a role, and so cannot be features."""
-    names = [*options.columns.model_dump().values(), target and target.column]
+def _records(
+    scans: Records,
+    outcome: Outcome,
+    groups: pd.Series | None,
+    other_causes: pd.Series | None,
+    unusable: dict[str, pd.Series],
+) -> pd.DataFrame:
+    if outcome.in_neither is not None:
+        unusable = unusable | {"in neither of the two classes": outcome.in_neither}
+    records = pd.DataFrame(
+        {
+            "participant": scans.identifier,
+            "person": _people(scans),
+            "day": float("nan") if scans.day is None else scans.day,
+            "group": "" if groups is None else groups.fillna(""),
+            "other_cause": False if other_causes is None else other_causes,
+            "target": outcome.values,
+            "excluded": exclude(pd.Series("", scans.table.rows), unusable),
+        }
+    )
+    return records if outcome.years is None else records.assign(years=outcome.years)
+
+
+def _follow_up(scans: Records, outcome: Outcome) -> pd.DataFrame | None:
+    if (visits := outcome.follow_up) is None:
+        return None
+    person = visits["key"].map(_people(scans).groupby(scans.key).first())
+    return visits.assign(person=person)[["person", "years", "target"]].reset_index(drop=True)
+
+
+def _taken(scans: Records, target: Source | None, options: CohortOptions) -> set[str]:
+    """Return a regional table's columns that have a role, and so cannot be features."""
+    names = [*options.columns.roles.values(), target and target.column]
     usual = (*layouts.SITES, *layouts.AGES, *layouts.SEXES)
     names += usual if options.adjust_for is None else options.adjust_for
     found = {scans.table.header[column] for name in names if name and (column := scans.table.find(name))}
     taken = {column for column, name in scans.table.header.items() if name in found}  # a repeated name too
-    return {*taken, *filter(None, [scans.id_column]), *(frames.columns if frames else ())}
-
-
-def _number_scans(scans: Records, tracers: pd.Series | None) -> pd.Series:
-    """Give rows of the same person, time and tracer the same number."""
-    keys = {"person": scans.person, "day": scans.day, "visit": scans.visit, "tracer": tracers}
-    return pd.DataFrame(keys).groupby(list(keys), dropna=False).ngroup()
+    return {*taken, *filter(None, [scans.id_column])}
 
 
 def _far_visits(
@@ -204,17 +229,10 @@ def _mark_duplicates(
     )
 
 
-def _notes(
-    tables: Tables, options: CohortOptions, frames: Frames | None, *, knows_tracer: bool, knows_cause: bool
-) -> list[str]:
+def _notes(tables: Tables, options: CohortOptions, *, knows_tracer: bool, knows_cause: bool) -> list[str]:
     notes = []
     if coded := [f"{column} ({count})" for table in tables.all for column, count in table.coded.items()]:
         notes.append(f"Codes and impossible values read as missing: {', '.join(coded)}.")
-    if frames:
-        notes.append(
-            f"DVRs are reference Logan slopes from {options.logan.start_minutes:g} minutes on, against "
-            f"{', '.join(frames.reference_columns)}."
-        )
     if options.tracer and not knows_tracer:
         notes.append("No column says which tracer each scan used, so `tracer` excluded no scan.")
     if not knows_cause:

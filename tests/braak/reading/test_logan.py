@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy.integrate import solve_ivp
 
-from alzmodels.braak.logan import logan_dvr
 from alzmodels.braak.options import CohortOptions, LoganOptions
+from alzmodels.braak.reading.logan import logan_dvr
 from alzmodels.braak.reading.scans import read_scans
 from alzmodels.errors import InputError
 
