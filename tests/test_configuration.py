@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from kedro.framework.hooks import _create_hook_manager
 
 from alzmodels.cli import main
-from alzmodels.configuration import SettingsContext, SettingsLoader, read_params
+from alzmodels.configuration import read_params
+from alzmodels.configuration.loader import SettingsContext, SettingsLoader
 from alzmodels.errors import InputError
 from alzmodels.settings import CONFIG_LOADER_ARGS
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from kedro.io import DataCatalog
 
 from alzmodels.cli import main
-from alzmodels.configuration import SettingsLoader
+from alzmodels.configuration.loader import SettingsLoader
 from alzmodels.pipelines import adni_sde, braak_ml, meg_dcm
 from alzmodels.runtime.datasets import Result
 from alzmodels.settings import CONFIG_LOADER_ARGS

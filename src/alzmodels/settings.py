@@ -6,7 +6,8 @@ import warnings
 from alzmodels.runtime.hooks import RUN_HOOKS
 
 # isort: split
-from alzmodels.configuration import SettingsCatalog, SettingsContext, SettingsLoader
+from alzmodels.configuration.catalog import SettingsCatalog
+from alzmodels.configuration.loader import SettingsContext, SettingsLoader
 
 warnings.filterwarnings("ignore", message=".*register_new_resolver")  # Kedro's call, not ours
 # Names carry their pipeline as a prefix. Real namespaces would open in Kedro-Viz as three shut boxes.

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 from kedro.io import DataCatalog
 
-from alzmodels.configuration import SettingsLoader, validate
+from alzmodels.configuration import validate
+from alzmodels.configuration.loader import SettingsLoader
 from alzmodels.folders import fingerprint, read_ledger
 from alzmodels.report import estimates
 from alzmodels.runtime.datasets import Result

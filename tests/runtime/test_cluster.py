@@ -40,6 +40,17 @@ class TestLocalWorkers:
         assert list(cluster.map(abs, list(range(-20, 0)))) == list(range(20, 0, -1))
         assert len(set(cluster.map(os.urandom, [8, 8, 8]))) == 3  # equal tasks are not merged
 
+    def test_a_slow_first_task_does_not_idle_the_other_workers(self, cluster, tmp_path):
+        def first_waits_for_last(item):
+            (tmp_path / str(item)).touch()
+            deadline = time.monotonic() + 30
+            while item == 0 and not (tmp_path / "7").exists() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            return (tmp_path / "7").exists()
+
+        first, *_ = cluster.map(first_waits_for_last, list(range(8)))
+        assert first
+
     @pytest.mark.parametrize("error", [InputError("mend it"), OSError(28, "No space"), TimeoutError("slow")])
     def test_a_tasks_own_error_arrives_as_itself(self, cluster, error):
         def fail(item):
@@ -129,6 +140,22 @@ except KeyboardInterrupt:
     assert not workers[0].is_running()
 
 
+def test_workers_import_ahead_and_stop_in_the_middle_of_it(tmp_path, monkeypatch):
+    (tmp_path / "slow_import.py").write_text(
+        f"import time; open({str(tmp_path / 'begun')!r}, 'w'); time.sleep(60)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with use_cluster(RuntimeSettings(workers=1)) as cluster:
+        cluster.import_ahead(["slow_import"])
+        [nanny] = cluster.client.cluster.workers.values()
+        process = nanny.process.process
+        deadline = time.monotonic() + 60
+        while not (tmp_path / "begun").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+    assert process.exitcode == 0  # it was not killed for taking too long
+
+
 def test_an_external_cluster_takes_credentials(tmp_path, monkeypatch, caplog):
     def credentials(name):
         made = Security.temporary()
@@ -169,9 +196,12 @@ def test_losing_the_cluster_is_a_clear_error(external, victim, message):
         cluster.settings = RuntimeSettings(scheduler=external.address, worker_wait_seconds=1)
         results = parallel_map("test")(time.sleep, [0, 60])
         next(results)
+        cluster.client.rpc.timeout = 0.2  # for connecting again
         processes[victim].kill()
         with pytest.raises(UserError, match=message):
             next(results)
+        with pytest.raises(UserError, match=message):
+            list(cluster.map(abs, [1]))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from kedro_viz.api.rest.responses.run_events import transform_events_to_structur
 from kedro_viz.integrations.utils import _VizNullPluginManager
 
 from alzmodels.cli import main
-from alzmodels.configuration import SettingsContext, SettingsLoader
+from alzmodels.configuration.loader import SettingsContext, SettingsLoader
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import ParticipantPages, Report
 from alzmodels.runtime.viz import RunEvents

@@ -34,7 +34,7 @@ def kept(names: tuple[str, ...], output_dir: Path | None) -> None:
 
 
 def _usual_output_dir() -> Path:
-    from alzmodels.configuration import SettingsLoader
+    from alzmodels.configuration.loader import SettingsLoader
     from alzmodels.settings import CONFIG_LOADER_ARGS
 
     project = find_kedro_project(Path.cwd())

@@ -1,17 +1,10 @@
-"""All settings as one validated model, the same from ``conf/`` and from ``--params``."""
+"""All settings as one validated model, the same from ``conf/`` and from ``--params``.
 
-from alzmodels.configuration.catalog import SettingsCatalog
+Only `loader` and `catalog` import Kedro, which prints a notice when it is imported outside a project.
+"""
+
 from alzmodels.configuration.files import PACKAGED_CONF
-from alzmodels.configuration.loader import SettingsContext, SettingsLoader
 from alzmodels.configuration.model import RunSettings, validate
 from alzmodels.configuration.text import read_params
 
-__all__ = [
-    "PACKAGED_CONF",
-    "RunSettings",
-    "SettingsCatalog",
-    "SettingsContext",
-    "SettingsLoader",
-    "read_params",
-    "validate",
-]
+__all__ = ["PACKAGED_CONF", "RunSettings", "read_params", "validate"]

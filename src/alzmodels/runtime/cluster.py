@@ -1,11 +1,11 @@
-"""Spreads tasks over Dask workers, which start when the first long step asks for them."""
+"""Spreads tasks over Dask workers, which start when they are first asked for."""
 
 import gc
 import logging
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -18,6 +18,8 @@ from alzmodels.runtime.settings import RuntimeSettings
 
 if TYPE_CHECKING:
     from distributed import Client, Future
+
+    from alzmodels.runtime.local_workers import LocalWorkers
 
 logger = logging.getLogger(__name__)
 
@@ -54,11 +56,22 @@ def _or_raise(outcome: _Done | UserError) -> _Done:
     return outcome
 
 
+@contextmanager
+def _noticing_a_lost_scheduler() -> Iterator[None]:
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except (CancelledError, ClosedClientError, OSError) as error:
+        raise UserError("The Dask scheduler stopped answering. Restart it and run again.") from error
+
+
 class Cluster:
     """The workers of one run."""
 
     def __init__(self, settings: RuntimeSettings, resources: ExitStack) -> None:
         self.settings, self._resources = settings, resources
+        self._local: LocalWorkers | None = None
 
     def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
         """Yield the results in the order of ``items``."""
@@ -70,44 +83,68 @@ class Cluster:
 
     def _on_workers(self, function: Callable[[Any], Any], waiting: deque[Any]) -> Iterator[Any]:
         """Send items singly at first, and in batches once they prove quicker than their journey."""
-        workers = max(1, len(self.client.nthreads()))
+        client = self.client
+        with _noticing_a_lost_scheduler():
+            workers = max(1, len(client.nthreads()))
         pending: deque[Future] = deque()
-        ahead, size = 2 * workers, 1
-        while waiting or pending:
-            while waiting and len(pending) < ahead:
+        size: int | None = None  # unknown until the first result
+
+        def top_up() -> None:
+            while waiting and len(pending) < _TASKS_AHEAD:
+                if size is None and sum(not future.done() for future in pending) >= 2 * workers:
+                    return
                 # Batches shrink towards the end, so that the workers finish together.
-                count = max(1, min(size, len(waiting) // (2 * workers)))
+                count = max(1, min(size or 1, len(waiting) // (2 * workers)))
                 items = [waiting.popleft() for _ in range(count)]
                 pending.append(self._submit(_Batch(function, items), priority=len(waiting)))
-            done = _or_raise(self._result(pending.popleft()))
-            ahead, size = _TASKS_AHEAD, int(_BATCH_SECONDS * len(done.results) / max(done.seconds, 1e-6))
+
+        while waiting or pending:
+            top_up()
+            done = _or_raise(self._result(pending[0], meanwhile=top_up))
+            pending.popleft()
+            size = int(_BATCH_SECONDS * len(done.results) / max(done.seconds, 1e-6))
             yield from done.results
 
-    @cached_property
+    @property
     def client(self) -> "Client":
-        if self.settings.scheduler:
-            from alzmodels.runtime.external_cluster import connected
+        return self._external if self.settings.scheduler else self._local_workers().client
 
-            return self._resources.enter_context(connected(self.settings))
-        from alzmodels.runtime.local_workers import starting_workers
+    @cached_property
+    def _external(self) -> "Client":
+        from alzmodels.runtime.external_cluster import connected
 
-        return self._resources.enter_context(starting_workers(self.settings.workers)).result()
+        return self._resources.enter_context(connected(self.settings))
+
+    def _local_workers(self) -> "LocalWorkers":
+        from alzmodels.runtime.local_workers import LocalWorkers
+
+        self._local = self._local or LocalWorkers(self.settings.workers, self._resources)
+        return self._local
+
+    def import_ahead(self, modules: Sequence[str]) -> None:
+        """Start the local workers, if the run has any, and have them import ``modules``. Do not wait."""
+        if self.settings.scheduler is None and self.settings.workers != 0:
+            self._local_workers().import_ahead(modules)
+
+    def stop_workers(self) -> None:
+        """Begin to stop the local workers. Do not wait."""
+        if self._local:
+            self._local.stop()
+            self._local = None
 
     def _submit(self, batch: _Batch, priority: int) -> "Future":
-        with warnings.catch_warnings():
+        with _noticing_a_lost_scheduler(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # tasks carry their arrays on purpose
             return self.client.submit(_perform, batch, pure=False, priority=priority)
 
-    def _result(self, future: "Future") -> _Done | UserError:
+    def _result(self, future: "Future", meanwhile: Callable[[], None]) -> _Done | UserError:
         from distributed import KilledWorker
 
-        try:
-            self._wait_for(future)
+        with _noticing_a_lost_scheduler():
+            self._wait_for(future, meanwhile)
             if future.status != "error":
                 return future.result()
             task_error = future.exception()
-        except (CancelledError, OSError) as error:
-            raise UserError("The Dask scheduler stopped answering. Restart it and run again.") from error
         if isinstance(task_error, KilledWorker):
             raise UserError(
                 "A Dask worker died each time that it tried one task, most likely for lack of memory. "
@@ -115,12 +152,13 @@ class Cluster:
             )
         raise task_error.with_traceback(future.traceback())
 
-    def _wait_for(self, future: "Future") -> None:
+    def _wait_for(self, future: "Future", meanwhile: Callable[[], None]) -> None:
         last_seen = time.monotonic()
         while not future.done():
             with suppress(TimeoutError):
-                future.exception(timeout=1)
+                future.exception(timeout=_BATCH_SECONDS)
                 return
+            meanwhile()
             if self.client.nthreads():
                 last_seen = time.monotonic()
             elif time.monotonic() - last_seen > self.settings.worker_wait_seconds:

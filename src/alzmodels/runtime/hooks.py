@@ -21,6 +21,7 @@ from alzmodels.runtime.records import Record
 from alzmodels.runtime.runner import analysis_of, with_unstored_inputs
 from alzmodels.runtime.settings import RuntimeSettings
 from alzmodels.runtime.viz import RunEvents
+from alzmodels.runtime.warm_up import WarmUp
 
 logger = logging.getLogger(__name__)
 
@@ -104,12 +105,12 @@ class RunHooks:
                 self._analyses[name] = analysis = _Analysis(name, nodes, catalog, self._context)
                 self._resources.enter_context(outputs.claim(analysis.output_dir, name))
                 analysis.check()
-            self._start(self._context.params["runtime"])
+            self._start(pipeline, self._context.params["runtime"])
         except Exception:
             self.close("FAILED")
             raise
 
-    def _start(self, runtime: RuntimeSettings) -> None:
+    def _start(self, pipeline: Pipeline, runtime: RuntimeSettings) -> None:
         self._events = RunEvents(self._context.project_path, self._context.params["output_dir"])
         self._resources.callback(lambda: self._events.write(self._status))
         self._write = self._resources.enter_context(
@@ -119,7 +120,10 @@ class RunHooks:
             analysis.make_room()
             analysis.record = Record.start(analysis.name, analysis.settings)
             self._write(analysis.record)
-        self._resources.enter_context(use_cluster(runtime))
+        cluster = self._resources.enter_context(use_cluster(runtime))
+        self._warm_up = WarmUp(
+            cluster, pipeline, {name: one.settings for name, one in self._analyses.items()}
+        )
 
     def _end_record(self, analysis: _Analysis, status: str) -> None:
         if analysis.record and analysis.record.status == "RUNNING":
@@ -133,6 +137,7 @@ class RunHooks:
     @hook_impl
     def after_node_run(self, node: Node) -> None:
         self._events.end_node(node)
+        self._warm_up.after(node)
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any) -> None:

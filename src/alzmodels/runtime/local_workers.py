@@ -2,15 +2,15 @@
 
 import logging
 import signal
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from multiprocessing import resource_tracker
 from tempfile import TemporaryDirectory
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, fire_and_forget
 from distributed.system import MEMORY_LIMIT
 
 from alzmodels.runtime import process
@@ -34,19 +34,32 @@ _CONFIG = {
 }
 
 
-@contextmanager
-def starting_workers(count: int | None) -> Iterator[Future[Client]]:
-    """Start workers in the background, one per core if ``count`` is None, and stop them after the block."""
-    count = count or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
-    logger.info("Starting %d local Dask workers", count)
-    with (
+class LocalWorkers:
+    """Workers that start, import and stop in the background. ``count=None`` means one per core."""
+
+    def __init__(self, count: int | None, resources: ExitStack) -> None:
+        count = count or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
+        logger.info("Starting %d local Dask workers", count)
         # Workers import from their scratch folder, and Dask's usual one is shared between accounts.
-        TemporaryDirectory(prefix="alzmodels-") as scratch,
-        dask.config.set(_CONFIG | {"temporary-directory": scratch}),
-        ExitStack() as started,
-        ThreadPoolExecutor(1, initializer=_hide_interrupts) as starter,
-    ):
-        yield starter.submit(_start, count, started)
+        scratch = resources.enter_context(TemporaryDirectory(prefix="alzmodels-"))
+        resources.enter_context(dask.config.set(_CONFIG | {"temporary-directory": scratch}))
+        self._started = resources.enter_context(ExitStack())
+        self._background = resources.enter_context(ThreadPoolExecutor(1, initializer=_hide_interrupts))
+        self._starting = self._background.submit(_start, count, self._started)
+
+    @property
+    def client(self) -> Client:
+        return self._starting.result()
+
+    def import_ahead(self, modules: Sequence[str]) -> None:
+        self._background.submit(self._import_on_each, modules)
+
+    def _import_on_each(self, modules: Sequence[str]) -> None:
+        for worker in self.client.nthreads():
+            fire_and_forget(self.client.submit(process.import_ahead, modules, workers=worker, pure=False))
+
+    def stop(self) -> None:
+        self._background.submit(self._started.close)
 
 
 def _hide_interrupts() -> None:
@@ -68,6 +81,6 @@ def _start(count: int, started: ExitStack) -> Client:
         memory_limit=None,  # else Dask spills participants' data to the scratch folder
     )
     started.enter_context(cluster)
-    client = Client(cluster, set_as_default=False)
+    client = Client(cluster, set_as_default=False, direct_to_workers=True)
     started.callback(client.close)
     return client
