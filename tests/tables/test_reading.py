@@ -44,6 +44,8 @@ def assert_is_clean(table):
         "Export of my cohort, by age,,\n\n" + CLEAN,
         "RID,all\n" + CLEAN,
         "sep=;\n" + EUROPEAN,
+        CLEAN.replace("age,date", "Age (years),Date [yyyy-mm-dd]"),
+        CLEAN.replace("71.25", "\N{FULLWIDTH DIGIT SEVEN}1.25"),
         CLEAN.replace("\n", ",x y\n").replace(",", " , "),
         CLEAN.replace("2011-03-24", "24/03/2011").replace("2011-11-02", "2/11/2011"),
         CLEAN.replace("2011-03-24", "3/24/11").replace("2011-11-02", "11/2/11"),
@@ -170,3 +172,9 @@ def test_written_text_is_never_a_formula(tmp_path):
         "'-a,3",
         "ok,4",
     ]
+
+
+def test_utf_8_is_never_taken_for_windows_1252(tmp_path):
+    text = "rid,suvr,age,dx\na,1.1,25,MCI+\nb,1.2,25,MCI\N{MINUS SIGN}\nc,1.3,25,CN-\nd,1.4,25,MCI +\n"
+
+    assert read(tmp_path, text).text("dx")[3] == "MCI\N{MINUS SIGN}"

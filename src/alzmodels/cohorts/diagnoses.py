@@ -12,10 +12,12 @@ from alzmodels.tables import name_key
 CONTROL, MCI, DEMENTIA = "control", "mci", "dementia"
 
 _CONTROL_NAMES = {CONTROL, "controls", "cn", "nc", "hc", "nl", "cu", "smc", "normal", "healthy"}
-_CONTROL_NAMES |= {"cognitivelynormal", "healthycontrol"}
+_CONTROL_NAMES |= {"cognitivelynormal", "cognitivelyunimpaired", "healthycontrol", "healthycontrols", "ctrl"}
 _MCI_NAMES = re.compile("([aelps]|na|early|late|(non)?amnestic)?(mci|mildcognitiveimpairment)")
+_CONVERSION = re.compile(r"(?i)^(nl|cn|mci|dementia|ad) to ")  # as ADNI writes one; not "MCI due to AD"
 _MARKED = re.compile(r"(a|ab|aβ|amyloid)?[+-].*")  # as in "CN A+" and "MCI-"
 _DEMENTIA_NAMES = {DEMENTIA, "ad", "alzheimers", "alzheimer", "alzheimersdisease"}
+_DEMENTIA_NAMES |= {"addementia", "probablead", "demented"}
 # ADNI numbers the diagnosis in another column in each phase. DXCHANGE adds conversions and reversions.
 _ADNI_CODES = {"1": CONTROL, "2": MCI, "3": DEMENTIA}
 _ADNI_CHANGES = _ADNI_CODES | {"4": MCI, "5": DEMENTIA, "6": DEMENTIA, "7": CONTROL, "8": MCI, "9": CONTROL}
@@ -28,7 +30,7 @@ _ALZHEIMERS_FIRST = r"ad\b|dat\b|alzheimer"  # as in "AD dem w/depression, not c
 
 def group_name(label: str, chosen: str | None = None) -> str:
     """Return a label's group. A kind of MCI, such as EMCI, stays apart only if it is the ``chosen`` group."""
-    label = label.rpartition(" to ")[2]  # ADNI writes a conversion as "MCI to Dementia"
+    label = _CONVERSION.sub("", label)
     key = name_key(label)
     if key in _CONTROL_NAMES:
         return CONTROL

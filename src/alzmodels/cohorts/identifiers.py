@@ -40,7 +40,8 @@ _WORDED_VISITS = (
 
 def plain_labels(cells: pd.Series) -> pd.Series:
     """Return text as lower-case levels, so that ``Site A`` is ``site a`` and ``1.0`` is ``1``."""
-    return cells.str.casefold().str.replace(_WHOLE_NUMBER, r"\1", regex=True)
+    labels = cells.str.casefold().str.replace(r"\s+", " ", regex=True).str.removesuffix(".")
+    return labels.str.replace(_WHOLE_NUMBER, r"\1", regex=True)
 
 
 def plain_spelling(identifiers: pd.Series) -> pd.Series:
@@ -55,7 +56,10 @@ def plain_spelling(identifiers: pd.Series) -> pd.Series:
 
 
 def refuse_lookalikes(table: Table, names: pd.Series) -> None:
-    """Refuse a column in which only their spelling tells two names apart."""
+    """Refuse a column in which only their spelling tells two names apart, or nothing does any more."""
+    if (rounded := names.str.fullmatch(r"\d[.,]\d+[eE]\+\d+")).any():
+        problem = "a spreadsheet has rounded this long number, so it may name several. Export it as text."
+        raise table.error(problem, str(names.name), rounded.idxmax())
     keys = plain_spelling(names)
     differs = names.notna() & (names != names.groupby(keys).transform("first"))
     if differs.any():

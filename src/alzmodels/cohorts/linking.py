@@ -57,13 +57,14 @@ class Tables:
         main, fix = self.main, f"Name the column with `{self.main.setting}.id`."
         for unnamed in (one for one in (main, records) if one.id_column is None):
             raise unnamed.table.error(f"no column names the person. {fix}")
-        if not records.key.dropna().isin(main.key).any():
+        if records.key.isna().all():
             there = f"{main.table.describe(str(main.id_column))} of {main.table.path}"
             raise records.table.error(f"no identifier matches one in {there}. {fix}", records.id_column)
 
     def find(self, *aliases: str) -> Source | None:
-        found = (Source(records, column) for records in self.all if (column := records.table.find(*aliases)))
-        return next(found, None)
+        """Return the first table's column of that name, passing over one that is empty."""
+        found = [Source(records, column) for records in self.all if (column := records.table.find(*aliases))]
+        return min(found, key=lambda one: not one.records.table.filled(one.column).any(), default=None)
 
     def require(self, *aliases: str, fix: str) -> Source:
         if source := self.find(*aliases):
@@ -86,8 +87,8 @@ class Tables:
         Each scan takes the nearest visit within the window at which the value was recorded, and the
         earlier of two as near. A ``lasting`` value, such as sex, is taken from outside the window too.
         """
-        if source.records is self.main:
-            return values
+        if source.records is self.main:  # a lasting value is often typed on a person's first row alone
+            return values.fillna(values.groupby(self.main.key).transform("first")) if lasting else values
         if not lasting:
             return self._match(source, values, self.shared_time(source.records), self.window_days)
         by_person = values.groupby(source.records.key)
@@ -101,9 +102,7 @@ class Tables:
         scans, visits = (
             pd.DataFrame({"person": one.key, "time": _time_of(one, time)}) for one in (ours, theirs)
         )
-        visits = (
-            visits.assign(value=values)[visits["person"].isin(scans["person"])].dropna().drop_duplicates()
-        )
+        visits = visits.assign(value=values).dropna().drop_duplicates()
         if (clash := visits.duplicated(["person", "time"])).any() and (window is not None or not time):
             problem = (
                 "a duplicate visit with another value. Delete or correct one of the two rows."

@@ -33,7 +33,7 @@ class Records:
     identifier, person
         The identifier as written, and without any visit in it. With no identifier, each row is a person.
     key
-        The person, spelt the same in all of a cohort's tables.
+        The person, spelt the same in all of a cohort's tables. NaN for those not in the main one.
     coded
         The columns in which a code for "missing" was found, with how many cells.
     """
@@ -62,6 +62,8 @@ class Records:
         self.is_adni = bool(in_adni.any()) or name_key(self.id_column or "") == "rid"
         # ADNI's PTID ends in its RID.
         self.key = identifiers.plain_spelling(self.person.mask(in_adni, self.person.str[len("002_S_") :]))
+        if main:  # the slips of people who have no measurement should not stop a run
+            self.key = self.key.where(self.key.isin(main.key))
 
     def _recurs(self, labels: pd.Series) -> bool:
         times = [

@@ -15,7 +15,7 @@ from alzmodels.options import TableOptions
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.tables import files
 from alzmodels.tables.summaries import refuse_summaries
-from alzmodels.tables.table import NUMBER_LIKE, Table, clean, name_key
+from alzmodels.tables.table import NUMBER_LIKE, Table, bare_key, clean, name_key
 
 _HEADER_SEARCH_ROWS = 100
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -40,7 +40,7 @@ def read_table(path: Path | str, header_names: Iterable[str], options: TableOpti
         of them; that also settles the separator, or the sheet.
     """
     path, options = Path(path), options or TableOptions()
-    known = {name_key(name) for name in header_names}
+    known = {bare_key(name) for name in header_names}
     content, suffix = files.read_bytes(path), files.table_suffix(path)
     if suffix in files.PARQUET_SUFFIXES:
         table = _parquet_table(path, content, known, options)
@@ -96,7 +96,7 @@ def _find_header(rows: Iterable[list[str]], known: set[str]) -> _Header | None:
     for position, row in enumerate(islice(rows, _HEADER_SEARCH_ROWS)):
         numbers = sum(1 for cell in row if re.fullmatch(NUMBER_LIKE, cell.strip()))
         names = [
-            key for cell in row if not re.fullmatch(NUMBER_LIKE, cell.strip()) and (key := name_key(cell))
+            key for cell in row if not re.fullmatch(NUMBER_LIKE, cell.strip()) and (key := bare_key(cell))
         ]
         matches = len(known.intersection(names))
         # A row of words stands in when no name is known, so that errors can suggest a column.

@@ -21,6 +21,9 @@ from alzmodels.tables.cells import CellError, decimal_marks, parse_dates, parse_
 _MISSING = pa.array(["", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"])
 _SAMPLE_CELLS = 200_000
 _INVISIBLE = "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}  # as East Asian keyboards type
+# A unit, range, coding or date format after a name: "Age (years)", "MMSE [0-30]", "Sex (1=M, 2=F)".
+_UNIT = re.compile(r"(?i)\s*[(\[](y|yrs?|years?|in years|cl|total|score|0\W+\d+|.*(/|=|yy).*)[)\]]$")
 _DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}", "----")
 # Letters and digits, any plus, a minus that ends a word or starts a number, and a number's own point.
 _MEANING = re.compile(r"[^\W_]+|\+|(?<=[^\W_])-(?![^\W_])|-(?=\W*$)|^-(?=\d)|(?<=^\d)\.(?=\d)")
@@ -30,13 +33,18 @@ _BOUNDS = {"<": -1, "\N{LESS-THAN OR EQUAL TO}": -1, ">": 1, "\N{GREATER-THAN OR
 
 def clean(cell: str) -> str:
     """Strip a cell and give equal-looking text one spelling."""
-    return unicodedata.normalize("NFC", cell).strip().strip(_INVISIBLE)
+    return unicodedata.normalize("NFC", cell).translate(_FULL_WIDTH).strip().strip(_INVISIBLE)
 
 
 @lru_cache(maxsize=100_000)
 def name_key(name: str) -> str:
     """Reduce a name to what it means: `DX.bl` and `dx_bl` are one, but `MCI+` and `MCI-` are two."""
     return "".join(_MEANING.findall(clean(name).casefold().translate(_DASHES)))
+
+
+def bare_key(name: str) -> str:
+    """Return the `name_key` of a column's name without its unit."""
+    return name_key(_UNIT.sub("", name.strip()) if name.rstrip().endswith((")", "]")) else name)
 
 
 class Table:
@@ -83,6 +91,9 @@ class Table:
                 self._positions[label] = position
                 self._by_key.setdefault(name_key(name), []).append(label)
         self.columns = list(self._positions)
+        self._by_bare_key: dict[str, list[str]] = {}
+        for label, position in self._positions.items():
+            self._by_bare_key.setdefault(bare_key(names[position]), []).append(label)
         self.header = {label: names[position] for label, position in self._positions.items()}
 
     def rebuilt(self, columns: Iterable[tuple[str, pd.Series]], rows: Iterable[int]) -> "Table":
@@ -94,9 +105,9 @@ class Table:
         return len(self.rows)
 
     def find(self, *aliases: str) -> str | None:
-        """Return the column of the first alias present, blind to case, spaces and punctuation."""
+        """Return the column of the first alias present, blind to case, punctuation and a unit in brackets."""
         for alias in aliases:
-            if labels := self._by_key.get(name_key(alias)):
+            if labels := self._by_key.get(name_key(alias)) or self._by_bare_key.get(name_key(alias)):
                 first, *others = [label for label in labels if self.header[label] == alias] or labels
                 self._asked_for.update(labels)
                 if any(self._cells(other) != self._cells(first) for other in others):

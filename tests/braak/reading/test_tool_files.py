@@ -156,3 +156,24 @@ def test_a_saved_model_finds_the_columns_that_it_learnt(tmp_path):
     )
 
     assert list(scans.features.values) == ["frontal_suvr", "x"]
+
+
+def test_amyloid_and_tau_in_rows_of_one_table_are_never_pooled(read):
+    amyloid = LEFT.assign(subject=PEOPLE, MMSE=25, tracer="[11C]PiB")
+    both = pd.concat([amyloid, amyloid.assign(tracer="18F-AV-1451", precuneus=2.5)])
+    with pytest.raises(InputError, match="cannot be pooled"):
+        read(both, tracer="PIB+FTP")
+
+    scans = read(both, tau=both, tracer="PIB+FTP")
+
+    kept = scans.features.values[scans.records["excluded"].eq("")]
+    assert_allclose(kept[["precuneus_amyloid", "precuneus_tau"]].T, [LEFT["precuneus"], [2.5] * 3])
+
+
+def test_a_long_table_must_agree_with_itself_about_a_scan(read):
+    table = LONG.merge(CLINICAL).assign(dx=["mci", *["MCI"] * 29])
+    assert read(table).records["group"].eq("mci").all()
+
+    table.loc[29, "dx"] = "CN"
+    with pytest.raises(InputError, match="column 'dx', row 31: an earlier row"):
+        read(table)

@@ -172,3 +172,38 @@ def test_the_diagnosis_is_found_beside_a_trials_arms_and_after_a_conversion(tabl
 def test_tracers_are_not_pooled_under_another_heading(table, read):
     with pytest.raises(InputError, match=r"column 'Radiotracer'.*AV45, PIB"):
         read(table.assign(Radiotracer=["PiB", "florbetapir"] * (PEOPLE // 2)))
+
+
+def test_a_redcap_export_has_age_and_sex_on_the_first_row_alone(read):
+    scans = read(
+        "record_id,redcap_event_name,Date of scan,Age at baseline,Sex (M/F),MMSE (0-30),Precuneus (SUVR)\n"
+        "1,baseline_arm_1,2018-05-20,70,F,29,1.1\n1,year_2_arm_1,2020-05-20,,,27,1.2\n"
+    )
+
+    assert scans.covariates.round(1).to_dict("list") == {"age": [70, 72], "sex": ["female"] * 2}
+    assert scans.records["person"].nunique() == 1
+
+
+def test_diagnoses_as_clinicians_type_them(table, read):
+    labels = ["MCI due to AD", "MCI.", "Cognitively  unimpaired", "Healthy controls"] * (PEOPLE // 4)
+
+    assert read(table.assign(dx=labels)).records["group"][:4].tolist() == ["mci", "mci", "control", "control"]
+
+
+def test_an_empty_column_does_not_hide_the_clinical_tables(table, read):
+    scans = read(table.assign(mmse=None), clinical=table[["subject", "mmse"]])
+
+    assert scans.records["target"].tolist() == table["mmse"].tolist()
+
+
+def test_a_slip_about_someone_without_a_scan_stops_nothing(table, read):
+    births = pd.DataFrame({"subject": ["080", "x", "x"], "birth_year": [1950, 1940, 1949]})
+
+    scans = read(table[:1].drop(columns="age").assign(date="2020-07-02"), demographics=births)
+
+    assert scans.covariates["age"].tolist() == pytest.approx([70], abs=0.01)
+
+
+def test_identifiers_that_a_spreadsheet_has_rounded_are_refused(table, read):
+    with pytest.raises(InputError, match="row 5: a spreadsheet has rounded"):
+        read(spoilt(table, "subject", "1.23457E+11"))

@@ -6,8 +6,11 @@ import pandas as pd
 
 from alzmodels.braak.options import CohortOptions
 from alzmodels.braak.reading.curves import FRAME_STARTS
+from alzmodels.braak.reading.outcome import target_names
 from alzmodels.braak.reading.region_names import parse_regions
 from alzmodels.braak.reading.tracers import read_tracers
+from alzmodels.cohorts import layouts
+from alzmodels.cohorts.identifiers import plain_labels
 from alzmodels.cohorts.records import Records
 from alzmodels.tables import Table, name_key
 
@@ -23,6 +26,7 @@ REGION_COLUMNS = (
 )
 
 _NUMBERS_A_REGION = re.compile("index|id$|label|number|code")
+_OF_PEOPLE = (*layouts.DIAGNOSES, *layouts.CDRS, *layouts.SITES, *layouts.AGES, *layouts.SEXES)
 _PLAIN_VALUES = {"value", "val", "mean"}
 _MOST_QUALIFIERS, _LEAST_REGIONS, _MOST_COLUMNS = 12, 5, 2000
 
@@ -53,7 +57,9 @@ def widen(table: Table, options: CohortOptions) -> tuple[Table, list[str]] | Non
                 "the cell is empty. Fill it in, or delete the row.", name, cells.isna().idxmax()
             )
     others = {name: table.text(name) for name in table.columns if name != column}
-    varying = [name for name, cells in others.items() if cells.groupby(scan).nunique().max() > 1]
+    varying = [
+        name for name, cells in others.items() if plain_labels(cells).groupby(scan).nunique().max() > 1
+    ]
     numeric = [name for name in varying if table.looks_numeric(name)]
     names = _qualified(region, scan, [others[name] for name in varying if name not in numeric])
     if (twice := pd.concat([scan, names], axis=1).duplicated()).any():
@@ -62,6 +68,13 @@ def widen(table: Table, options: CohortOptions) -> tuple[Table, list[str]] | Non
             "'date' or 'visit' column."
         )
         raise table.error(problem, column, twice.idxmax())
+    for name in filter(None, map(table.find, (*_OF_PEOPLE, *target_names(options)))):
+        if name in varying:
+            labels = plain_labels(others[name])
+            differs = labels.notna() & (labels != labels.groupby(scan).transform("first"))
+            raise table.error(
+                "an earlier row of this scan has another value. Correct one.", name, differs.idxmax()
+            )
     measures = [name for name in numeric if not _NUMBERS_A_REGION.search(name_key(name))]
     if not measures or len(measures) * names.nunique() > _MOST_COLUMNS * 5:
         raise table.error("expected a few columns of numbers beside the regions' names.", column)

@@ -9,7 +9,7 @@ from alzmodels.braak.options import CohortOptions, Names
 from alzmodels.braak.reading.curves import find_frames
 from alzmodels.braak.reading.features import Features, read_features
 from alzmodels.braak.reading.regional_table import RegionalTable
-from alzmodels.braak.reading.tracers import TRACER_COLUMNS, read_tracers, tracer_name
+from alzmodels.braak.reading.tracers import AMYLOID, TAU, TRACER_COLUMNS, family_of, read_tracers, tracer_name
 from alzmodels.cohorts.records import Records
 from alzmodels.cohorts.traits import failed_scans
 
@@ -81,6 +81,9 @@ def read_measurements(
 def _other_tracers(scans: Records, tracers: pd.Series, chosen: Names | None) -> pd.Series:
     present = sorted(tracers.dropna().unique())
     wanted = [tracer_name(name) for name in chosen or ()]
+    if {AMYLOID, TAU} <= set(map(family_of, wanted)):
+        problem = "amyloid and tau cannot be pooled. To set them side by side, name this table as `tau` too."
+        raise scans.table.error(problem, scans.table.find(*TRACER_COLUMNS))
     if (len(present) > 1 and not wanted) or not set(wanted) <= set(present):
         raise scans.table.error(
             f"the scans' tracers are {', '.join(present)}, and values of different tracers are not "
