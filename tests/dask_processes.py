@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack, contextmanager
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+_SETTINGS = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
 
 
 class ExternalCluster:
@@ -20,15 +21,13 @@ class ExternalCluster:
             time.sleep(0.05)
         self.address = json.loads(announcement.read_text())["address"]
 
-    def add_worker(self, **environment):
-        return self._start("worker", self.address, "--nthreads", "1", "--no-nanny", **environment)
+    def add_worker(self):
+        return self._start("worker", self.address, "--nthreads", "1", "--no-nanny")
 
-    def _start(self, *arguments, **environment):
+    def _start(self, *arguments):
         command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK, *self._options]
         process = self._processes.enter_context(
-            subprocess.Popen(
-                command, cwd=self._folder, env=os.environ | environment, stderr=subprocess.DEVNULL
-            )
+            subprocess.Popen(command, cwd=self._folder, env=os.environ | _SETTINGS, stderr=subprocess.DEVNULL)
         )
         self._processes.callback(process.kill)
         return process

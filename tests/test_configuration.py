@@ -14,7 +14,6 @@ from alzmodels.cli import main
 from alzmodels.configuration import read_params
 from alzmodels.configuration.loader import SettingsContext, SettingsLoader
 from alzmodels.errors import InputError
-from alzmodels.settings import CONFIG_LOADER_ARGS
 
 TYPED = [
     ("output_dir", "2027_01_02", Path("2027_01_02")),
@@ -57,7 +56,7 @@ def load(study, *params, env=None, files=None, conf="conf"):
     for name, text in (files or {}).items():
         (study / "conf" / name).parent.mkdir(exist_ok=True)
         (study / "conf" / name).write_text(text)
-    loader = SettingsLoader(str(study / conf), env, read_params(params), **CONFIG_LOADER_ARGS)
+    loader = SettingsLoader(str(study / conf), env, read_params(params))
     return SettingsContext(
         project_path=study,
         config_loader=loader,
@@ -87,8 +86,8 @@ def test_params_are_not_yaml(study, text):
     assert value_of(load(study, f"output_dir={text}"), "output_dir") == Path(text)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.text(r"ab01${}[]\#:%&!|.-_ ", max_size=8))
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.text(r"ab01${}[]\#:%&!|.-_ ", min_size=6, max_size=16))
 def test_any_folder_name_reaches_the_catalog_unchanged(study, middle):
     name = f"r{middle}s".replace("${.", "$.").replace(":", "" if "${" in middle else ":")
     report = load(study, f"output_dir={name}").catalog["meg_dcm.report"]

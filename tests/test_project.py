@@ -15,7 +15,6 @@ from alzmodels.cli import main
 from alzmodels.configuration.loader import SettingsLoader
 from alzmodels.pipelines import adni_sde, braak_ml, meg_dcm
 from alzmodels.runtime.datasets import Result
-from alzmodels.settings import CONFIG_LOADER_ARGS
 
 PROJECT = Path(__file__).parents[1]
 
@@ -28,7 +27,7 @@ def conf(tmp_path):
 
 def loader(conf, local="", **params):
     (conf / "local" / "parameters.yml").write_text(local)
-    return SettingsLoader(str(conf), runtime_params=params, **CONFIG_LOADER_ARGS)
+    return SettingsLoader(str(conf), runtime_params=params)
 
 
 def test_a_setting_acts_the_same_from_conf_and_from_params(conf):

@@ -19,5 +19,4 @@ DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")
 
 CONTEXT_CLASS = SettingsContext
 CONFIG_LOADER_CLASS = SettingsLoader
-CONFIG_LOADER_ARGS = {"base_env": "base", "default_run_env": "local"}
 DATA_CATALOG_CLASS = SettingsCatalog

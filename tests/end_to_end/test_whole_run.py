@@ -17,7 +17,6 @@ from alzmodels.configuration.loader import SettingsLoader
 from alzmodels.folders import fingerprint, read_ledger
 from alzmodels.report import estimates
 from alzmodels.runtime.datasets import Result
-from alzmodels.settings import CONFIG_LOADER_ARGS
 from alzmodels.tables import write_csv
 from tests.dask_processes import external_cluster
 from tests.end_to_end.conftest import PRIVATE, SETTINGS
@@ -102,7 +101,7 @@ def test_the_run_is_kept_and_only_its_shareable_files_are_open_to_others(study, 
 @each_pipeline
 def test_every_stored_result_opens_as_the_catalog_says(study, log, pipeline, monkeypatch):
     monkeypatch.chdir(study.path)
-    catalog = DataCatalog.from_config(SettingsLoader("conf", **CONFIG_LOADER_ARGS)["catalog"])
+    catalog = DataCatalog.from_config(SettingsLoader("conf")["catalog"])
     graph = import_module(f"alzmodels.pipelines.{pipeline}").create_pipeline()
     stored = [catalog[name] for name in graph.all_outputs() if isinstance(catalog[name], Result)]
     assert sum(result.load() is not None for result in stored) > 5

@@ -6,26 +6,22 @@ import stat
 import subprocess
 import sys
 import time
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
+from threading import Timer
 
 import psutil
 import pytest
-from distributed import Security
+from distributed import LocalCluster, Security
 from distributed.comm.registry import get_backend
 
 from alzmodels.errors import InputError, UserError
 from alzmodels.runtime import cluster as cluster_module
 from alzmodels.runtime import external_cluster as external_module
-from alzmodels.runtime.cluster import parallel_map, use_cluster
+from alzmodels.runtime.cluster import use_cluster
 from alzmodels.runtime.settings import RuntimeSettings, TlsSettings
 from tests.dask_processes import external_cluster
-
-
-@pytest.fixture
-def external(tmp_path):
-    with external_cluster(tmp_path) as cluster:
-        yield cluster
 
 
 class TestLocalWorkers:
@@ -156,77 +152,71 @@ def test_workers_import_ahead_and_stop_in_the_middle_of_it(tmp_path, monkeypatch
     assert process.exitcode == 0  # it was not killed for taking too long
 
 
-def test_an_external_cluster_takes_credentials(tmp_path, monkeypatch, caplog):
-    def credentials(name):
-        made = Security.temporary()
-        (cert := tmp_path / f"{name}.pem").write_text(made.tls_client_cert)
-        (key := tmp_path / f"{name}.key").write_text(made.tls_client_key)
-        return TlsSettings(ca_file=cert, cert=cert, key=key)
+def credentials(folder):
+    made = Security.temporary()
+    (cert := folder / "cert.pem").write_text(made.tls_client_cert)
+    (key := folder / "key.pem").write_text(made.tls_client_key)
+    return TlsSettings(ca_file=cert, cert=cert, key=key)
 
-    own, other = credentials("own"), credentials("other")
+
+def assert_refused(message, **settings):
+    with pytest.raises(UserError, match=message), use_cluster(RuntimeSettings(**settings)):
+        pass
+
+
+def test_an_external_cluster_from_its_credentials_to_its_loss(
+    tmp_path, tmp_path_factory, monkeypatch, caplog
+):
+    """One story, since each of its processes takes half a second to start."""
+    own, other = credentials(tmp_path), credentials(tmp_path_factory.mktemp("other"))
     options = ["--protocol", "tls", "--tls-ca-file", own.cert, "--tls-cert", own.cert, "--tls-key", own.key]
     with external_cluster(tmp_path, *options) as external:
+        refused = partial(assert_refused, scheduler=external.address)
+        refused("has no worker", tls=own, worker_wait_seconds=0.1)
+        refused("needs credentials")
+        refused("not two PEM certificates", tls=own.model_copy(update={"key": other.key}))
+        refused("No such file", tls=own.model_copy(update={"cert": tmp_path / "gone"}))
+        with monkeypatch.context() as patch:
+            patch.setattr(external_module, "_CONNECT_SECONDS", 0.3)
+            refused("to these credentials", tls=other)
+
         external.add_worker()
         with use_cluster(RuntimeSettings(scheduler=external.address, tls=own)) as cluster:
             assert list(cluster.map(abs, [-1])) == [1]
-        assert "open to anyone" not in caplog.text
-        monkeypatch.setattr(external_module, "_CONNECT_SECONDS", 0.5)
-        for tls, message in [
-            (None, "needs credentials"),
-            (other, "to these credentials"),
-            (own.model_copy(update={"key": other.key}), "not two PEM certificates"),
-            (own.model_copy(update={"cert": tmp_path / "gone"}), "No such file"),
-        ]:
-            settings = RuntimeSettings(scheduler=external.address, tls=tls)
-            with pytest.raises(UserError, match=message), use_cluster(settings):
-                pass
+            assert "open to anyone" not in caplog.text
+
+            cluster.client.run(exec, "import alzmodels; alzmodels.__version__ = '0.0.1'", {})
+            refused("has alzmodels 0.0.1", tls=own)
+            cluster.client.run(
+                exec, "import sys; sys.found = sys.modules['alzmodels']; sys.modules['alzmodels'] = None", {}
+            )
+            refused("does not have alzmodels", tls=own)
+            cluster.client.run(exec, "import sys; sys.modules['alzmodels'] = sys.found", {})
+
+            with pytest.raises(UserError, match="worker died"):
+                list(cluster.map(os._exit, [1]))
+            cluster.settings = cluster.settings.model_copy(update={"worker_wait_seconds": 0.1})
+            with pytest.raises(UserError, match="worker has gone"):
+                list(cluster.map(abs, [1]))
+
+            cluster.settings = cluster.settings.model_copy(update={"worker_wait_seconds": 30})
+            cluster.client.rpc.timeout = 0.2  # for connecting again
+            Timer(0.3, external.scheduler.kill).start()
+            for _ in ("during a step", "before the next"):
+                with pytest.raises(UserError, match="stopped answering"):
+                    list(cluster.map(abs, [1]))
 
 
-def test_a_task_that_kills_every_worker_is_a_clear_error(external):
-    for _ in range(4):
-        external.add_worker()
-    with use_cluster(RuntimeSettings(scheduler=external.address)), pytest.raises(UserError, match="died"):
-        list(parallel_map("test")(os._exit, [1]))
-
-
-@pytest.mark.parametrize(("victim", "message"), [("worker", "worker has gone"), ("scheduler", "stopped")])
-def test_losing_the_cluster_is_a_clear_error(external, victim, message):
-    processes = {"worker": external.add_worker(), "scheduler": external.scheduler}
-    with use_cluster(RuntimeSettings(scheduler=external.address)) as cluster:
-        cluster.settings = RuntimeSettings(scheduler=external.address, worker_wait_seconds=1)
-        results = parallel_map("test")(time.sleep, [0, 60])
-        next(results)
-        cluster.client.rpc.timeout = 0.2  # for connecting again
-        processes[victim].kill()
-        with pytest.raises(UserError, match=message):
-            next(results)
-        with pytest.raises(UserError, match=message):
-            list(cluster.map(abs, [1]))
-
-
-@pytest.mark.parametrize(
-    ("package", "message"),
-    [("__version__ = '0.0.1'", "has alzmodels 0.0.1"), ("raise ImportError", "does not have alzmodels")],
-)
-def test_a_worker_without_this_version_is_refused(external, tmp_path, package, message):
-    (tmp_path / "other").mkdir()
-    (tmp_path / "other" / "alzmodels.py").write_text(package)
-    external.add_worker(PYTHONPATH=str(tmp_path / "other"))
-    with pytest.raises(UserError, match=message), use_cluster(RuntimeSettings(scheduler=external.address)):
-        pass
-
-
-def test_a_scheduler_without_workers_is_refused(external, caplog):
-    settings = RuntimeSettings(scheduler=external.address, worker_wait_seconds=0.2)
-    with pytest.raises(UserError, match="has no worker"), use_cluster(settings):
-        pass
+def test_a_cluster_without_credentials_is_used_with_a_warning(caplog):
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as unguarded:
+        assert_refused("has no worker", scheduler=unguarded.scheduler_address, worker_wait_seconds=0.1)
     assert "open to anyone" in caplog.text
 
 
 def test_a_missing_scheduler_is_refused(monkeypatch):
-    monkeypatch.setattr(external_module, "_CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(external_module, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
-        settings = RuntimeSettings(scheduler=f"tcp://127.0.0.1:{not_listening.getsockname()[1]}")
-        with pytest.raises(UserError, match="No Dask scheduler answers"), use_cluster(settings):
-            pass
+        assert_refused(
+            "No Dask scheduler answers", scheduler=f"tcp://127.0.0.1:{not_listening.getsockname()[1]}"
+        )

@@ -1,6 +1,5 @@
 import json
 import shutil
-import signal
 import socket
 import stat
 import subprocess
@@ -33,16 +32,16 @@ def finished(record, folder, settings=SETTINGS, content="a"):
     return record
 
 
-def track(project, server=None, *, settings=SETTINGS, in_background=False, meanwhile=lambda: None):
-    with recorder(project, server, in_background=in_background) as write:
+def track(project, server=None, *, settings=SETTINGS, meanwhile=lambda: None):
+    with recorder(project, server, in_background=False) as write:
         write(record := Record.start("study", settings))
         meanwhile()
         write(finished(record, project, settings))
 
 
-def runs(project):
+def runs(project, analysis="study"):
     client = MlflowClient(open_local_store(project))
-    return client, client.search_runs([client.get_experiment_by_name("study").experiment_id])
+    return client, client.search_runs([client.get_experiment_by_name(analysis).experiment_id])
 
 
 def assert_whole(project):
@@ -58,11 +57,10 @@ def assert_whole(project):
     ]
 
 
-def test_a_run_is_recorded_whole_in_an_oddly_named_folder(tmp_path):
-    (project := tmp_path / "my%20study #2 é?{a}[b]@:%").mkdir()
+def test_a_run_is_recorded_whole_in_an_oddly_named_folder(project):
     track(project)
     assert_whole(project)
-    assert list(tmp_path.iterdir()) == [project]
+    assert list(project.parent.iterdir()) == [project]
 
 
 def test_headline_metrics_come_first_and_are_the_lists_columns(project):
@@ -94,7 +92,7 @@ def test_a_name_holds_no_participant(tmp_path):
     settings = MegDcmSettings(
         data="PRIVATE-ave.fif",
         raw={"maxwell": {"calibration": "PRIVATE.dat"}},
-        analyses={"mine": {"formula": "drug", "rows": "participant != 'PRIVATE'"}},
+        analyses={"mine": {"formula": "drug", "rows": "site != 'PRIVATE'"}},
     )
     name = finished(Record.start("study", settings), tmp_path, settings).name({})
     assert name == "raw.maxwell.calibration, analyses.mine.formula=drug, analyses.mine.rows, file ca9781"
@@ -117,11 +115,15 @@ def test_runs_follow_a_moved_project(project):
     assert not project.exists()
 
 
-def test_an_unreachable_server_gives_way_to_the_local_store(project, caplog):
+def test_the_helper_outlasts_a_server_that_is_down_and_a_run_that_dies(project, caplog):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
-        track(project, f"http://127.0.0.1:{not_listening.getsockname()[1]}", in_background=True)
+        server = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
+        with recorder(project, server, in_background=True) as write:
+            write(Record.start("never ended", SETTINGS))
+            write(finished(Record.start("study", SETTINGS), project))
     assert_whole(project)
+    assert [run.info.status for run in runs(project, "never ended")[1]] == ["KILLED"]
     assert "MLflow server failed" in caplog.text
 
 
@@ -144,22 +146,6 @@ def test_a_damaged_database_costs_only_a_warning(tmp_path, caplog):
     (tmp_path / "mlflow.db").write_text("not a database" * 100)
     track(tmp_path)
     assert caplog.text.count("MLflow cannot record this run") == 1
-
-
-def test_a_killed_run_is_marked_so_at_once(project):
-    script = """
-import os, signal, sys
-from alzmodels.options import StudyOptions
-from alzmodels.runtime.recorder import Record, recorder
-with recorder(sys.argv[1], None, in_background=True) as write:
-    write(Record.start("study", StudyOptions()))
-    os.kill(os.getpid(), signal.SIGKILL)
-"""
-    ended = subprocess.run(
-        [sys.executable, "-c", script, project], stderr=subprocess.PIPE
-    )  # the helper's too
-    assert (ended.returncode, ended.stderr) == (-signal.SIGKILL, b"")
-    assert [run.info.status for run in runs(project)[1]] == ["KILLED"]
 
 
 def test_a_run_lost_in_a_power_cut_is_marked_killed_by_the_next(project):

@@ -29,7 +29,6 @@ def ask(port, route, body=None, **headers):
 
 
 def test_only_the_holder_of_the_link_gets_in(project):
-    project = project.rename(project.with_name("my%20 study"))
     CliRunner().invoke(main, ["init", str(project)])
     with recorder(project, None, in_background=False) as write:
         write(Record.start("study", StudyOptions()))

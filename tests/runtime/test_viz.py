@@ -15,7 +15,6 @@ from alzmodels.configuration.loader import SettingsContext, SettingsLoader
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import ParticipantPages, Report
 from alzmodels.runtime.viz import RunEvents
-from alzmodels.settings import CONFIG_LOADER_ARGS
 
 
 @pytest.fixture
@@ -25,7 +24,7 @@ def study(tmp_path):
 
 
 def context(study, hooks, **params):
-    loader = SettingsLoader(str(study / "conf"), runtime_params=params, **CONFIG_LOADER_ARGS)
+    loader = SettingsLoader(str(study / "conf"), runtime_params=params)
     return SettingsContext(
         project_path=study, config_loader=loader, env=None, package_name="alzmodels", hook_manager=hooks
     )

@@ -35,9 +35,8 @@ def kept(names: tuple[str, ...], output_dir: Path | None) -> None:
 
 def _usual_output_dir() -> Path:
     from alzmodels.configuration.loader import SettingsLoader
-    from alzmodels.settings import CONFIG_LOADER_ARGS
 
     project = find_kedro_project(Path.cwd())
     if project is None:
         raise UserError("This is not a study folder. Go to one, or give --output-dir.")
-    return project / SettingsLoader(str(project / "conf"), **CONFIG_LOADER_ARGS).settings.output_dir
+    return project / SettingsLoader(str(project / "conf")).settings.output_dir

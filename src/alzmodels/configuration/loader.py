@@ -27,6 +27,17 @@ class SettingsLoader(OmegaConfigLoader):
 
     project_path = Path()
 
+    def __init__(
+        self,
+        conf_source: str,
+        env: str | None = None,
+        runtime_params: dict[str, Any] | None = None,
+        **others: Any,
+    ) -> None:
+        super().__init__(
+            conf_source, env, runtime_params, **{"base_env": "base", "default_run_env": "local"} | others
+        )
+
     def __getitem__(self, key: str) -> dict[str, Any]:
         self._register_runtime_params_resolver()
         if key == "globals":
@@ -79,7 +90,7 @@ class SettingsLoader(OmegaConfigLoader):
         settings = self.settings
 
         def setting(name: str) -> str | None:
-            value = reduce(getattr, name.split("."), settings)
+            value: Any = reduce(getattr, name.split("."), settings)
             if isinstance(value, Path):
                 value = (self.project_path / value).as_posix()
             return None if value is None else mask_braces(str(value))

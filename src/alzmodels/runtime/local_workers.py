@@ -18,7 +18,7 @@ from alzmodels.runtime import process
 logger = logging.getLogger(__name__)
 
 _BYTES_PER_WORKER = 2 * 10**9
-_CONFIG = {
+_CONFIG: dict[str, object] = {
     # Dask always opens HTTP ports, and TLS does not guard them.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
