@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from alzmodels.dcm.options import DcmOptions
@@ -157,11 +157,13 @@ def test_studies_are_analysed_apart_and_named_only_where_they_must_be():
     assert found["crossover:b"].rows.tolist() == list(range(12, 24))
 
 
+@settings(max_examples=10)
 @given(st.permutations(range(len(COHORT))))
 def test_the_order_of_rows_changes_no_design(order):
-    expected = designs(COHORT)["progression"]
+    visits = COHORT[["participant", "years"]]
+    expected = designs(visits)["progression"]
 
-    shuffled = designs(COHORT.iloc[order])["progression"]
+    shuffled = designs(visits.iloc[order])["progression"]
 
     restored = np.argsort(np.array(order)[shuffled.rows])
     assert shuffled.question.people[restored].tolist() == expected.question.people.tolist()

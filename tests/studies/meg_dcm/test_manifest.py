@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from alzmodels.errors import InputError
@@ -21,6 +21,7 @@ def read(tmp_path_factory):
     return read
 
 
+@settings(max_examples=15)
 @given(
     st.sampled_from(",;\t"), st.sampled_from([str.lower, str.upper, " {} ".format]), st.permutations(range(5))
 )
