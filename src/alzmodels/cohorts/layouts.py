@@ -8,7 +8,7 @@ SCAN_LABELS = ("PUP_PUPTIMECOURSEDATA ID", "oasis_session_id")
 VISIT_LABELS = ("OASIS_session_label", "ADRC_ADRCCLINICALDATA ID")
 SESSION_LABELS = (*SCAN_LABELS, *VISIT_LABELS)
 ROW_IDS = (*SESSION_LABELS, "MRID", "id", "pid", "record_id")
-OASIS_ID, ADNI_ID = r"(?i)(oas3\d{4})", r"(?i)(?<!\d)(\d{3}_s_\d{4,5})"
+OASIS_ID, ADNI_ID = r"([Oo][Aa][Ss]3\d{4})", r"(?i)(?<!\d)(\d{3}_s_\d{4,5})"
 
 SCAN_DAYS, VISIT_DAYS = ("days_to_scan",), ("days_to_visit", "days_from_entry")
 SCAN_DATES = ("SCANDATE", "pet_date", "date_of_scan", "acq_date", "acquisition_date", "DRAWDTE")

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.cohorts import identifiers, layouts
+from alzmodels.cohorts.labels import plain_labels
+from alzmodels.cohorts.visit_names import plain_visits, split_visits
 from alzmodels.errors import InputError
 from alzmodels.tables import Table, name_key
 
@@ -50,12 +52,12 @@ class Records:
         self.identifier = table.text(self.id_column) if self.id_column else numbers
         # Padded row numbers sort in the file's order, so a title above the header cannot change the folds.
         labels = self.identifier if self.id_column else numbers.str.zfill(9)
-        self.is_oasis = bool(labels.str.extract(layouts.OASIS_ID, expand=False).notna().any())
-        self.person, self._session = identifiers.split_visits(labels)
+        self.is_oasis = bool(labels.str.match(f".*{layouts.OASIS_ID}").any())
+        self.person, self._session = split_visits(labels)
         # A label that recurs on other days names a person, however much its ending looks like a visit.
         self._whole: bool = main._whole if main else self._session.notna().any() and self._recurs(labels)
         if self._whole:
-            self.person, self._session = identifiers.split_visits(labels, worded=False)
+            self.person, self._session = split_visits(labels, worded=False)
         identifiers.refuse_lookalikes(table, self.person)
         identifiers.check_pasted_tables(table)
         in_adni = self.person.str.fullmatch(layouts.ADNI_ID)
@@ -108,7 +110,7 @@ class Records:
 
     def labels(self, column: str) -> pd.Series:
         """Return a column as lower-case levels, with ADNI's codes for "missing" made NaN."""
-        labels = identifiers.plain_labels(self.table.text(column))
+        labels = plain_labels(self.table.text(column))
         return labels.mask(self.is_adni & labels.isin([str(code) for code in layouts.ADNI_MISSING]))
 
     def check_constant(self, values: pd.Series, column: str, fault: str, tolerance: float = 0) -> None:
@@ -182,7 +184,7 @@ class Records:
         """Each row's visit by name, under every heading that the table has for it, best first."""
         visits = {name: self.labels(column) for name in layouts.VISITS if (column := self.table.find(name))}
         visits |= {"identifier": self._session} if self._session.notna().any() else {}
-        return {name: identifiers.plain_visits(labels) for name, labels in visits.items()}
+        return {name: plain_visits(labels) for name, labels in visits.items()}
 
     @property
     def visit(self) -> pd.Series | None:

@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as arrow
 
 _MINUS = "\N{MINUS SIGN}"
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
@@ -35,8 +36,10 @@ def _readings(cells: pd.Series) -> pd.DataFrame:
 
 def decimal_marks(cells: pa.Array) -> set[str]:
     """Return the decimal marks that some cell proves: 0,125 and 12,5 do, and 1,250 does not."""
-    readings = _readings(pd.Series(cells.unique(), dtype="str"))
-    return {mark for mark in _NUMBER if (readings[mark] & ~readings.all(axis=1)).any()}
+    marked = cells.filter(arrow.match_substring_regex(cells, "[.,]"))
+    point, comma = (arrow.match_substring_regex(marked, pattern) for pattern in _NUMBER.values())
+    proofs = {"point": arrow.and_not(point, comma), "comma": arrow.and_not(comma, point)}
+    return {mark for mark, proves in proofs.items() if arrow.any(proves).as_py()}
 
 
 def parse_numbers(cells: pd.Series, decimal: str | None, marks_in_table: Callable[[], set[str]]) -> pd.Series:

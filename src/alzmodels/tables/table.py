@@ -110,7 +110,7 @@ class Table:
             if labels := self._by_key.get(name_key(alias)) or self._by_bare_key.get(name_key(alias)):
                 first, *others = [label for label in labels if self.header[label] == alias] or labels
                 self._asked_for.update(labels)
-                if any(self._cells(other) != self._cells(first) for other in others):
+                if any(self.cells(other) != self.cells(first) for other in others):
                     raise self.error(f"'{others[0]}' has the same name and other values. Rename one.", first)
                 return first
         return None
@@ -133,13 +133,13 @@ class Table:
 
     def text(self, column: str) -> pd.Series:
         """Return a column as stripped text, leading zeros kept; NaN where it is empty or says NA."""
-        return pd.Series(self._cells(column), index=self.rows, name=column, dtype="str")
+        return pd.Series(self.cells(column), index=self.rows, name=column, dtype="str")
 
     def numbers(self, column: str) -> pd.Series:
         """Return a column as floats, NaN where missing. Any other text is an error."""
         if self.options.decimal == "point" or (self.options.decimal is None and not self._has_decimal_commas):
             with suppress(pa.ArrowInvalid):  # most columns are plain numbers, which Arrow converts at once
-                cells = self._cells(column).cast(pa.float64())
+                cells = self.cells(column).cast(pa.float64())
                 values = cells.to_numpy(zero_copy_only=False, writable=True)
                 if np.isfinite(values).sum() + cells.null_count == len(values):
                     return pd.Series(values, index=self.rows, name=column)
@@ -147,12 +147,12 @@ class Table:
 
     def looks_numeric(self, column: str, rows: int | None = None) -> bool:
         """Say whether most of a column's filled cells are numbers, or most of those in its first ``rows``."""
-        numeric = arrow.match_substring_regex(self._cells(column, rows), f"^{NUMBER_LIKE}$")
+        numeric = arrow.match_substring_regex(self.cells(column, rows), f"^{NUMBER_LIKE}$")
         return (arrow.mean(numeric).as_py() or 0) > 0.5
 
     def filled(self, column: str) -> np.ndarray:
         """Return which of a column's cells are not missing."""
-        return self._cells(column).is_valid().to_numpy(zero_copy_only=False)
+        return self.cells(column).is_valid().to_numpy(zero_copy_only=False)
 
     def bounded_numbers(self, column: str) -> tuple[pd.Series, pd.Series]:
         """Return a column that may say ``>1700`` or ``<200``: the numbers, and +1, -1 or 0 for each."""
@@ -180,7 +180,7 @@ class Table:
             return f"column '{column}'"
         return f"column {self._positions[column] + 1}"
 
-    def _cells(self, column: str, rows: int | None = None) -> pa.Array:
+    def cells(self, column: str, rows: int | None = None) -> pa.Array:
         """Return a column's `clean` cells, null where missing."""
         cells = self._raw_cells(self._positions[column])[:rows]
         if arrow.all(arrow.string_is_ascii(cells)).as_py() is False:
@@ -197,7 +197,7 @@ class Table:
     @cached_property
     def _decimal_marks(self) -> set[str]:
         rows = max(1, _SAMPLE_CELLS // len(self.columns))
-        return decimal_marks(pa.concat_arrays([self._cells(column, rows) for column in self.columns]))
+        return decimal_marks(pa.concat_arrays([self.cells(column, rows) for column in self.columns]))
 
     @property
     def _has_decimal_commas(self) -> bool:

@@ -10,7 +10,7 @@ from alzmodels.braak.reading.outcome import target_names
 from alzmodels.braak.reading.region_names import parse_regions
 from alzmodels.braak.reading.tracers import read_tracers
 from alzmodels.cohorts import layouts
-from alzmodels.cohorts.identifiers import plain_labels
+from alzmodels.cohorts.labels import plain_labels
 from alzmodels.cohorts.records import Records
 from alzmodels.tables import Table, name_key
 

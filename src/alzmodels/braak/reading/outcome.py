@@ -8,7 +8,7 @@ import pandas as pd
 from alzmodels.braak.options import CohortOptions
 from alzmodels.cohorts import layouts
 from alzmodels.cohorts.diagnoses import CONTROL, DEMENTIA, MCI, diagnosis_labels, stage_name
-from alzmodels.cohorts.identifiers import plain_labels
+from alzmodels.cohorts.labels import plain_labels
 from alzmodels.cohorts.linking import Source, Tables
 from alzmodels.cohorts.records import DAYS_PER_YEAR, Records
 from alzmodels.cohorts.traits import is_mmse, mmse_scores

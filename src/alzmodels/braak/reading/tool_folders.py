@@ -11,7 +11,7 @@ import pandas as pd
 from pyarrow import csv
 
 from alzmodels.braak.options import CohortOptions
-from alzmodels.cohorts.identifiers import VISIT_WORD
+from alzmodels.cohorts.visit_names import VISIT_WORD
 from alzmodels.errors import InputError
 from alzmodels.options import TableOptions
 from alzmodels.tables import Table

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 import pandas as pd
 
-from alzmodels.cohorts.identifiers import plain_labels
+from alzmodels.cohorts.labels import plain_labels
 from alzmodels.cohorts.layouts import AGES, SEXES
 from alzmodels.cohorts.traits import SEX_WORDS
 from alzmodels.errors import InputError, suggest
