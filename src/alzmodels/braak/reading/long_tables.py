@@ -78,7 +78,7 @@ def widen(table: Table, options: CohortOptions) -> tuple[Table, list[str]] | Non
     measures = [name for name in numeric if not _NUMBERS_A_REGION.search(name_key(name))]
     if not measures or len(measures) * names.nunique() > _MOST_COLUMNS * 5:
         raise table.error("expected a few columns of numbers beside the regions' names.", column)
-    regional = {}
+    regional: dict[str, pd.Series] = {}
     for measure in measures:
         table.numbers(measure)  # so that a bad cell is reported in its own row
         suffix = "" if name_key(measure) in _PLAIN_VALUES else f"_{table.header[measure]}"

@@ -81,12 +81,12 @@ def read_scans(options: CohortOptions, *, need_target: bool = True, learnt: Coll
 
     ``learnt`` names the features of a saved model that the scans are for.
     """
-    if options.data is None:
+    if (data := options.data) is None:
         raise InputError("`data` must name a regional table.")
     if learnt and options.both_hemispheres is None:  # a model that never chose had one table
         options = options.model_copy(update={"both_hemispheres": False})
     own_options, tau_options = options_by_family(options)
-    regional, names = read_regional_table(options.data, options), target_names(options)
+    regional, names = read_regional_table(data, options), target_names(options)
     paths = {"data": regional.table} | {role: getattr(options, role) for role in _FURTHER_TABLES}
     tables = Tables(paths, options.columns.roles, "columns", names, options.tables, options.window_days)
     scans, files = tables.main, {"data": regional.files}
