@@ -82,7 +82,7 @@ def test_viz_previews_figures_and_no_participant(study, log):
     subprocess.run(command, cwd=study.path, check=True, capture_output=True)
     pages = [path.read_text() for path in (study.path / "build" / "api").rglob("*") if path.is_file()]
     assert sum('"ImagePreview"' in page and '"iVBOR' in page for page in pages) >= 3
-    assert sum('"TablePreview"' in page and '"estimate"' in page for page in pages) == 3
+    assert sum('"TablePreview"' in page and '"analysis"' in page for page in pages) >= 3
     assert not any(PRIVATE in page for page in pages)
 
 

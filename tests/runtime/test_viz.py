@@ -55,11 +55,11 @@ def test_viz_follows_the_last_runs_output_dir_and_a_run_does_not(study):
 
 def test_group_tables_are_previewed_and_peoples_tables_are_not(study):
     catalog = context(study, _VizNullPluginManager()).catalog
-    assert not catalog["meg_dcm.estimates"].preview() and not catalog["meg_dcm.report"].preview()
+    assert catalog["meg_dcm.estimates"].preview()["data"] == catalog["meg_dcm.report"].preview()["data"] == []
     estimates = pd.DataFrame(
         {"analysis": ["a"], "term": "NA", "estimate": 0.12345, "lower": None, "upper": 2.0}
     )
-    tables = {"effects": pd.DataFrame({"name": ["<b>"]})}
+    tables = {"effects": pd.DataFrame({"name": ["a_b"]})}
     people = {"people": pd.DataFrame({"person": ["PRIVATE"]})}
     catalog.save("meg_dcm.participant_pages", ParticipantPages("T", StudyOptions(), [], people))
     catalog.save(
@@ -68,6 +68,6 @@ def test_group_tables_are_previewed_and_peoples_tables_are_not(study):
     assert catalog["meg_dcm.estimates"].preview()["data"] == [
         ["a", "NA", "0.123", "", "2.00", "True", "default"]
     ]
-    page = catalog["meg_dcm.report"].preview()
-    assert "effects.csv (synthetic data)" in page and "&lt;b&gt;" in page and "PRIVATE" not in page
+    shown = {"columns": ["effects.csv (synthetic data)"], "data": [["name"], ["a_b"], [""]]}
+    assert catalog["meg_dcm.report"].preview() == shown
     assert not hasattr(catalog["meg_dcm.participant_pages"], "preview")

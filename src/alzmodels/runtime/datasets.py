@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 # Kedro-Viz goes by these types' names.
 ImagePreview = NewType("ImagePreview", str)
 TablePreview = NewType("TablePreview", dict)
-HTMLPreview = NewType("HTMLPreview", str)
 
 _PREVIEW_PIXELS = 1100
+_NO_TABLE = TablePreview(
+    {"columns": ["No finished run has left such a table in this output_dir."], "data": []}
+)
 
 ABSENT = object()
 """What a step gives where this run has no such result. Kedro refuses to save None."""
@@ -158,7 +160,7 @@ class Estimates(Result):
 
     def preview(self) -> TablePreview:
         table = _shareable_tables(self._report_path).get("estimates.csv")
-        return TablePreview({} if table is None else table.to_dict(orient="split"))
+        return _NO_TABLE if table is None else TablePreview(table.to_dict(orient="split"))
 
 
 def _shareable_tables(report_folder: Path) -> dict[str, "pd.DataFrame"]:
@@ -205,10 +207,14 @@ class GroupReport(Page):
 
         self.written = write_report(data, self.path)
 
-    def preview(self) -> HTMLPreview:
-        """Show the further tables; the estimates have an entry of their own."""
+    def preview(self) -> TablePreview:
+        """Show the further tables one above the other; the estimates have an entry of their own."""
         tables = _shareable_tables(self.path)
         estimates = tables.pop("estimates.csv", None)
         label = " (synthetic data)" if estimates is not None and "True" in set(estimates["synthetic"]) else ""
-        parts = [f"<h3>{name}{label}</h3>{table.to_html(index=False)}" for name, table in tables.items()]
-        return HTMLPreview("".join(parts).replace("\n", ""))  # each would become a line break
+        rows = []
+        for name, table in tables.items():
+            rows += [[f"{name}{label}"], list(table.columns), *table.to_numpy().tolist(), []]
+        width = max(map(len, rows), default=0)
+        padded = [row + [""] * (width - len(row)) for row in rows]
+        return TablePreview({"columns": padded[0], "data": padded[1:]}) if rows else _NO_TABLE

@@ -1,5 +1,6 @@
 """MLflow's UI on the project's runs, for whoever holds a secret."""
 
+import logging
 import os
 import secrets
 import socket
@@ -63,6 +64,8 @@ def serve(store: str, listener: socket.socket, token: str) -> None:
     warnings.filterwarnings("ignore", "starlette.middleware.wsgi")  # MLflow's import, not ours
     from mlflow.server.fastapi_app import create_fastapi_app
 
+    # The UI tries features that a local store lacks, and MLflow logs each try as an error.
+    logging.getLogger("mlflow.server.handlers").setLevel(logging.CRITICAL)
     app = NeedsToken(create_fastapi_app(), token, listener.getsockname()[1])
     # At its usual level uvicorn would log each address, and so the token.
     config = uvicorn.Config(app, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=2)
