@@ -8,20 +8,19 @@ from scipy.spatial import ConvexHull
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.alignment import align_template, align_to_inner_skull, template
-from alzmodels.evoked.average import average_from_evoked, project
+from alzmodels.evoked.average import average_from_evoked
 from alzmodels.evoked.electrodes import read_montage
 from alzmodels.evoked.head import compute_lead_field, lead_field
-from alzmodels.evoked.reading import read_conductor, read_forward, read_recording
+from alzmodels.evoked.projection import project
+from alzmodels.evoked.reading import read_conductor, read_forward
 from alzmodels.synthetic.meg_sensors import vectorview_info
 
 SOURCES_MM = np.array([[-58.0, -27, 30], [46, -14, 8]])
 NAMES = "FP1 FP2 F3 F4 C3 C4 P3 P4 O1 O2 F7 F8 T3 T4 T5 T6 FZ CZ PZ".split()  # noqa: SIM905
 
 
-@pytest.fixture(autouse=True)
-def _quiet():
-    with mne.use_log_level("error"):
-        yield
+def referenced(data, electrode):
+    return [one.set_eeg_reference([electrode]) for one in eeg(data)]
 
 
 def eeg(data, names=NAMES):
@@ -88,7 +87,7 @@ def test_electrode_names_old_new_and_decorated_give_one_lead_field():
 
 def test_a_reference_electrode_is_kept_and_other_faults_are_dropped():
     data = smooth_eeg()
-    assert not average_from_evoked(eeg(data - data[:, [NAMES.index("CZ")]])).dropped
+    assert not average_from_evoked(referenced(data.copy(), "CZ")).dropped
     data[:, NAMES.index("T3")], data[1, 0, 5] = 0, np.nan
     data[0, NAMES.index("O2")] *= 100
     evokeds = eeg(data, [*NAMES[:-1], "VEOG"])
@@ -99,8 +98,8 @@ def test_a_reference_electrode_is_kept_and_other_faults_are_dropped():
     assert np.isnan(evokeds[0].info["chs"][1]["loc"][0])  # the caller's objects are untouched
 
 
-def test_projectors_act_as_in_mne(shared_data):
-    evokeds = read_recording(shared_data / "meeg/vectorview_mne_python/test-ave.fif.gz")
+def test_projectors_act_as_in_mne(vectorview_averages):
+    evokeds = vectorview_averages
     average = average_from_evoked(evokeds[:1], "mag")
     np.testing.assert_allclose(average.data[0], evokeds[0].copy().apply_proj().get_data("mag"), atol=1e-19)
     gain = lead_field(average.info, SOURCES_MM).reshape(102, -1)
@@ -129,9 +128,9 @@ def test_a_planted_head_is_recovered_from_scalp_points_and_from_an_inner_skull()
         assert alignment.scale == pytest.approx(0.9, abs=0.01)
 
 
-def test_a_persons_bem_and_forward_model_agree_with_the_template(shared_data, tmp_path):
+def test_a_persons_bem_and_forward_model_agree_with_the_template(shared_data, vectorview_averages, tmp_path):
     folder = shared_data / "meeg"
-    average = average_from_evoked(read_recording(folder / "vectorview_mne_python/test-ave.fif.gz")[:1])
+    average = average_from_evoked(vectorview_averages[:1])
     bem = folder / "mne_testing_data/sample-1280-bem.fif"
     head = read_conductor(bem, folder / "mne_testing_data/sample_audvis_trunc-trans.fif")
     as_text = read_conductor(bem, folder / "vectorview_mne_python/sample-audvis-raw-trans.txt")
@@ -225,12 +224,3 @@ def test_a_three_layer_bem_gives_the_eeg_of_concentric_spheres(tmp_path):
     assert np.linalg.norm(own.gain - exact) < 0.1 * np.linalg.norm(exact)
     with pytest.raises(InputError, match="three layers"):
         lead_field(info, sources_mm, replace(head, surfaces=head.surfaces[-1:]))
-
-
-def test_a_dead_electrode_among_average_referenced_ones_is_no_reference(shared_data):
-    evokeds = read_recording(shared_data / "meeg/ketamine_roving_eeg/A_placebo-ave.fif")
-    data, names = np.array([one.data for one in evokeds]), evokeds[0].ch_names
-    for dead, name in enumerate(names):
-        broken = data - data.mean(axis=1, keepdims=True)
-        broken[:, dead] = 0
-        assert average_from_evoked(eeg(broken, names)).dropped == {name: "flat"}

@@ -8,18 +8,12 @@ from alzmodels.errors import InputError
 from alzmodels.evoked.head import lead_field
 from alzmodels.evoked.maxwell import maxwell_chunks, needs_maxwell
 from alzmodels.evoked.options import MaxwellOptions, RawOptions, RecordingOptions
-from alzmodels.evoked.raw import average_raw, check_runs
+from alzmodels.evoked.raw import average_raw
 from alzmodels.evoked.reading import read_recording
 from alzmodels.synthetic.meg_raw import simulate_raw
 from alzmodels.synthetic.meg_sensors import vectorview_info
 
 QUICK = RecordingOptions(raw=RawOptions(ica_components=15, sound_delay_ms=0))
-
-
-@pytest.fixture(autouse=True)
-def _quiet():
-    with mne.use_log_level("error"):
-        yield
 
 
 def plant(sfreq_hz=500.0, duration_s=60, kinds=("grad",), every=3):
@@ -86,8 +80,6 @@ def test_runs_are_pooled_and_marked_stretches_are_left_out(planted):
         41.5,
         42,
     ]
-    with pytest.raises(InputError, match="differ in their channels"):
-        check_runs([first, second.drop_channels(["EOG061"])], QUICK)
 
 
 def test_eeg_with_untyped_eog_flat_and_missing_channels_is_cleaned(planted):

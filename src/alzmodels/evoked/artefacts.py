@@ -1,23 +1,29 @@
 """Cleans continuous data: bad stretches and channels are found, then blinks and heartbeats removed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.average import FEWEST_SENSORS
 from alzmodels.evoked.continuous import Continuous
+from alzmodels.evoked.electrodes import is_named_heart
 from alzmodels.evoked.ica import Decomposition, decompose
 from alzmodels.evoked.options import RawOptions, SensorKind
 from alzmodels.evoked.outliers import find_outliers, measure_segments
+from alzmodels.evoked.projection import note_mixing
 from alzmodels.options import Method
 
 _FEWEST_SECONDS = 5
 _ICA_RATE_HZ = 100.0
 _MOST_ICA_SAMPLES = 30_000
 _ICA_STOPPING = {"default": (50, 1e-4), "paper": (800, 1e-5)}
+_STRETCH_RATIO = {"default": 2.0, "paper": 1.0}  # a second that holds a large response is no fault
+_SAME_SIGNAL = 0.7  # a correlation at which half of a component is the EOG or ECG
+_SPIKY = 5.0  # excess kurtosis: blinks and heartbeats have tens
+_EYES_M = np.array([[-0.032, 0.085, -0.01], [0.032, 0.085, -0.01]])
+_BESIDE_EYES_M = 0.03  # beyond the nearest electrode: as far as F7, and short of F3 and T7
 
 
 @dataclass(frozen=True)
@@ -44,16 +50,24 @@ class Artefacts:
     components: list[RemovedComponent]
 
 
-def remove_artefacts(recording: Continuous, options: RawOptions, method: Method, seed: int) -> Artefacts:
+def remove_artefacts(
+    recording: Continuous,
+    electrodes: Mapping[str, np.ndarray],
+    options: RawOptions,
+    method: Method,
+    seed: int,
+) -> Artefacts:
     """Find bad stretches, and remove from ``recording.data`` the components that follow the EOG or ECG.
 
     Under ``paper`` ICA sees the data as they are, and the data are rebuilt from its kept components.
-    Under ``default`` it sees good channels and stretches without their drift, and only the removed
-    components are subtracted.
+    Under ``default`` it sees good channels and stretches without their drift, a component must also look like
+    an artefact, and only the removed ones are subtracted. ``electrodes`` holds the known EEG positions.
     """
     published = method == "paper"
     seconds = _seconds(recording)
-    if len(seconds) < _FEWEST_SECONDS:
+    if sum(second.stop - second.start for second in seconds) < _FEWEST_SECONDS * round(
+        recording.info["sfreq"]
+    ):
         raise InputError(
             f"The recording has under {_FEWEST_SECONDS} seconds of data that are not marked bad."
         )
@@ -64,7 +78,7 @@ def remove_artefacts(recording: Continuous, options: RawOptions, method: Method,
             continue
         pieces = (recording.data[:, second] for second in seconds)
         scored = (piece[rows] for piece in pieces) if published else _unexplained(pieces, rows, recording)
-        bad_seconds, bad_rows = find_outliers(measure_segments(scored), method)
+        bad_seconds, bad_rows = find_outliers(measure_segments(scored), method, _STRETCH_RATIO[method])
         stretches[kind] = np.zeros_like(recording.marked)
         for index in np.flatnonzero(bad_seconds):
             stretches[kind][seconds[index]] = True
@@ -77,27 +91,48 @@ def remove_artefacts(recording: Continuous, options: RawOptions, method: Method,
         fits[kind] = rows, _fit_ica(recording, rows, seen, options.ica_components, method, seed)
 
     removed = {
-        kind: np.abs(fit.correlations).max(axis=1) > options.ica_correlation
-        for kind, (_, fit) in fits.items()
+        kind: (np.abs(fit.correlations).max(axis=1) > options.ica_correlation)
+        & (published or _like_artefacts(fit, recording, rows, electrodes))
+        for kind, (rows, fit) in fits.items()
     }
     if published and "mag" in removed and not removed["mag"].any():
         return Artefacts(stretches, left_out, [])
     components = []
     for kind, (rows, fit) in fits.items():
-        recording.transform(rows, fit.cleaner(removed[kind], keep_residual=not published))
+        cleaner = fit.cleaner(removed[kind], keep_residual=not published)
+        recording.transform(rows, cleaner)
+        note_mixing(recording.info, recording.names(rows), cleaner, "ICA")
         for strengths in np.abs(fit.correlations[removed[kind]]):
             follows = recording.names(recording.artefact_rows)[strengths.argmax()]
             components.append(RemovedComponent(kind, follows, float(strengths.max())))
     return Artefacts(stretches, left_out, components)
 
 
+def _like_artefacts(
+    fit: Decomposition, recording: Continuous, rows: np.ndarray, electrodes: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    """An EOG electrode also sees the brain, so a modest correlation with it is not enough.
+
+    The component must then peak beside the eyes; or, for the heart and for MEG, come in spikes.
+    """
+    strengths, names = np.abs(fit.correlations), recording.names(rows)
+    alike = fit.kurtosis > _SPIKY
+    if all(name in electrodes for name in names):
+        positions = np.array([electrodes[name] for name in names])
+        from_eyes = np.linalg.norm(positions[:, None] - _EYES_M, axis=2).min(axis=1)
+        peaks = np.abs(fit.mixing - np.median(fit.mixing, axis=0)).argmax(axis=0)
+        followed = recording.artefact_rows[strengths.argmax(axis=1)]
+        types = np.array(recording.info.get_channel_types())[followed]
+        cardiac = (types == "ecg") | [is_named_heart(name) for name in recording.names(followed)]
+        alike = np.where(cardiac, alike, from_eyes[peaks] < from_eyes.min() + _BESIDE_EYES_M)
+    return alike | (strengths.max(axis=1) > _SAME_SIGNAL)
+
+
 def _seconds(recording: Continuous) -> list[slice]:
-    length = round(recording.info["sfreq"])
-    starts = (
-        first
-        for start, stop in pairwise(recording.run_edges)
-        for first in range(start, stop - length + 1, length)
-    )
+    """Return seconds that no break or mark touches; or whole segments, where a file has short ones."""
+    spans = recording.pieces[["start", "stop"]].to_numpy()
+    length = min(round(recording.info["sfreq"]), int(np.median(np.diff(spans))))
+    starts = (first for start, stop in spans for first in range(start, stop - length + 1, length))
     return [
         slice(first, first + length) for first in starts if not recording.marked[first : first + length].any()
     ]
@@ -127,5 +162,14 @@ def _fit_ica(
             piece -= piece.mean(axis=1, keepdims=True)  # a high-pass near 1 Hz
     sensors, artefacts = np.split(np.hstack(pieces), [len(rows)])
     del pieces
+    reference_free = method == "default" and recording.info.get_channel_types(rows[:1]) == ["eeg"]
     iterations, tolerance = _ICA_STOPPING[method]
-    return decompose(sensors, artefacts, components, iterations=iterations, tolerance=tolerance, seed=seed)
+    return decompose(
+        sensors,
+        artefacts,
+        components,
+        iterations=iterations,
+        tolerance=tolerance,
+        seed=seed,
+        reference_free=reference_free,
+    )

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import mne
 import numpy as np
-from scipy.linalg import orth
 
 from alzmodels.errors import InputError
-from alzmodels.evoked.electrodes import is_named_artefact, place_electrodes
+from alzmodels.evoked.electrodes import bipolar_channels, is_named_artefact, reference_groups
 from alzmodels.evoked.filtering import Filter
-from alzmodels.evoked.history import REMOVED, filters_of
+from alzmodels.evoked.history import filters_of
 from alzmodels.evoked.options import SENSOR_KINDS, SensorChoice, SensorKind
+from alzmodels.evoked.positions import place_electrodes
+from alzmodels.evoked.projection import note_unknown, project, sensor_names
 from alzmodels.evoked.quiet import quiet
 
 FEWEST_SENSORS = 8
@@ -25,7 +26,6 @@ _TIME_DECIMALS = 7  # FIF holds the first time in single precision
 _RAW_OVER_AVERAGE = 30
 _UNPLACED = "no position, and not a 10-05 name"
 _FLAT = 1e-6  # of the median channel's amplitude
-_BESIDE_REFERENCE = 0.65  # likewise
 _AVERAGE_REFERENCED = 0.15  # the common share that one dead electrode can leave
 _WILD = 15  # times the 85th percentile: more than even a noiseless, shallow dipole gives
 
@@ -115,12 +115,12 @@ def place_sensors(
     compensated = kind != "eeg" and bool(first.compensation_grade)
     info = mne.pick_info(first, mne.pick_types(first, ref_meg=compensated, include=names, exclude=()))
     if kind == "eeg":
-        if montage:
-            info.set_montage(None).set_montage(montage, match_case=False, on_missing="ignore")
-        unplaced = place_electrodes(info)
-        dropped |= dict.fromkeys(unplaced, _UNPLACED)
-        require_sensors(len(names) - len(unplaced), kind, dropped)
-        info = _without(info, unplaced)
+        unusable = dict.fromkeys(bipolar_channels(info.ch_names), "bipolar")
+        unusable |= dict.fromkeys(place_electrodes(info, montage), _UNPLACED)
+        dropped |= unusable
+        require_sensors(len(names) - len(unusable), kind, dropped)
+        info = _without(info, unusable)
+        note_unknown(info, info.ch_names, reference_groups(info.ch_names), "separate references")
     return kind, info, dropped
 
 
@@ -134,48 +134,9 @@ def check_units(data: np.ndarray, kind: SensorKind, *, raw: bool = False) -> Non
         )
 
 
-def sensor_names(info: mne.Info) -> list[str]:
-    """Return the channels that carry data, without a CTF system's reference sensors."""
-    return [info.ch_names[i] for i in mne.pick_types(info, meg=True, eeg=True, ref_meg=False, exclude=())]
-
-
-def project(info: mne.Info, values: np.ndarray, *, average_reference: bool = False) -> np.ndarray:
-    """Apply a recording's own projectors to ``[..., channel, column]``."""
-    own = [projector for projector in info["projs"] if not projector["desc"].startswith(REMOVED)]
-    return _project_out(own, sensor_names(info), values, average_reference)
-
-
-def as_modelled(info: mne.Info, values: np.ndarray) -> np.ndarray:
-    """Return ``[..., channel, column]``, a recording's data or its lead field, as the model compares them.
-
-    Both lose the file's projectors, the patterns that ICA or a montage changed, and any EEG reference.
-    """
-    return _project_out(info["projs"], sensor_names(info), values, "eeg" in info.get_channel_types())
-
-
-def _project_out(
-    projectors: Sequence[mne.Projection], names: list[str], values: np.ndarray, average_reference: bool
-) -> np.ndarray:
-    vectors = [np.ones(len(names))] if average_reference else []
-    for projector in projectors:
-        for weights in projector["data"]["data"]:
-            by_name = dict(zip(projector["data"]["col_names"], weights, strict=True))
-            vectors.append(np.array([by_name.get(name, 0.0) for name in names], dtype=float))
-    vectors = [vector / np.linalg.norm(vector) for vector in vectors if vector.any()]
-    if not vectors:
-        return values
-    basis = orth(np.transpose(vectors), rcond=1e-2)  # MNE's threshold for dependent projectors
-    return values - basis @ (basis.T @ values)
-
-
 def common_share(data: np.ndarray) -> float:
     """Return the size of the channels' mean over that of a typical channel: 0 on the average reference."""
     return float(data.mean(axis=1).std(axis=1).mean() / np.median(data.std(axis=2).mean(axis=0)))
-
-
-def projector_matrix(info: mne.Info, rows: np.ndarray) -> np.ndarray:
-    """Return the ``[channel, channel]`` matrix that applies a recording's projectors to some sensors."""
-    return project(mne.pick_info(info, rows), np.eye(len(rows)))
 
 
 def require_sensors(usable: int, kind: SensorKind, dropped: Mapping[str, str]) -> None:
@@ -200,20 +161,18 @@ def _broken_channels(names: list[str], data: np.ndarray, info: mne.Info, kind: S
     least, most = ranges.min(axis=0), ranges.max(axis=0)
     flat = finite & (least <= _FLAT * np.median(least))
     wild = most > _WILD * np.quantile(most, 0.85)
-    if kind == "eeg" and flat.sum() == 1:
-        positions = np.array([channel["loc"][:3] for channel in info["chs"]])
-        if _is_reference(data[:, finite], positions[finite], int(flat[finite].argmax())):
-            flat[:] = False
+    if kind == "eeg" and flat.sum() == 1 and _lacks_other_reference(data[:, finite & ~flat], info):
+        flat[:] = False
     faults = {"has missing values": ~finite, "flat": flat, "far larger than the others": wild}
     return {names[index]: fault for fault, marked in faults.items() for index in np.flatnonzero(marked)}
 
 
-def _is_reference(data: np.ndarray, positions: np.ndarray, flat: int) -> bool:
-    """Tell the reference electrode, which is data, from a dead one.
+def _lacks_other_reference(live: np.ndarray, info: mne.Info) -> bool:
+    """Say whether a lone flat electrode is the reference, which is data, and not a dead one.
 
-    Its neighbours are quiet too, and its own signal shows in the mean of the others.
+    The signals alone cannot tell. But in data that were referenced anew, an electrode that had died is no
+    longer flat, so one that is must be the reference, unless that is plainly the average or a linked pair.
     """
-    by_distance = np.argsort(np.linalg.norm(positions - positions[flat], axis=1))[1:]
-    amplitude = data.std(axis=2).mean(axis=0)[by_distance]
-    quiet_neighbour = amplitude[:3].min() < _BESIDE_REFERENCE * np.median(amplitude)
-    return bool(quiet_neighbour and common_share(data[:, by_distance]) > _AVERAGE_REFERENCED)
+    if not info["custom_ref_applied"] or common_share(live) < _AVERAGE_REFERENCED:
+        return False
+    return bool(np.corrcoef(np.hstack(list(live))).min() > -1 + _FLAT)

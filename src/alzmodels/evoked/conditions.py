@@ -21,6 +21,10 @@ _NUMBER = re.compile(r"\s*([+-]?\d+)(?:\.0*)?\s*")
 _CODE_PREFIXES = ("s", "condition", "trigger")  # BrainVision's "S  7", and EEGLAB's imports
 
 
+class MissingConditionError(InputError):
+    """These labels lack a condition, which another source of labels may still hold."""
+
+
 def fitted_conditions(conditions: Conditions) -> dict[str, str]:
     """Return what the files call each condition of the fit: the deviant, any others, then the standard."""
     others = {name: name for name in conditions.others}
@@ -95,10 +99,12 @@ def _pooled(evokeds: Sequence[mne.Evoked]) -> mne.Evoked:
         raise InputError("The averages that are pooled into one condition cover different times.") from None
 
 
-def _missing(name: str, role: str, labels: Sequence[str]) -> InputError:
+def _missing(name: str, role: str, labels: Sequence[str]) -> MissingConditionError:
     setting = role if role in (DEVIANT, STANDARD) else "others"
     hint = suggest(name, labels) if labels else "It has no labels or triggers that recur."
-    return InputError(f"The recording has no condition '{name}' (meg_dcm.conditions.{setting}). {hint}")
+    return MissingConditionError(
+        f"The recording has no condition '{name}' (meg_dcm.conditions.{setting}). {hint}"
+    )
 
 
 def _parts(name: str, labels: Sequence[str]) -> list[str]:

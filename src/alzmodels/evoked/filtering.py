@@ -7,11 +7,14 @@ a recording's ends it equals ``Raw.filter(method="iir")`` with the same design.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import fft
 
+Band: TypeAlias = Literal["highpass", "lowpass", "bandstop"]
+PASS_BANDS: tuple[Band, ...] = ("highpass", "lowpass")
+"""What the two edges of a band-pass are."""
 _PAD_PERIODS = 3  # of the lowest cut-off
 _BLOCK_SAMPLES = 2**21
 _LONGEST_LAG_MS = 2000.0
@@ -33,7 +36,7 @@ class Filter:
         Run forwards only. Otherwise it has no phase: a Butterworth filter is then run both ways.
     """
 
-    band: Literal["highpass", "lowpass", "bandstop"]
+    band: Band
     edges_hz: tuple[float, ...]
     order: int | None = 5
     causal: bool = False

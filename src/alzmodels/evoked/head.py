@@ -11,7 +11,7 @@ from mne.transforms import apply_trans
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.alignment import Alignment, align_template, align_to_inner_skull, fit_sphere, template
-from alzmodels.evoked.average import as_modelled, sensor_names
+from alzmodels.evoked.projection import as_modelled, sensor_names
 from alzmodels.evoked.quiet import quiet
 
 _STEP_MM = 0.5
@@ -127,7 +127,10 @@ def check_head(info: mne.Info, head: Head) -> None:
                 "Give each session its own, or give 'bem' and 'trans'."
             )
     elif not _is_eeg(info) and not _knows_head_position(info):
-        raise InputError("The recording has no device-to-head transform to say where the head was.")
+        raise InputError(
+            "The recording has no device-to-head transform to say where the head was. "
+            "For KIT, put its marker, point and head-shape files beside it."
+        )
     elif head is not None and _is_eeg(info) and len(head.surfaces) < 3:
         raise InputError("EEG needs a BEM of three layers. Give one, or leave 'bem' and 'trans' empty.")
 

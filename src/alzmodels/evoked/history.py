@@ -1,9 +1,10 @@
-"""What has been done to a recording, in time and in space, noted in its header, which FIF keeps."""
+"""The filters that a recording has been through, noted in its header so that a FIF file keeps them."""
 
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from typing import Any
 
 import mne
 import numpy as np
@@ -11,17 +12,16 @@ import numpy as np
 from alzmodels.evoked.filtering import Filter
 from alzmodels.evoked.options import FileFilters
 
-REMOVED = "Removed before averaging"
-"""How a projector's description starts if it only marks a pattern that the data have already lost."""
 _NOTE = re.compile(r"^Filters: (\{.*\})$", re.MULTILINE)
 _CAUSAL_ORDER = 2
-_NEGLIGIBLE = 1e-3
 
 
 def filters_of(info: mne.Info) -> tuple[Filter, ...]:
     """Return the filters that were noted, then any edge that the header has gained since."""
     found = _NOTE.search(info["description"] or "")
-    note = json.loads(found[1]) if found else {"highpass": 0.0, "lowpass": np.inf, "filters": []}
+    note: dict[str, Any] = (
+        json.loads(found[1]) if found else {"highpass": 0.0, "lowpass": np.inf, "filters": []}
+    )
     filters = [Filter(band, tuple(edges), order, causal) for band, edges, order, causal in note["filters"]]
     if info["highpass"] > 1.001 * note["highpass"]:
         filters.append(Filter("highpass", (round(float(info["highpass"]), 4),), None))
@@ -51,25 +51,3 @@ def corrected(filters: Sequence[Filter], known: FileFilters) -> tuple[Filter, ..
         order = known.order or one.order or (_CAUSAL_ORDER if causal else None)
         mended.append(replace(one, order=order, causal=causal))
     return tuple(mended)
-
-
-def note_mixing(info: mne.Info, names: Sequence[str], matrix: np.ndarray, cause: str) -> None:
-    """Record that some channels were multiplied by a ``[channel, channel]`` matrix, as ICA does.
-
-    But for its scale, the matrix changes the data only along a few patterns. Projecting these out of the
-    data and of the lead field makes the two agree exactly, whatever the reference, and whichever channels
-    are dropped later.
-    """
-    sizes = np.abs(np.linalg.eigvals(matrix))
-    scale = np.median(sizes[sizes > _NEGLIGIBLE * sizes.max()])
-    patterns, changes, _ = np.linalg.svd(np.eye(len(matrix)) - matrix / scale)
-    note_removed(info, names, patterns[:, changes > _NEGLIGIBLE].T, cause)
-
-
-def note_removed(info: mne.Info, names: Sequence[str], patterns: np.ndarray, cause: str) -> None:
-    """Record ``[pattern, channel]`` along which the data no longer show the brain."""
-    if len(patterns):
-        vectors = {"nrow": len(patterns), "ncol": len(names), "row_names": None, "col_names": list(names)}
-        info["projs"].append(
-            mne.Projection(data=vectors | {"data": patterns}, desc=f"{REMOVED}: {cause}", active=True)
-        )

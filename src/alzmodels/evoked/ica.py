@@ -12,11 +12,20 @@ _RANK_TOLERANCE = 1e-8  # of the largest variance; Maxwell filtering leaves some
 
 @dataclass(frozen=True)
 class Decomposition:
-    """``mixing[channel, component]``, its inverse, and each ``[component, artefact channel]`` correlation."""
+    """``mixing[channel, component]`` and its inverse.
+
+    Attributes
+    ----------
+    correlations
+        ``[component, artefact channel]``.
+    kurtosis
+        Each component's, in excess of a Gaussian's.
+    """
 
     mixing: np.ndarray
     unmixing: np.ndarray
     correlations: np.ndarray
+    kurtosis: np.ndarray
 
     def cleaner(self, removed: np.ndarray, *, keep_residual: bool) -> np.ndarray:
         """Return the ``[channel, channel]`` matrix that takes out the components in the mask ``removed``.
@@ -36,10 +45,16 @@ def decompose(
     iterations: int,
     tolerance: float,
     seed: int,
+    reference_free: bool,
 ) -> Decomposition:
-    """Run symmetric FastICA on the leading principal components of ``sensors[channel, sample]``."""
+    """Run symmetric FastICA on the leading principal components of ``sensors[channel, sample]``.
+
+    If ``reference_free``, the components are blind to what all channels share, so to an EEG's reference.
+    """
     centred = sensors - sensors.mean(axis=1, keepdims=True, dtype=float)
-    variances, axes = np.linalg.eigh(centred @ centred.T)
+    covariance = centred @ centred.T
+    centring = np.eye(len(sensors)) - reference_free / len(sensors)
+    variances, axes = np.linalg.eigh(centring @ covariance @ centring)
     count = min(most_components, int(np.sum(variances > _RANK_TOLERANCE * variances[-1])))
     axes = axes[:, -count:]
     scores = axes.T @ centred
@@ -54,5 +69,10 @@ def decompose(
         ica.fit(mne.io.RawArray(scores, mne.create_info(count, 1.0, "eeg")))
     mixing = ica.get_components()
     unmixing = np.linalg.inv(mixing)
-    correlations = np.corrcoef(unmixing @ scores, artefacts)[:count, count:]
-    return Decomposition(axes @ mixing, unmixing @ axes.T, correlations)
+    sources = unmixing @ scores
+    correlations = np.corrcoef(sources, artefacts)[:count, count:]
+    sources *= sources
+    kurtosis = np.vecdot(sources, sources) / sources.shape[1] / sources.mean(axis=1) ** 2 - 3
+    return Decomposition(
+        covariance @ axes / variances[-count:] @ mixing, unmixing @ axes.T, correlations, kurtosis
+    )

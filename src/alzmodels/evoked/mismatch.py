@@ -8,9 +8,10 @@ import numpy as np
 from mne.transforms import apply_trans
 
 from alzmodels.errors import InputError, suggest
-from alzmodels.evoked.average import Average, sensor_names
+from alzmodels.evoked.average import Average
 from alzmodels.evoked.electrodes import electrode_key
 from alzmodels.evoked.options import MismatchOptions, SensorKind
+from alzmodels.evoked.projection import sensor_names
 
 UNITS: dict[SensorKind, tuple[str, float]] = {
     "grad": ("fT/cm", 1e13),

@@ -79,7 +79,11 @@ class RawOptions(Options):
     maxwell: MaxwellOptions = MaxwellOptions()
     """Maxwell filtering."""
     trigger_channel: str | None = None
-    """Unset means STI101 or STI 014, else the first trigger channel, else the file's annotations."""
+    """A channel, lines joined by `+`, `markers`, or a column of `events.tsv`. Unset finds the right one."""
+    trigger_mask: Annotated[int | None, BeforeValidator(_in_any_base)] = Field(None, gt=0)
+    """The bits of the channel that carry the tones' codes, such as 255 or `0xFF`."""
+    trigger_code: Literal["auto", "bits", "level", "step"] = "auto"
+    """A code is the `bits` that leave their rest, the channel's `level`, or its `step` from rest."""
     triggers: Literal["conditions", "tones"] = "conditions"
     """`conditions`: a code names the condition. `tones`: it names the pitch, and a change is a deviant."""
     sound_delay_ms: float | None = Field(None, ge=-200, le=200)
@@ -95,7 +99,7 @@ class RawOptions(Options):
     ica_components: int = Field(60, ge=0)
     """The most principal components given to ICA, for each kind of sensor. Zero turns ICA off."""
     ica_correlation: float = Field(0.3, gt=0, lt=1)
-    """A component goes if it correlates with an EOG or ECG channel beyond this."""
+    """A component may go if it correlates with an EOG or ECG channel beyond this."""
     smoothing_hz: float = Field(45.0, gt=0)
     """The final low-pass of the averages."""
 

@@ -12,6 +12,7 @@ _MOST_CHANNELS = 10
 _CHANNEL_RATIO = 2.5
 _MOST_SHARE = 0.2
 _MOST_PASSES = 5
+_SMALLEST_GROUP = 3
 
 
 def extreme_deviates(values: np.ndarray, most: int) -> np.ndarray:
@@ -41,7 +42,9 @@ def measure_segments(segments: Iterable[np.ndarray]) -> np.ndarray:
     return np.array(moments)
 
 
-def find_outliers(moments: np.ndarray, method: Method) -> tuple[np.ndarray, np.ndarray]:
+def find_outliers(
+    moments: np.ndarray, method: Method, least_ratio: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
     """Test channels and segments of one kind of sensor in turn, until nothing changes.
 
     A score is a standard deviation over the data that are still good. At most 10 channels go, and at most
@@ -52,6 +55,8 @@ def find_outliers(moments: np.ndarray, method: Method) -> tuple[np.ndarray, np.n
     ----------
     moments
         From `measure_segments`.
+    least_ratio
+        How many times above or below the median a segment must also be.
 
     Returns
     -------
@@ -61,20 +66,36 @@ def find_outliers(moments: np.ndarray, method: Method) -> tuple[np.ndarray, np.n
     bad_segments, bad_channels = np.zeros(moments.shape[0], bool), np.zeros(moments.shape[1], bool)
     most_channels = min(_MOST_CHANNELS, int(_MOST_SHARE * len(bad_channels)))
     for _ in range(_MOST_PASSES):
+        found = bad_segments.sum() + bad_channels.sum()
         good = np.flatnonzero(~bad_channels)
         scores = spread(moments[~bad_segments], 0)[good]
         channels = extreme_deviates(scores, most_channels - bad_channels.sum())
-        if method == "default":
-            ratios = scores[channels] / np.median(scores)
-            channels = channels[(ratios > _CHANNEL_RATIO) | (ratios < 1 / _CHANNEL_RATIO)]
-        bad_channels[good[channels]] = True
+        bad_channels[good[_far(channels, scores, _CHANNEL_RATIO if method == "default" else 1.0)]] = True
 
         good = np.flatnonzero(~bad_segments)
-        segments = extreme_deviates(spread(moments[:, ~bad_channels], 1)[good], int(_MOST_SHARE * len(good)))
-        bad_segments[good[segments]] = True
-        if not len(channels) + len(segments):
+        scores = spread(moments[:, ~bad_channels], 1)[good]
+        bad_segments[
+            good[_far(extreme_deviates(scores, int(_MOST_SHARE * len(good))), scores, least_ratio)]
+        ] = True
+        if bad_segments.sum() + bad_channels.sum() == found:
             break
     return bad_segments, bad_channels
+
+
+def _far(outliers: np.ndarray, scores: np.ndarray, ratio: float) -> np.ndarray:
+    usual = np.median(scores)
+    return outliers[(scores[outliers] > ratio * usual) | (ratio * scores[outliers] < usual)]
+
+
+def level_groups(moments: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Scale each group of segments to the usual size, so that a larger response is not taken for a fault."""
+    levelled, usual = moments.copy(), np.median(moments[..., 1], axis=0)
+    for group in np.unique(groups):
+        if len(own := np.flatnonzero(groups == group)) >= _SMALLEST_GROUP:
+            size = np.median(moments[own, :, 1], axis=0)
+            power = np.divide(usual, size, out=np.ones_like(size), where=size > 0)
+            levelled[own] *= np.column_stack([np.sqrt(power), power])
+    return levelled
 
 
 def spread(moments: np.ndarray, axis: int) -> np.ndarray:

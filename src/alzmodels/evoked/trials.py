@@ -1,7 +1,6 @@
 """Trials are windows on the continuous data: they are tested and averaged without a copy of them all."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
 
 import mne
 import numpy as np
@@ -12,42 +11,43 @@ from alzmodels.evoked.average import FEWEST_SENSORS
 from alzmodels.evoked.continuous import Continuous
 from alzmodels.evoked.filtering import Filter, filter_rows
 from alzmodels.evoked.options import RawOptions, SensorKind
-from alzmodels.evoked.outliers import find_outliers, measure_segments, spread
+from alzmodels.evoked.outliers import find_outliers, level_groups, measure_segments, spread
 from alzmodels.evoked.robust import robust_mean
+from alzmodels.evoked.triggers import Tones
 from alzmodels.options import Method
 
 _BLOCK_VALUES = 2**19
 
 
 def locate_trials(
-    recording: Continuous,
-    tones: Sequence[tuple[np.ndarray, np.ndarray]],
-    trigger_rate_hz: float,
-    wanted: Collection[str],
-    options: RawOptions,
-    method: Method,
+    recording: Continuous, tones: Tones, runs: Sequence[mne.io.BaseRaw], options: RawOptions, method: Method
 ) -> pd.DataFrame:
-    """Return the ``label``, ``time_s``, first sample (``start``) and ``outcome`` of each wanted tone.
+    """Return the ``label``, ``time_s``, first sample (``start``) and ``outcome`` of each tone that is used.
 
-    ``tones`` holds each run's trigger samples and labels. Time zero is when the sound arrives.
+    Time zero is when the sound arrives.
     """
     sfreq_hz = recording.info["sfreq"]
     before, length = _window(recording, options)
     marked_so_far = np.concatenate([[0], np.cumsum(recording.marked)])
-    frames = []
-    for (samples, labels), (first, end) in zip(tones, pairwise(recording.run_edges), strict=True):
-        sounds_s = samples / trigger_rate_hz + options.delay_ms(method) / 1e3
-        starts = first + np.rint(sounds_s * sfreq_hz).astype(int) - before
-        incomplete = (starts < first) | (starts + length > end)
+    frames, elapsed_s = [], 0.0
+    for index, (events, run) in enumerate(zip(tones.runs, runs, strict=True)):
+        sounds_s = events.samples / run.info["sfreq"] + options.delay_ms(method) / 1e3
+        pieces = recording.pieces[recording.pieces["run"] == index]
+        own = (pieces["onset_s"].searchsorted(sounds_s, "right") - 1).clip(0)
+        onsets_s, firsts, ends = (pieces[name].to_numpy()[own] for name in ("onset_s", "start", "stop"))
+        starts = firsts + np.rint((sounds_s - onsets_s) * sfreq_hz).astype(int) - before
+        early, late = starts < firsts, starts + length > ends
+        incomplete = (early & (own == 0)) | (late & (own == len(pieces) - 1))
         marked = marked_so_far.take(starts + length, mode="clip") > marked_so_far.take(starts, mode="clip")
-        outcomes = np.select([incomplete, marked], ["incomplete", "marked bad"], "kept")
+        faults = {"incomplete": incomplete, "across a break": early | late, "marked bad": marked}
         columns = {
-            "label": labels,
-            "time_s": first / sfreq_hz + sounds_s,
+            "label": events.labels,
+            "time_s": elapsed_s + sounds_s,
             "start": starts,
-            "outcome": outcomes,
+            "outcome": np.select(list(faults.values()), list(faults), "kept"),
         }
-        frames.append(pd.DataFrame(columns)[np.isin(labels, list(wanted))])
+        frames.append(pd.DataFrame(columns)[np.isin(events.labels, tones.used)])
+        elapsed_s += run.duration
     return pd.concat(frames, ignore_index=True)
 
 
@@ -66,11 +66,14 @@ def reject_outliers(
     moments = measure_segments(
         _baselined(recording.data[:, start : start + length], before) for start in starts
     )
+    judged = (
+        moments if method == "paper" else level_groups(moments, trials.loc[tested, "label"].to_numpy(str))
+    )
     trials, channels = trials.copy(), []
     for kind in recording.rows:
         rows = recording.good_rows(kind, bad)
         if len(rows) >= FEWEST_SENSORS or kind == analysed:
-            bad_trials, bad_rows = find_outliers(moments[:, rows], method)
+            bad_trials, bad_rows = find_outliers(judged[:, rows], method)
             trials.loc[tested[bad_trials], "outcome"] = "outlier"
             channels += recording.names(rows[bad_rows])
             if kind == analysed:
@@ -98,8 +101,12 @@ def average_trials(
             trials[:, missing] = np.nan
             average[block] = robust_mean(trials.swapaxes(0, 1))
     sfreq_hz = recording.info["sfreq"]
-    filter_rows(average, sfreq_hz, [Filter("lowpass", (options.smoothing_hz,))], average)
+    filter_rows(average, sfreq_hz, [smoothing(options)], average)
     return mne.EvokedArray(average, recording.info, -before / sfreq_hz, nave=len(starts))
+
+
+def smoothing(options: RawOptions) -> Filter:
+    return Filter("lowpass", (options.smoothing_hz,))
 
 
 def _window(recording: Continuous, options: RawOptions) -> tuple[int, int]:

@@ -1,7 +1,5 @@
 """Recordings with the flaws and formats that laboratories bring."""
 
-import struct
-
 import mne
 import numpy as np
 import pandas as pd
@@ -18,6 +16,8 @@ from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.studies.meg_dcm.study import analyse_study
 from alzmodels.synthetic.meg_averages import simulate_averages, to_evoked
 from alzmodels.synthetic.meg_sensors import vectorview_info
+from benchmarks import lab_files
+from benchmarks.lab_files import oddball
 
 SETTINGS = MegDcmSettings()
 
@@ -116,28 +116,32 @@ def test_interference_that_a_pending_projector_removes_does_not_reach_the_averag
 
 
 def test_an_egi_recording_is_read_with_its_events(tmp_path):
-    rng, rate_hz, n_samples = np.random.default_rng(0), 250, 10_000
-    microvolts, events = rng.normal(size=(32, n_samples)), np.zeros((3, n_samples))
-    wave = 5 * np.exp(-0.5 * ((np.arange(100) / rate_hz - 0.15) / 0.05) ** 2)
-    events[0, 10] = 1
-    for tone, sample in enumerate(range(250, n_samples - 250, 150)):
-        events[1 + tone % 2, sample] = 1
-        microvolts[16, sample : sample + 100] -= wave * (tone % 2)
-    header = struct.pack(">i6hi5hih", 4, 2020, 1, 1, 12, 0, 0, 0, rate_hz, 32, 1, 0, 0, n_samples, 3)
-    samples = np.vstack([microvolts, events]).T.astype(">f4").tobytes()
-    (path := tmp_path / "net.raw").write_bytes(header + b"SESSstd+dev+" + samples)
-    options = {"raw": {"sound_delay_ms": 0}, "mismatch": {"channels": "E17"}}
-    options["conditions"] = {"deviant": "dev+", "standard": "std+"}
+    conditions = {"deviant": "dev+", "standard": "std+"}
+    path = lab_files.write_egi(oddball(np.random.default_rng(0)).marked(**conditions), tmp_path / "net")
+    options = {"conditions": conditions, "mismatch": {"channels": "E4"}}
 
     with pytest.raises(InputError, match="montage"):  # before any cleaning
         read_recordings(read_manifest(path), MegDcmSettings(**options))
-    record = averaged(path, MegDcmSettings(montage="GSN-HydroCel-32", **options)).record
+    average = averaged(path, MegDcmSettings(montage="GSN-HydroCel-32", **options)).average
 
-    mismatch = record.responses["deviant"] - record.responses["standard"]
-    assert mismatch[np.abs(record.times_s - 0.15) < 0.011].mean() == pytest.approx(-5e-6, rel=0.1)
-    path.write_bytes(path.read_bytes()[:-50_000])
-    with pytest.raises(InputError, match="truncated"):
-        averaged(path)
+    deviant, standard = average.data[:, 3, average.times_s.searchsorted(0.15)]
+    assert deviant - standard == pytest.approx(-5e-6, rel=0.03)
+
+
+def test_a_row_has_its_own_sound_delay_and_may_keep_each_condition_in_a_file(tmp_path):
+    run = oddball(np.random.default_rng(0)).marked()
+    for evoked in mne.read_evokeds(lab_files.write_fif_trials(run, tmp_path / "both", "averages")):
+        evoked.save(tmp_path / f"{evoked.comment}-ave.fif")
+    files = [lab_files.write_fif(run, tmp_path / name).name for name in "ab"]
+    files += ["deviant-ave.fif;standard-ave.fif", "both-ave.fif"]
+    rows = {"participant": list("abcd"), "session": 1, "file": files, "sound_delay_ms": [None, 0, None, 20]}
+    pd.DataFrame(rows).to_csv(tmp_path / "manifest.csv", index=False)
+    manifest, settings = read_manifest(tmp_path / "manifest.csv"), MegDcmSettings(raw={"sound_delay_ms": 30})
+
+    readings = average_raw_recordings(manifest, read_recordings(manifest, settings), settings, tmp_path)
+
+    waves = [(one.average.times_s, lab_files.PATTERN @ one.average.data[1]) for one in readings]
+    assert [1e3 * times_s[wave.argmax()] for times_s, wave in waves] == pytest.approx([120, 150, 150, 130])
 
 
 def test_averages_recorded_with_active_shielding_are_refused_for_that(tmp_path):

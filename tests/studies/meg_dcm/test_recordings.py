@@ -131,8 +131,8 @@ def test_reference_order_and_names_do_not_change_a_fit(ketamine, tmp_path):
         ({"file": "secret-ave.fif"}, {}, "row 3: Row 2 names the same file"),
         ({"session": 1}, {}, "row 2: A later row is a duplicate"),
         ({"file": "microvolts-ave.fif"}, {}, "row 3: .* in volts"),
-        ({"file": "manifest.csv"}, {}, "row 3: The file is truncated"),
-        ({"forward": "other-ave.fif"}, {}, "column 'forward', row 3: .* not a forward model"),
+        ({"file": "manifest.csv"}, {}, "row 3: The file's suffix"),
+        ({"forward": "other-ave.fif"}, {}, "column 'forward', row 3: .* not be read as a forward model"),
         ({}, {"conditions": {"deviant": "devaint"}}, "Did you mean 'deviant'"),
         ({}, {"sensors": "grad"}, "Set meg_dcm.sensors to eeg"),
         ({}, {"mismatch": {"channels": "FCz"}}, "no good electrode 'FCz'"),
@@ -196,7 +196,7 @@ def test_a_mixed_study_resumes_and_reports_everyone_in_private(tmp_path):
     write_participant_pages(parts["participant_pages"], tmp_path / "private")
     assert not any(b"secret" in path.read_bytes() for path in (tmp_path / "shared").glob("*.*"))
     page = (tmp_path / "private/participants.html").read_text()
-    assert "Quality: ../&lt;b&gt;secret0 0" in page
+    assert "../&lt;b&gt;secret0 0" in page.partition("Quality of the recordings")[2]
     recordings = pd.read_csv(tmp_path / "private/recordings.csv")
     assert recordings["converged"].tolist() == [True] * 9 + [False]
     assert "no condition 'standard'" in recordings["excluded_because"].iloc[-1]

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from alzmodels.errors import InputError
-from alzmodels.evoked.average import average_from_evoked, sensor_names
+from alzmodels.evoked.average import average_from_evoked
 from alzmodels.evoked.mismatch import measure_responses, window_amplitude
+from alzmodels.evoked.projection import sensor_names
 from alzmodels.report.meg_dcm.sensor_figures import draw_mismatch
 from alzmodels.report.meg_dcm.sensor_words import window_advice
 from alzmodels.studies.meg_dcm.averages import Record

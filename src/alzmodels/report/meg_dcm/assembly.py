@@ -9,6 +9,8 @@ from alzmodels.report.document import Block, Listing, ParticipantPages, Picture,
 from alzmodels.report.meg_dcm import fits, quality, sensors
 from alzmodels.report.meg_dcm.group import group_part, group_people
 from alzmodels.report.meg_dcm.group_estimates import group_estimates
+from alzmodels.report.meg_dcm.quality_methods import recording_methods
+from alzmodels.report.meg_dcm.quality_pages import quality_sections
 from alzmodels.report.meg_dcm.sensor_words import sensor_findings, sensor_methods
 from alzmodels.report.meg_dcm.withholding import shareable_groups, shareable_sensors
 from alzmodels.studies.meg_dcm.study import Study
@@ -47,11 +49,11 @@ def build_report(
         sections.append(fits.fit_section(study.fits, model_pictures))
         metrics = metrics | fits.fit_metrics(study.fits)
         exclusions = [
-            *quality.quality_exclusions(study.records, study.modes),
+            *quality.quality_exclusions(study.records, study.modes, study.manifest.recordings["participant"]),
             *sensors.sensor_exclusions(study.sensors, study.manifest.recordings),
         ]
         methods = [
-            *quality.recording_methods(study.records, study.modes, settings),
+            *recording_methods(study.records, study.modes, settings),
             *sensor_methods(study.sensors, settings),
             fits.fit_methods(settings),
         ]
@@ -99,7 +101,7 @@ def build_participant_pages(study: Study) -> ParticipantPages:
         )
         recordings = who.join([*columns, measured.add_prefix("mismatch_")])
         sections += sensors.sensor_people(study.sensors, study.manifest.recordings, settings)
-        sections += quality.quality_sections(study.records, study.modes, labels, settings)
+        sections += quality_sections(study.records, study.modes, labels, settings)
         sections += fits.recording_sections(study.fits, labels, settings)
     recordings = recordings.assign(study=study.manifest.recordings["study"])
     return ParticipantPages(_TITLE, settings, sections, {"recordings": recordings, **tables})

@@ -1,6 +1,7 @@
 """Figures of single recordings: their cleaning and their alignment."""
 
 from collections.abc import Sequence
+from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -17,8 +18,9 @@ from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
 _HEADS_ACROSS, _HEADS_A_SHEET = 4, 24
 _VIEW_MM, _TILE_MM = 215, (460, 290)
+_LINE_MM = 24
 _MOST_POINTS = 300
-_LONGEST_LABEL = 32
+_LABEL_WIDTH = 36
 
 
 @house_style()
@@ -53,11 +55,13 @@ def draw_alignments(alignments: Sequence[tuple[str, Alignment]], settings: MegDc
 
 def _sheet(alignments: Sequence[tuple[str, Alignment]], settings: MegDcmSettings) -> Picture:
     across, down = min(len(alignments), _HEADS_ACROSS), -(-len(alignments) // _HEADS_ACROSS)
-    figure = Figure(figsize=(0.6 + 2.4 * across, 0.3 + 1.5 * down))
+    extra_lines = max(fill(label, _LABEL_WIDTH).count("\n") for label, _ in alignments)
+    tile_mm = np.add(_TILE_MM, [0, _LINE_MM * extra_lines])
+    figure = Figure(figsize=(0.6 + 2.4 * across, 0.3 + 1.5 * down * tile_mm[1] / _TILE_MM[1]))
     axes = figure.add_subplot(aspect="equal", frame_on=False, xticks=[], yticks=[])
     layers: list[list[np.ndarray]] = [[], [], []]
     for index, (label, alignment) in enumerate(alignments):
-        corner = np.multiply([index % across, -(index // across)], _TILE_MM)
+        corner = np.multiply([index % across, -(index // across)], tile_mm)
         surface = template().inner_skull[::5] if alignment.basis == "inner skull" else template().scalp
         points = apply_trans(np.linalg.inv(alignment.mni_to_head), alignment.points_m)
         shown = points[:: 1 + len(points) // _MOST_POINTS]
@@ -67,7 +71,7 @@ def _sheet(alignments: Sequence[tuple[str, Alignment]], settings: MegDcmSettings
             above_neck = positions_mm[positions_mm[:, 2] > -110]
             layer += [corner + above_neck[:, [1, 2]], corner + above_neck[:, [0, 2]] + [_VIEW_MM, 0]]
         error = "" if alignment.error_mm is None else f", {alignment.error_mm:.1f} mm off"
-        title = f"{label[:_LONGEST_LABEL]}\n{alignment.basis}{error}"
+        title = f"{fill(label, _LABEL_WIDTH)}\n{alignment.basis}{error}"
         axes.text(corner[0] + _VIEW_MM / 2, corner[1] + 110, title, ha="center", va="bottom", fontsize=7)
     for layer, colour, marker, size in zip(
         layers, ("#CCCCCC", BLUE, VERMILION), ".oD", (2, 1.3, 3.5), strict=True
@@ -75,6 +79,7 @@ def _sheet(alignments: Sequence[tuple[str, Alignment]], settings: MegDcmSettings
         axes.plot(*np.vstack(layer).T, marker, color=colour, markersize=size)
     caption = (
         "The template (grey) against the measured points (blue), with the sources (diamonds), from the right "
-        "and from behind. The distance is the median from the template's surface."
+        "and from behind. The distance is the median from the template's surface. In order: "
+        f"{'; '.join(label for label, _ in alignments)}."
     )
     return finish(figure, "alignment", caption, settings, draft=True)

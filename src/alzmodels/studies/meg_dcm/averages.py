@@ -20,8 +20,9 @@ from alzmodels.evoked.head import Head, check_head
 from alzmodels.evoked.history import corrected
 from alzmodels.evoked.mismatch import Responses, measure_responses
 from alzmodels.evoked.options import MismatchOptions, RecordingOptions, SensorKind
-from alzmodels.evoked.raw import Quality, check_runs, label_conditions
+from alzmodels.evoked.raw import Quality, check_runs
 from alzmodels.evoked.reading import files_of, read_conductor, read_forward, read_recording
+from alzmodels.evoked.runs import distinct_runs
 from alzmodels.evoked.triggers import find_tones
 from alzmodels.studies.meg_dcm.manifest import Entry, Manifest
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -155,10 +156,11 @@ def _montage(options: RecordingOptions) -> mne.channels.DigMontage | None:
 
 def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Reading:
     runs = [read_recording(path) for path in entry.runs]
-    record = Record(
-        [file for path, run in zip(entry.runs, runs, strict=True) for file in files_of(path, run)]
-    )
     options = options_of(entry, settings)
+    files = [file for path, run in zip(entry.runs, runs, strict=True) for file in files_of(path, run)]
+    if options.montage and (positions := Path(options.montage).expanduser()).is_file():
+        files.append(positions)
+    record = Record(list(dict.fromkeys(files)))
     raws = [run for run in runs if isinstance(run, mne.io.BaseRaw)]
     if len(raws) == len(runs):
         check_runs(raws, options)
@@ -166,16 +168,20 @@ def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Rea
         try:
             place_sensors([raws[0].info], options.sensors, _montage(options))
             if scan_triggers:  # this reads the whole file, so one that passes vouches for the settings
-                label_conditions([find_tones(run, options.raw) for run in raws], options.conditions)
+                find_tones(distinct_runs(raws), options)
         except InputError as error:
             return Reading(replace(record, problem=str(error)))
         return Reading(record, is_raw=True)
-    if len(runs) > 1:
+    labels = [{one.comment for one in run} for run in runs if isinstance(run, list)]
+    if raws or sum(map(len, labels)) > len(set().union(*labels)):
         raise InputError(
-            "A later row is a duplicate of this participant and session. Only raw recordings have runs: "
-            "delete a row, or name the sessions apart."
+            "A later row is a duplicate of this participant and session. A session's files are raw runs, or "
+            "hold different conditions: delete a row, or name the sessions apart."
         )
-    reading = from_averages(record, runs[0], options, settings)
+    evokeds = [one for run in runs for one in run]
+    if entry.sound_delay_ms:  # the study's setting is for raw recordings, but a row's is for its own file
+        evokeds = [one.shift_time(-entry.sound_delay_ms / 1e3) for one in evokeds]
+    reading = from_averages(record, evokeds, options, settings)
     if reading.average:
         check_units(reading.average.data, reading.average.kind)
     return reading

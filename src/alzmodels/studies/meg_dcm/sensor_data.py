@@ -3,8 +3,9 @@
 from alzmodels.dcm.data import SensorData
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.evoked.alignment import Alignment
-from alzmodels.evoked.average import Average, as_modelled
+from alzmodels.evoked.average import Average
 from alzmodels.evoked.head import Head, compute_lead_field
+from alzmodels.evoked.projection import as_modelled
 
 
 def sensor_data(average: Average, options: DcmOptions, head: Head = None) -> tuple[SensorData, Alignment]:

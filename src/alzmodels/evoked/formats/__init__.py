@@ -1,0 +1,1 @@
+"""What each file format holds beyond what MNE reads of it."""

@@ -1,0 +1,139 @@
+"""The codes on one trigger channel, whether it is pulsed or held, inverted, offset or shared with buttons."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+LOW_BYTE = 0xFF
+_SETTLING_S = 0.002  # the bits of one code may switch this far apart
+_HELD_S = 0.2
+_MICRO = 1e6
+_TRIGGER_NAME = re.compile(r"(sti|stim|status|trig|trigger|marker|event|ttl|uppt)s?[ _-]?\d*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Pulses:
+    """A channel's events.
+
+    Attributes
+    ----------
+    codes
+        Three readings of each, which agree on a channel that rests at zero: the ``bits`` that differ from
+        rest, the channel's ``level``, and the size of its ``step`` from rest.
+    other_lines
+        How often each bit rose that belongs to something else, such as a button.
+    """
+
+    samples: np.ndarray
+    codes: dict[str, np.ndarray]
+    other_lines: dict[int, int]
+
+
+@dataclass(frozen=True)
+class _States:
+    """A channel as its successive values, and the first sample of each followed by the end."""
+
+    edges: np.ndarray
+    values: np.ndarray
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.edges)
+
+    def masked(self, mask: int) -> Self:
+        values = self.values & mask
+        changes = np.flatnonzero(np.diff(values, prepend=~values[0]))
+        return type(self)(np.append(self.edges[changes], self.edges[-1]), values[changes])
+
+    def settled(self, longest: int, *, held: bool = False) -> Self:
+        """Count a brief value on the way from one to another as the second. On a held line, any is."""
+        steps = np.sign(np.diff(self.values))
+        passing = np.zeros(len(self.values), bool)
+        passing[1:-1] = (self.lengths[1:-1] <= longest) & ((steps[:-1] == steps[1:]) | held)
+        kept = np.flatnonzero(~passing)
+        return type(self)(self.edges[[0, *(kept + 1)]], self.values[kept]).masked(-1)
+
+    def usual(self) -> int:
+        values, which = np.unique(self.values, return_inverse=True)
+        return int(values[np.bincount(which, self.lengths).argmax()])
+
+
+def is_named_trigger(name: str) -> bool:
+    """Many formats type every channel as EEG, so that only its name shows a trigger channel."""
+    return bool(_TRIGGER_NAME.fullmatch(name))
+
+
+def whole_numbers(line: np.ndarray) -> np.ndarray:
+    """Return a channel's codes, though stored as floats or microvolts; or 0 and 1 for an analogue line."""
+    line = np.nan_to_num(line)
+    middle = (line.min() + line.max()) / 2
+    away = line[line != np.median(line)]
+    for scale in (1.0, _MICRO):
+        if (
+            0.5 < scale * np.ptp(line) < 2**32
+            and np.mean(np.abs((scale * away + 0.5) % 1 - 0.5) < 0.05) > 0.5
+        ):
+            return np.rint(scale * line).astype(np.int64)
+    return (line > middle).astype(np.int64)
+
+
+def find_pulses(line: np.ndarray, sfreq_hz: float, expected: Sequence[int], mask: int = -1) -> Pulses:
+    """Read a channel of whole numbers. ``expected`` are the codes of interest, if they are known."""
+    width = 16 if -(2**15) <= line.min() < 0 else 32  # Elekta stores its 16th line as a sign
+    recorded = _States(np.arange(len(line) + 1), line).masked(mask & (2**width - 1))
+    settling = max(1, int(_SETTLING_S * sfreq_hz))
+    wanted = int(np.bitwise_or.reduce(np.abs(expected))) if len(expected) else LOW_BYTE
+    port = LOW_BYTE | (2 ** wanted.bit_length() - 1)
+
+    rest, held = _rest(recorded, port, settling, sfreq_hz)
+    others = _other_lines(recorded.settled(settling), rest, wanted, port if held else wanted)
+    own = ~sum(others)
+    states, rest = recorded.masked(own).settled(settling, held=held), rest & own
+
+    active = states.values ^ rest
+    before, now, after = active[:-1], active[1:], np.append(active[2:], 0)
+    if held:
+        starts, bits = now != 0, now
+    else:
+        overlaps = (now & before == before) & (after != 0)  # two pulses would not end together
+        starts, bits = now & ~before != 0, np.where(overlaps, now ^ before, now)
+    bits = bits[starts]
+    level = _signed(bits ^ rest, width)
+    codes = {"bits": bits, "level": level, "step": np.abs(level - _signed(rest, width))}
+    return Pulses(states.edges[1:-1][starts], codes, others)
+
+
+def _rest(recorded: _States, port: int, settling: int, sfreq_hz: float) -> tuple[int, bool]:
+    """Return the value that means no code, and whether codes are held rather than pulsed."""
+    low = recorded.masked(port).settled(settling)
+    away = low.values != low.usual()
+    if not away.any() or np.median(low.lengths[away]) < _HELD_S * sfreq_hz:
+        return recorded.usual(), False
+    inverted = port in low.values and 0 not in low.values
+    return recorded.usual() & ~port | (port if inverted else 0), True
+
+
+def _other_lines(states: _States, rest: int, wanted: int, spared: int) -> dict[int, int]:
+    """Return the bits that overlap the wanted ones but switch at their own times, and their counts.
+
+    The bits of a further code, such as 5 beside 1 and 2, switch together.
+    """
+    active = states.values ^ rest
+    code = active & wanted
+    code_changes, near_code = np.diff(code) != 0, (code[:-1] | code[1:]) != 0
+    suspects = int(np.bitwise_or.reduce(active)) & ~spared
+    others = {}
+    for bit in (2**place for place in range(suspects.bit_length()) if suspects >> place & 1):
+        on = active & bit != 0
+        overlapping, changes = near_code & (on[:-1] | on[1:]), on[:-1] != on[1:]
+        apart, together = overlapping & (changes != code_changes), overlapping & changes & code_changes
+        if 2 * apart.sum() > together.sum():
+            others[bit] = int(np.sum(changes & on[1:]))
+    return others
+
+
+def _signed(values: np.ndarray | int, width: int) -> np.ndarray:
+    return np.where(values >= 2 ** (width - 1), values - 2**width, values)
