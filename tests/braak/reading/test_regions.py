@@ -36,6 +36,7 @@ def features_of(tmp_path):
         ("Right PHG parahippocampal gyrus", "parahippocampal", "right"),
         ("FRONTAL_INFERIOR_GM", "inferiorfrontal", "both"),
         ("DL_MUSE_Volume_48", "hippocampus", "left"),
+        ("Lthal", "thalamus", "left"),
         ("MUSE_313", "fusiform", "both"),
         ("MUSE_345", "supratemporal", "right"),
     ],

@@ -177,3 +177,11 @@ def test_a_long_table_must_agree_with_itself_about_a_scan(read):
     table.loc[29, "dx"] = "CN"
     with pytest.raises(InputError, match="column 'dx', row 31: an earlier row"):
         read(table)
+
+
+def test_a_saved_model_finds_its_regions_among_strange_ones(tmp_path):
+    LEFT.assign(frontal=1.0, temporal=1.0, parietal=1.0).to_csv(tmp_path / "new.csv")
+
+    scans = read_scans(CohortOptions(data=tmp_path / "new.csv"), need_target=False, learnt=REGIONS)
+
+    assert_allclose(scans.features.values[REGIONS], LEFT)

@@ -71,10 +71,10 @@ MUSE_ABBREVIATIONS = {
 
 # PUP's abbreviations vary by side.
 _OTHER_SPELLINGS = {
-    "accumbens": "accumb", "amygdala": "amyg",
+    "accumbens": "accumb",
     "bankssts": "sstsbank", "caudalanteriorcingulate": "caudantcng",
     "caudalmiddlefrontal": "caudmidfrn", "caudate": "caud", "frontalpole": "frnpole",
-    "hippocampus": "hippocampal hippo", "inferiorfrontal": "frontalinferior",
+    "hippocampus": "hippocampal", "inferiorfrontal": "frontalinferior",
     "inferiorparietal": "inferprtl infrprtl infprtl", "inferiortemporal": "infertmp infrtmp inftmp",
     "insula": "frontalinsular", "isthmuscingulate": "isthmuscng", "lateralfrontal": "frontallateral",
     "lateraloccipital": "latocc occipitallateral", "lateralorbitofrontal": "latorbfrn",

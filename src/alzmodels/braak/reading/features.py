@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.braak.options import CohortOptions
-from alzmodels.braak.reading.atlas import SPELLINGS
+from alzmodels.braak.reading.atlas import READABLE
 from alzmodels.braak.reading.labels import describe_columns, nearest_region, region_label
 from alzmodels.braak.reading.region_names import BOTH, PET_MEASURES, Measure, parse_regions, words_of
 from alzmodels.braak.reading.regions import Regions, find_regions, listed, stage_lists
@@ -92,10 +92,11 @@ def read_features(
         return _read_columns(scans, matching, options)
     keys = set(map(name_key, learnt))
     as_learnt = [column for column in columns if name_key(column) in keys]
-    if keys and len(as_learnt) >= len(keys) and not keys <= SPELLINGS.keys() and options.measure is None:
+    known_atlas = bool(keys) and set(learnt) <= READABLE.keys()
+    if keys and len(as_learnt) >= len(keys) and not known_atlas and options.measure is None:
         return _read_columns(scans, as_learnt, options)
     columns = [column for column in columns if not _is_bookkeeping(table.header[column])]
-    regions, notes = find_regions(table, columns, usable.to_numpy(), options)
+    regions, notes = find_regions(table, columns, usable.to_numpy(), options, known_atlas)
     if declared and not regions:
         return _read_columns(scans, list(declared), options)
     if not regions:

@@ -24,7 +24,10 @@ _MEASURE_WORDS = {"dvr", "suvr", "bp", "pvc", "volume"}
 _REGIONAL_MEASURES = {*PET_MEASURES, "thickness", "thickavg"} - {"bp"}
 _QUALIFIERS = {*_REGIONAL_MEASURES, *CORRECTED, *FAMILIES, "volume", "nopvc", "18f", "11c", "sd", "std", "z"}
 _MUSE_LANDMARKS = {47, 116}  # hippocampus and entorhinal cortex
-_JOINED_SIDE = re.compile(r"^(Left|Right|[lr]h)(?=[A-Z])|^([LR])(?=(hippo|amyg|caud|accumb)$)")
+_JOINED_SIDE = re.compile(r"^(Left|Right|[lr]h)(?=[A-Z])")
+_ENIGMA_REGIONS = {"hippo": "hippocampus", "amyg": "amygdala", "thal": "thalamus", "caud": "caudate"}
+_ENIGMA_REGIONS |= {"put": "putamen", "pal": "pallidum", "accumb": "accumbens"}
+_ENIGMA = {side + short: f"{side} {region}" for side in "LR" for short, region in _ENIGMA_REGIONS.items()}
 _SPLIT_TRACER = re.compile(r"(?<![a-z])(av|mk|pi|ro|nav)[\W_](?=45|1451|6240|2620|948|4694)")
 _REPEAT_MARK = re.compile(r"\.\d$")  # which pandas and R add to a name that a table has twice
 
@@ -45,7 +48,7 @@ class RegionColumn:
 
 
 def words_of(name: str) -> list[str]:
-    name = _JOINED_SIDE.sub(r"\g<0> ", name).casefold()
+    name = _JOINED_SIDE.sub(r"\g<0> ", _ENIGMA.get(name, name)).casefold()
     return re.findall(r"[a-z0-9]+", _SPLIT_TRACER.sub(r"\1", name))
 
 

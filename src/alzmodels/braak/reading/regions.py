@@ -60,12 +60,13 @@ def stage_lists(options: CohortOptions, built_in: Stages = atlas.NAMED_STAGES) -
 
 
 def find_regions(
-    table: Table, candidates: Collection[str], usable: np.ndarray, options: CohortOptions
+    table: Table, candidates: Collection[str], usable: np.ndarray, options: CohortOptions, known_atlas: bool
 ) -> tuple[dict[str | None, Regions], list[str]]:
     """Return the regions by family (amyloid and tau, or None for one measure), and notes on what is unused.
 
     A table whose regions are of no known atlas gives the columns that name a measure, such as SUVR. One
-    with neither gives nothing. The ``usable`` rows decide how complete each measure is.
+    with neither gives nothing. ``known_atlas`` settles which it is, and the ``usable`` rows decide how
+    complete each measure is.
     """
     header = {column: table.header[column] for column in candidates}
     parsed = parse_regions(header)
@@ -89,7 +90,7 @@ def find_regions(
         if part.column not in known and (part.names_a_measure or _ANATOMY.search(part.region))
     }
     # A few familiar names among many strange ones are another atlas, such as Destrieux's.
-    if not (muse or options.stages) and widest < _WHOLE_ATLAS and 4 * len(strangers) > widest:
+    if not (known_atlas or muse or options.stages) and widest < _WHOLE_ATLAS and 4 * len(strangers) > widest:
         by_measure = _by_measure(part for part in named if part.region)
         offers = {
             measure: _join(columns, sorted({column.region for column in columns}))
@@ -99,7 +100,7 @@ def find_regions(
         if 2 * widest <= max(map(len, offers.values()), default=0):
             stages = {}
     elif widest < _LEAST_REGIONS and not (offers and any(part.names_a_measure for part in named)):
-        regional = 2 * len(parsed) >= len(targets) or options.measure or options.stages
+        regional = known_atlas or 2 * len(parsed) >= len(targets) or options.measure or options.stages
         offers = offers if regional else {}
     if not offers:
         return {}, []
