@@ -1,48 +1,49 @@
-"""How often each method claims prediction where the regions hold nothing about the outcome."""
+"""How often a study claims a prediction or a gain where the scans hold nothing about the outcome."""
 
-import argparse
-from functools import partial
+import numpy as np
+from scipy.special import expit
 
-from alzmodels.braak.evaluation.scores import ALPHA, score_models
-from alzmodels.braak.evaluation.validation import PAPER_MODELS, cross_validate
-from alzmodels.braak.learning.models import MODELS
-from alzmodels.braak.options import ALL, LearningOptions
-from alzmodels.synthetic.braak_samples import STAGE_COLUMNS, draw_sample
-from benchmarks.resume import resumable
+from alzmodels.braak.evaluation.scores import score_models
+from alzmodels.braak.evaluation.validation import cross_validate
+from alzmodels.braak.explanation.hubs import find_hubs
+from alzmodels.braak.options import LearningOptions
+from benchmarks.braak_cohorts import draw, read, run_designs
 
 DESIGNS = {
-    "noise": partial(draw_sample, r_squared=0, sets=STAGE_COLUMNS),
-    "confounded": partial(draw_sample, confounded=True, sets=STAGE_COLUMNS),
-    "paper": partial(draw_sample, r_squared=0),  # the same noise, all regions only, by both methods
+    "skewed": "the MMSE, shuffled",
+    "confounded": "the MMSE follows site and age, as the scans do",
+    "yes_or_no": "so does conversion, which a quarter undergo",
+    "global": "the MMSE follows the global mean, so only a gain from regions or from complexity is false",
 }
 
 
-def replicate(design: str, people: int, number: int) -> dict[str, float]:
-    sample = DESIGNS[design](people, number)
-    options = LearningOptions(seed=number, method="paper" if design == "paper" else "default")
+def replicate(source: str, design: str, people: int, seed: int) -> dict[str, float]:
+    table, _, cognition = draw(source, "global" if design == "global" else "none", people, seed)
+    rng, options = np.random.default_rng([seed, 4]), LearningOptions(seed=seed)
+    if design == "skewed":
+        table["MMSE"] = rng.permutation(table["MMSE"])
+    if design == "yes_or_no":
+        table["converted"] = np.where(rng.random(len(table)) < expit(-1.5 - 1.5 * cognition), "yes", "no")
+    sample = read(table, target="converted" if design == "yes_or_no" else None).sample
     scores = score_models(sample, cross_validate(sample, options), options)
-    whole = scores[scores["set"] == ALL].set_index("model")
-    row = {"any model claims": scores["predicts"].any()}
-    for model in MODELS:
-        row[f"{model} claims, in any set"] = scores.loc[scores["model"] == model, "predicts"].any()
-        row[f"{model} interval above zero"] = whole.at[model, "rho_lower"] > 0
-        row[f"{model} rho"] = whole.at[model, "rho"]
-    for model in whole.index.intersection(PAPER_MODELS):
-        row[f"{model} claims"] = whole.at[model, "rho"] > 0 and whole.at[model, "published_p"] < ALPHA
-        row[f"{model} rho"] = whole.at[model, "rho"]
-    return row
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.braak_null", description=__doc__)
-    parser.add_argument("design", choices=DESIGNS)
-    parser.add_argument("--studies", type=int, default=100)
-    parser.add_argument("--people", type=int, default=33)
-    given = parser.parse_args()
-    study = partial(replicate, given.design, given.people)
-    rows = resumable(f"braak_{given.design}_{given.people}", study, range(given.studies))
-    print(f"Means over {len(rows)} studies\n{rows.mean().round(3).to_string()}")
+    scanned = scores[scores["rho"].notna()]
+    claims = {"SVR or the network beats ridge": (scanned["gain_over_ridge_lower"] > 0).any()}
+    if design == "global":
+        regional = scanned[scanned["set"].eq("all") & scanned["model"].ne("global")]
+        claims["regions add"] = (regional["r2_gain_lower"] > 0).any()
+    else:
+        claims["a model predicts"] = scanned["predicts"].any()
+        claims["a gain over the mean"] = (scanned["gain_over_mean_lower"] > 0).any()
+        claims["a gain on the ladder"] = scanned["adds"].any()
+    return {
+        "any of these claims": any(claims.values()),
+        **claims,
+        "a rung's interval above zero": (scanned["r2_gain_lower"] > 0).any()
+        if design != "global"
+        else np.nan,
+        "a hub": len(find_hubs(sample, options).named) > 0,
+    }
 
 
 if __name__ == "__main__":
-    main()
+    run_designs("braak_null", f"{__doc__} Designs: {DESIGNS}", replicate, DESIGNS, 100, 150)

@@ -24,7 +24,7 @@ def replicate(people: int, regions: int, number: int) -> dict[str, float]:
     features, row = harmoniser.standardise(test.features, test.covariates), {}
 
     def search(name: str) -> None:
-        model = fit_svr(rows.features, rows.standard_target, rows.held_out, grids[name])
+        model, _ = fit_svr(rows.features, rows.standard_target, rows.held_out, grids[name])
         row[f"{name} MAE"] = np.abs(rows.mean + rows.sd * model.predict(features) - test.target).mean()
 
     grids = {"full": FULL_GRID, "pruned": PRUNED_GRID}

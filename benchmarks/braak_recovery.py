@@ -1,10 +1,11 @@
-"""How well the default predicts, and how often LIME finds three planted regions among 22."""
+"""How well the default predicts, and finds three planted regions among 22 that correlate at 0.5."""
 
 import argparse
 from functools import partial
 
 from alzmodels.braak.evaluation.scores import score_models
 from alzmodels.braak.evaluation.validation import cross_validate
+from alzmodels.braak.explanation.hubs import find_hubs
 from alzmodels.braak.explanation.importance import TOP, explain
 from alzmodels.braak.learning.models import MODELS
 from alzmodels.braak.options import LearningOptions
@@ -15,7 +16,8 @@ from benchmarks.resume import resumable
 def replicate(people: int, number: int) -> dict[str, float]:
     sample, options = draw_sample(people, number), LearningOptions(seed=number)
     scores = score_models(sample, cross_validate(sample, options), options).set_index("model")
-    importance = explain(sample, options, predicts=scores.at["ann", "predicts"])
+    hubs = find_hubs(sample, options)
+    importance = explain(sample, options, hubs)
     planted, table = {sample.names[column] for column in PLANTED}, importance.ranking.table
     return {
         **{f"{model} {score}": scores.at[model, score] for model in MODELS for score in ("rho", "predicts")},
@@ -24,7 +26,7 @@ def replicate(people: int, number: int) -> dict[str, float]:
         "in permutation's": len(planted.intersection(table.nlargest(TOP, "permutation")["feature"])),
         "in correlation's": len(planted.intersection(table.nsmallest(TOP, "correlation")["feature"])),
         "true hubs named": len(planted.intersection(importance.hubs)),
-        "false hubs named": len(set(importance.hubs) - planted),
+        "false sets named": (~hubs.named["feature"].isin(planted).groupby(hubs.named["set"]).any()).sum(),
         "explanations all zero": importance.ranking.zero_share,
     }
 

@@ -76,7 +76,9 @@ def measure() -> list[Ratio]:
 
 def _recipe_kernel(rows: TrainingRows) -> Ratio:
     rates, rng = np.full(training.ENSEMBLE_SIZE, training.RECIPE_RATE), np.random.default_rng(0)
-    train = partial(training.train_by_recipe, rows.features, rows.standard_target, rates, rows.inputs, rng)
+    train = partial(
+        training.train_by_recipe, rows.features, rows.standard_target, rates, rows.held_out, rows.inputs, rng
+    )
     weights = sum(height * width for height, width in weight_shapes(rows.inputs))
     # Forward and backward cost six operations per weight and row, and Adam twelve per weight.
     flops = len(rates) * training.RECIPE_MIN_STEPS * weights * (6 * training.RECIPE_BATCH + 12)

@@ -8,8 +8,10 @@ from alzmodels import storage
 from alzmodels.braak.options import CohortOptions, LearningOptions
 from alzmodels.braak.preparation.cohort import Cohort, form_cohort
 from alzmodels.braak.preparation.describe import describe
+from alzmodels.braak.preparation.twins import near_twins
 from alzmodels.braak.reading.scans import read_scans
 from alzmodels.errors import InputError
+from alzmodels.synthetic.braak_cohort import draw_cohort, measure
 
 REGIONS = ["entorhinal", "hippocampus", "fusiform", "lingual", "precuneus", "cuneus"]
 
@@ -126,11 +128,14 @@ def test_a_cohort_that_can_teach_nothing_is_refused(table, cohort_of, spoil, set
 def test_group_statistics_match_scipy_with_real_correction_and_count_each_person_once(table, cohort_of):
     later = table[:10].assign(**{region: table[region] + 0.5 for region in REGIONS})
 
-    found = describe(cohort_of(pd.concat([table, later])), LearningOptions())
+    found = describe(cohort_of(pd.concat([table, later])), LearningOptions(method="paper"))
 
     means = [table[part].mean(axis=1) for part in (REGIONS[:2], REGIONS[2:4], REGIONS[4:], REGIONS)]
     p_values = [stats.mannwhitneyu(mean[:30], mean[30:55]).pvalue for mean in means]
-    np.testing.assert_allclose(found.differences["fdr_p"], multipletests(p_values, method="fdr_bh")[1])
+    np.testing.assert_allclose(found.paper_differences["fdr_p"], multipletests(p_values, method="fdr_bh")[1])
+    np.testing.assert_allclose(
+        found.differences["difference"], [m[:30].mean() - m[30:55].mean() for m in means]
+    )
     assert found.differences.at[2, "difference_lower"] < 0.1 < found.differences.at[2, "difference_upper"]
     within = found.correlations[found.correlations["among"] == "mci"]
     np.testing.assert_allclose(
@@ -146,3 +151,81 @@ def test_the_multisite_table_keeps_repeated_people_together_and_drops_empty_colu
     assert (cohort.sample.features.shape, cohort.sample.people) == ((436, 150), 417)
     assert list(cohort.dropped.values()) == ["constant"] * 26
     assert list(cohort.sample.covariates) == ["site", "sex"]
+
+
+@pytest.mark.parametrize("harmonisation", ["linear", "combat"])
+def test_the_group_difference_is_whole_when_diagnosis_goes_with_site_and_age(cohort_of, harmonisation):
+    confounded = {"mci_share": 0.5, "site_mci": (-0.3, 0.3, -0.3, 0.3), "age_gap": 6}
+    with_shift, without = (
+        describe(
+            cohort_of(draw_cohort("none", 200, mci_shift=shift, **confounded)[0]),
+            LearningOptions(harmonisation=harmonisation),
+        )
+        for shift in (0.15, 0)
+    )
+
+    found = with_shift.differences["difference"] - without.differences["difference"]
+
+    np.testing.assert_allclose(found, 0.15, atol=0.01)
+
+
+def test_no_difference_is_given_where_each_site_has_one_group(table, cohort_of):
+    described = describe(cohort_of(table.assign(site=table["dx"])), LearningOptions())
+
+    assert described.differences["difference"].isna().all()
+
+
+def test_table_one_says_nothing_of_a_lone_person(table, cohort_of):
+    table["sex"] = ["intersex"] + ["F", "M"] * 29 + ["F"]
+    table["education"] = [12, 14, 17] * 10 + [21] + [np.nan] * 29
+
+    people = describe(cohort_of(table), LearningOptions()).demographics.set_index("measure")
+
+    assert people.loc["sex: female / male (rarer values withheld)", "mci"] == "15 / 14"
+    assert people.loc["education, mean (SD)", ["control", "everyone"]].tolist() == ["withheld"] * 2
+    assert np.isnan(people.loc["education, mean (SD)", "p"])
+
+
+def test_repeat_scans_under_unrelated_identifiers_are_one_person(cohort_of):
+    table, planted = draw_cohort("none", 150)
+    again = table.assign(subject=table["subject"] + "b")
+    again[list(table.filter(like="SUVR"))] = measure(1.02 * planted.suvrs, rng := np.random.default_rng(0))
+    table[list(table.filter(like="SUVR"))] = measure(planted.suvrs, rng)
+
+    cohort = cohort_of(pd.concat([table, again]))
+
+    assert np.mean(cohort.sample.person[::2] == cohort.sample.person[1::2]) > 0.95
+    assert cohort.merged == pytest.approx(150, abs=6)
+
+
+@pytest.mark.parametrize("features", [4, 8, 60])
+@pytest.mark.parametrize("scans", [25, 600])
+def test_strangers_are_not_twins_however_skewed_or_rounded(scans, features):
+    rng = np.random.default_rng(0)
+    skewed = np.exp(rng.standard_normal((scans, 1)) + 0.4 * rng.standard_normal((scans, features)))
+
+    for values in (skewed, skewed.round(1)):
+        assert not len(near_twins(values, np.arange(scans)))
+
+
+def test_decline_is_each_persons_slope_from_their_first_scan(table, cohort_of):
+    slopes = -np.arange(60) / 20
+    visits = [table.assign(days_to_visit=365.25 * year, mmse=30 + slopes * year) for year in (0, 1, 3)]
+    visits[2].loc[:, REGIONS] = np.nan
+    visits[1], visits[2] = visits[1][1:], visits[2][1:]
+
+    cohort = cohort_of(pd.concat(visits), outcome="decline")
+
+    np.testing.assert_allclose(cohort.sample.target, slopes[1:30], atol=0.01)
+    assert cohort.scans.target == "yearly change in MMSE"
+    assert cohort.excluded[0].startswith("no yearly change")
+
+
+def test_everyone_is_modelled_when_the_outcome_restates_the_diagnosis_but_not_for_conversion(
+    table, cohort_of
+):
+    table = table.assign(
+        impaired=table["dx"].ne("CN"), converted=table["dx"].eq("LMCI") & (table.index % 10 > 1)
+    )
+
+    assert [cohort_of(table, target=name).group for name in ("impaired", "converted")] == ["all", "mci"]

@@ -63,6 +63,16 @@ def test_units_gaps_and_lone_sites_leave_the_result_finite_and_unchanged(method,
     )
 
     assert np.isfinite(plain).all()
-    assert not plain[np.isnan(features)].any()
     assert not plain[:, 0].any()
     np.testing.assert_allclose(scaled, plain, atol=1e-6)
+
+
+def test_a_gap_is_filled_from_the_scans_other_regions(realistic):
+    sample, _ = realistic("global", 300)
+    gaps = np.random.default_rng(0).random(sample.features.shape) < 0.1
+    features = np.where(gaps, np.nan, sample.features)
+    harmoniser = fit_harmoniser(features, sample.covariates)
+
+    filled, whole = (harmoniser.adjust(values, sample.covariates) for values in (features, sample.features))
+
+    assert np.std((filled - whole)[gaps]) < 0.4 * whole.std(axis=0).mean()

@@ -88,3 +88,21 @@ def test_the_rate_search_passes_over_a_rate_that_cannot_learn(monkeypatch):
     held_out = np.arange(120) % 2 == np.arange(2)[:, None]
 
     assert training.search_rate(features, features[:, 0], held_out, INPUTS, rng) == 0.01
+
+
+def test_a_network_learns_nothing_from_its_held_out_rows():
+    rng = np.random.default_rng(3)
+    features, target, held_out = (
+        rng.standard_normal((40, 3)),
+        rng.standard_normal(40),
+        np.arange(40) % 2 == [[0], [1]],
+    )
+
+    before, after = (
+        training.train_by_recipe(
+            features, values, np.full(2, 0.01), held_out, INPUTS, np.random.default_rng(0)
+        )
+        for values in (target, target + 5 * held_out[0])
+    )
+
+    assert (before.weights == after.weights).all(axis=1).tolist() == [True, False]

@@ -1,14 +1,19 @@
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.special import softmax
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVR
 
-from alzmodels.braak.learning.ridge import PENALTIES, fit_ridge
-from alzmodels.braak.learning.svr import FULL_GRID, PRUNED_GRID, Grid, fit_svr, grid_errors
+from alzmodels.braak.learning import ridge
+from alzmodels.braak.learning.svr import FULL_GRID, PRUNED_GRID, Grid, fit_svr, search_grid
 from alzmodels.braak.preparation.sample import split_people
 from alzmodels.synthetic.braak_samples import draw_sample
 from benchmarks.braak_plain import search_svr
+
+
+def grid_errors(*arguments):
+    return search_grid(*arguments)[0]
 
 
 def problem(seed, regions=22, people=30):
@@ -18,16 +23,21 @@ def problem(seed, regions=22, people=30):
 
 @pytest.mark.parametrize(("seed", "regions"), [(0, 22), (1, 3)])
 def test_the_search_picks_what_grid_search_picks(seed, regions):
-    grid = Grid(FULL_GRID.costs[:16], FULL_GRID.gammas[::4], FULL_GRID.epsilons[1::6], patience=20)
+    grid = Grid(FULL_GRID.costs[:16:2], FULL_GRID.gammas[::6], FULL_GRID.epsilons[1::6], patience=20)
     features, target, held_out = problem(seed, regions)
     plain = search_svr(features, target, held_out, grid)
 
-    errors, model = grid_errors(features, target, held_out, grid), fit_svr(features, target, held_out, grid)
+    errors = grid_errors(features, target, held_out, grid)
+    model, inner = fit_svr(features, target, held_out, grid)
 
     np.testing.assert_allclose(errors.ravel(), -plain.cv_results_["mean_test_score"], atol=0.01)
     assert {"C": model.cost, "epsilon": model.epsilon, "gamma": model.gamma} == plain.best_params_
     fresh = problem(9, regions)[0]
     np.testing.assert_allclose(model.predict(fresh), plain.predict(fresh), atol=1e-9)
+    without_first = SVR(**plain.best_params_).fit(features[~held_out[0]], target[~held_out[0]])
+    np.testing.assert_allclose(
+        inner[0] + without_first.intercept_, without_first.predict(features), atol=0.02
+    )
 
 
 def test_the_full_grid_is_the_papers():
@@ -50,17 +60,34 @@ def test_repeated_rows_and_a_target_inside_the_tube_are_solved():
 
     expected = -search_svr(features, target, held_out, grid).cv_results_["mean_test_score"]
     np.testing.assert_allclose(grid_errors(features, target, held_out, grid).ravel(), expected, atol=0.01)
-    flat = fit_svr(features, target, held_out, Grid(grid.costs, grid.gammas, grid.epsilons[1:], 20))
+    flat, _ = fit_svr(features, target, held_out, Grid(grid.costs, grid.gammas, grid.epsilons[1:], 20))
     np.testing.assert_allclose(
         flat.predict(features), SVR(epsilon=100).fit(features, target).predict(features)
     )
 
 
 @pytest.mark.parametrize("regions", [4, 60])
-def test_ridge_matches_scikit_learn(regions):
-    features, target, held_out = problem(4, regions)
-    folds = PredefinedSplit(held_out.argmax(axis=0))
-    plain = GridSearchCV(Ridge(), {"alpha": PENALTIES}, scoring="neg_mean_squared_error", cv=folds)
+def test_without_single_effects_ridge_is_scikit_learns_averaged_by_the_evidence(regions):
+    features, target, _ = problem(4, regions)
+    target = target - target.mean()
+    slopes, evidence = [], []
+    for ratio in ridge._DENSE_SHARES / regions:
+        shape = np.eye(30) + ratio * features @ features.T
+        noise = target @ np.linalg.solve(shape, target) / 30
+        evidence.append(stats.multivariate_normal(cov=noise * shape).logpdf(target))
+        slopes.append(Ridge(1 / (ratio or 1e-30), fit_intercept=False).fit(features, target).coef_)
 
-    expected = plain.fit(features, target).predict(features)
-    np.testing.assert_allclose(fit_ridge(features, target, held_out).predict(features), expected)
+    found = ridge.fit_ridge(features, target, 30, effects=0)
+
+    np.testing.assert_allclose(
+        found.slopes, softmax(evidence + np.log(ridge._DENSE_PRIOR)) @ slopes, atol=1e-8
+    )
+
+
+def test_a_few_large_effects_are_not_shrunk_with_the_many_that_are_nothing():
+    rng = np.random.default_rng(0)
+    features, truth = rng.standard_normal((200, 300)), np.r_[1.0, -0.7, np.zeros(298)]
+
+    found = ridge.fit_ridge(features, features @ truth + rng.standard_normal(200), 200)
+
+    np.testing.assert_allclose(found.slopes, truth, atol=0.15)

@@ -1,28 +1,27 @@
-"""The models trained on everyone, and their use on new people."""
+"""The models trained on everyone, with all that is needed to read new people's tables for them."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import pairwise_distances_argmin_min
 
 from alzmodels import storage
-from alzmodels.braak.evaluation.resampling import Bootstrap
-from alzmodels.braak.evaluation.scores import interval_columns
-from alzmodels.braak.learning.models import BASELINE, MODELS, Models, TrainingRows, fit_models
+from alzmodels.braak.evaluation.intervals import ErrorBands, fit_bands
+from alzmodels.braak.evaluation.sites import SiteValidation
+from alzmodels.braak.evaluation.validation import PAPER_MODELS, Validation
+from alzmodels.braak.learning.models import REGIONS, Models, TrainingRows, fit_models
 from alzmodels.braak.options import ALL, CohortOptions, LearningOptions
-from alzmodels.braak.preparation.cohort import MIN_PEOPLE, Cohort
-from alzmodels.braak.preparation.harmonise import LARGEST_Z, SITE, Harmoniser, fit_harmoniser
-from alzmodels.braak.reading.scans import TABLE_ROLES, Scans, exclude, read_scans
+from alzmodels.braak.preparation.cohort import Cohort
+from alzmodels.braak.preparation.harmonise import Harmoniser, fit_harmoniser
+from alzmodels.braak.reading.scans import TABLE_ROLES, Scans, read_scans
 from alzmodels.braak.reading.tracers import tracer_name
 from alzmodels.errors import InputError
 from alzmodels.parallel import Mapper, task_seed
 from alzmodels.tables import name_key
 
 FORMAT = "braak_ml model 1"
-_FARTHEST_MEDIAN_Z = 5
-_SAME_SCAN_DISTANCE = 1e-3
+_MIN_SCANS_FOR_BANDS = 40
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,20 @@ class FinalModel:
         The sites, and other covariates' levels, that the training scans had.
     scores
         What cross-validation found for these models.
+    classes
+        For a yes or no, the labels of 0 and 1. A prediction is then the probability of the second.
+    bands, new_site_bands
+        Give each prediction its interval: from cross-validation, and from leaving sites out.
+    extremes : (2, features)
+        Each feature's least and greatest value in training.
+
+    Examples
+    --------
+    >>> from alzmodels.studies.braak_ml import BraakMlSettings, run_study
+    >>> study = run_study(BraakMlSettings(folds=3, lime_repeats=1))  # the synthetic study
+    >>> study.final_model().save("model")
+    >>> FinalModel.load("model").people
+    33
     """
 
     format: str
@@ -52,6 +65,10 @@ class FinalModel:
     harmoniser: Harmoniser
     models: Models
     scores: pd.DataFrame
+    classes: tuple[str, str] | None = None
+    bands: ErrorBands | None = None
+    new_site_bands: ErrorBands | None = None
+    extremes: np.ndarray | None = None
 
     def save(self, folder: Path | str) -> None:
         storage.save(self, folder)
@@ -66,7 +83,7 @@ class FinalModel:
     def read(self, options: CohortOptions) -> Scans:
         """Read new people's tables. Settings left at their defaults are taken from the training run."""
         given = options.model_dump(include=set(CohortOptions.model_fields), exclude_defaults=True)
-        fixed = {"adjust_for": self.reading.adjust_for, "target": self.reading.target}
+        fixed = self.reading.model_dump(include={"adjust_for", "target", "classes", "outcome"})
         given["columns"] = self.reading.columns.model_dump(exclude={"group"}) | given.get("columns", {})
         merged = CohortOptions.model_validate(self.reading.model_dump() | given | fixed)
         scans = read_scans(merged, need_target=False, learnt=self.names)
@@ -102,31 +119,17 @@ class FinalModel:
                 )
 
 
-@dataclass(frozen=True)
-class Application:
-    """A saved model's predictions for new scans.
-
-    Attributes
-    ----------
-    predictions
-        By the table's row: each model's prediction, or in ``withheld`` the reason that there is none.
-    scores
-        Per ``model``, where enough people of the model's group have the outcome; else empty.
-    overlaps_training
-        Some scans trained the model. It knows only its support vectors again, so none at all is scored.
-    """
-
-    predictions: pd.DataFrame
-    scores: pd.DataFrame
-    overlaps_training: bool
-
-
 def _as_names(measure: str | None) -> tuple[str, ...]:
     return (measure,) if measure else ()
 
 
 def train_final_model(
-    cohort: Cohort, scores: pd.DataFrame, options: LearningOptions, mapper: Mapper = map
+    cohort: Cohort,
+    validation: Validation,
+    scores: pd.DataFrame,
+    other_sites: SiteValidation | None,
+    options: LearningOptions,
+    mapper: Mapper = map,
 ) -> FinalModel:
     """Repeat what each fold did, on every modelled scan."""
     sample, seed = cohort.sample, task_seed(options.seed, "final model")
@@ -146,51 +149,16 @@ def train_final_model(
         {name: sorted(sample.covariates[name].dropna().unique()) for name in harmoniser.coding.level_shares},
         harmoniser,
         fit_models(rows, options, np.random.default_rng(seed), mapper),
-        scores[scores["set"].eq(ALL) & scores["model"].isin([*MODELS, BASELINE])].reset_index(drop=True),
+        scores[scores["set"].eq(ALL) & ~scores["model"].isin(PAPER_MODELS)].reset_index(drop=True),
+        cohort.scans.classes,
+        _bands(cohort, validation.predicted[REGIONS]),
+        _bands(cohort, other_sites.predicted[REGIONS], _MIN_SCANS_FOR_BANDS) if other_sites else None,
+        np.array([np.nanmin(sample.features, axis=0), np.nanmax(sample.features, axis=0)]),
     )
 
 
-def apply_model(model: FinalModel, scans: Scans) -> Application:
-    """Predict each scan that the model can speak for.
-
-    A scan from an unseen site gets no prediction: the site's offset is unknown, and would pass for disease.
-    """
-    table, covariates = scans.features.values, scans.covariates
-    by_key = {name_key(name): name for name in table}
-    values = table[[name if name in table else by_key[name_key(name)] for name in model.names]]
-    features = model.harmoniser.standardise(values.to_numpy(), covariates)
-    reasons = {"more than half of the features missing": values.isna().mean(axis=1) > 0.5}
-    for name, levels in model.levels.items():
-        tolerated = covariates[name].isna() & (name != SITE)
-        reasons[f"a {name} that the model has not seen"] = ~covariates[name].isin(levels) & ~tolerated
-    for name, (mean, sd) in model.harmoniser.coding.mean_and_sd.items():
-        reasons[f"{name} far outside the training range"] = (covariates[name] - mean).abs() > LARGEST_Z * sd
-    far = (np.median(np.abs(features), axis=1) > _FARTHEST_MEDIAN_Z) | (np.abs(features) >= LARGEST_Z).any(
-        axis=1
-    )
-    reasons["features far outside the training range: check their unit"] = pd.Series(far, values.index)
-    withheld = exclude(scans.records["excluded"], reasons)
-    predicted = pd.DataFrame(model.models.predict(features), values.index).where(withheld.eq(""), axis=0)
-    records = scans.records
-    alike = records["group"].eq(model.group) | (model.group == ALL) | (scans.grouped_by is None)
-    testable = records[withheld.eq("") & records["target"].notna() & alike & ~records["other_cause"]]
-    predictions = predicted[list(MODELS)].assign(withheld=withheld, in_modelled_group=alike)
-    vectors = model.models.svr.vectors
-    if len(vectors) and pairwise_distances_argmin_min(features, vectors)[1].min() < _SAME_SCAN_DISTANCE:
-        return Application(predictions, pd.DataFrame(), overlaps_training=True)
-    scores = _external_scores(predicted.loc[testable.index], testable)
-    return Application(predictions, scores, overlaps_training=False)
-
-
-def _external_scores(predicted: pd.DataFrame, records: pd.DataFrame) -> pd.DataFrame:
-    if records["person"].nunique() < MIN_PEOPLE:
-        return pd.DataFrame()
-    # The model is fixed, so unlike cross-validation's these predictions are independent.
-    bootstrap = Bootstrap(pd.factorize(records["person"])[0], seed=0, widening=1)
-    target = records["target"].to_numpy()
-    return pd.DataFrame(
-        {"model": name, "people": bootstrap.people}
-        | interval_columns("mae", bootstrap.mean(np.abs(values.to_numpy() - target)))
-        | ({} if name == BASELINE else interval_columns("rho", bootstrap.spearman(values.to_numpy(), target)))
-        for name, values in predicted.items()
-    )
+def _bands(cohort: Cohort, predicted: np.ndarray, fewest: int = 0) -> ErrorBands | None:
+    sample, known = cohort.sample, ~np.isnan(predicted)
+    if sample.two_valued or known.sum() < fewest:
+        return None
+    return fit_bands(predicted[known], sample.target[known], cohort.scale)

@@ -63,7 +63,13 @@ class LoganOptions(Options):
 
 
 class CohortOptions(StudyOptions):
-    """What is read from the tables."""
+    """What is read from the tables.
+
+    Examples
+    --------
+    >>> CohortOptions(data="new.csv", tracer="PIB").tracer
+    ('PIB',)
+    """
 
     clinical: UserPath | None = None
     """A table of visits with the outcome or the CDR, where `data` lacks them."""

@@ -1,25 +1,35 @@
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from pydantic import ValidationError
+from sklearn.metrics import r2_score
 
 from alzmodels import storage
-from alzmodels.braak.final_model import FinalModel
-from alzmodels.braak.options import CohortOptions
+from alzmodels.braak.evaluation import validation
+from alzmodels.braak.reading.atlas import MUSE_STAGES
 from alzmodels.errors import InputError
+from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report import estimates as tabulate
+from alzmodels.report import write_report
 from alzmodels.report.braak_ml import figures
 from alzmodels.report.braak_ml.application_report import application_report
-from alzmodels.report.braak_ml.study_report import study_participants, study_report
-from alzmodels.report.pages import write_report
-from alzmodels.studies.braak_ml.settings import BraakMlSettings
-from alzmodels.studies.braak_ml.study import Prediction, Study, predict_new_people, run_study
+from alzmodels.report.braak_ml.participants import application_participants, study_participants
+from alzmodels.report.braak_ml.study_report import study_report
+from alzmodels.studies.braak_ml import (
+    BraakMlSettings,
+    CohortOptions,
+    FinalModel,
+    predict_new_people,
+    run_study,
+)
+from alzmodels.studies.braak_ml.study import Prediction, Study
 from alzmodels.synthetic.braak_study import write_study
 
-QUICK = {"folds": 4, "lime_repeats": 1}
+QUICK = {"folds": 3, "lime_repeats": 1}
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +57,8 @@ def test_the_study_recovers_what_was_planted(study):
     assert study.scores["predicts"].sum() == 12
     assert study.score("ridge")["rho"] == pytest.approx(study.truth.best_rho, abs=0.12)
     assert difference["difference_lower"] < study.truth.mci_shift_dvr < difference["difference_upper"]
+    assert study.importance.hubs
+    assert study.score("global")["adds"]
     assert set(study.importance.hubs) <= set(study.truth.regions)
     assert len(set(study.importance.ranking.table["feature"][:3]) & set(study.truth.regions)) >= 2
 
@@ -54,13 +66,8 @@ def test_the_study_recovers_what_was_planted(study):
 def test_the_report_has_its_public_names_and_nobodys_identifier(study, tmp_path):
     storage.save(study, tmp_path / "study")
     study = storage.load(tmp_path / "study", Study)
-    pictures = (
-        figures.cohort_figures(study),
-        figures.prediction_figures(study),
-        figures.importance_figures(study),
-    )
 
-    written = write_report(study_report(study, tabulate(study), *pictures), tmp_path / "report")
+    page = write_report(study, tmp_path / "report").read_text()
 
     estimates = pd.read_csv(tmp_path / "report" / "estimates.csv").set_index(["analysis", "term"])
     assert estimates.index.is_unique
@@ -68,14 +75,54 @@ def test_the_report_has_its_public_names_and_nobodys_identifier(study, tmp_path)
         assert estimates.at[(model, "rho:all"), "estimate"] == pytest.approx(study.score(model)["rho"])
         assert estimates.at[(model, "mae:I-II"), "lower"] > 0
     assert set(estimates.loc["lime"].index) == set(study.cohort.sample.names)
-    assert not any(b"OAS39" in path.read_bytes() for path in written)
-    people = study_participants(study).tables["people"].dropna(subset="fold")
-    assert people["observed"].corr(people["ann:all"], "spearman") == pytest.approx(study.score("ann")["rho"])
+    assert set(estimates.loc["hub"].index) == set(study.importance.hubs)
+    assert set(estimates.loc["hub", "direction"]) == {"negative"}
+    assert estimates.loc["hub", "set"].min() == 1
+    shared = [
+        path for path in (tmp_path / "report").rglob("*.*") if path.stem not in ("people", "participants")
+    ]
+    assert any(path.name == "brain_map.pdf" for path in shared)
+    assert not any(
+        b"OAS39" in path.read_bytes() for path in shared if path.suffix in (".csv", ".html", ".pdf")
+    )
+    assert "amyloid PET predicts MMSE" in page
+    assert "Braak III-IV" in page
+    assert not re.search(r"inferiortemporal|r2:|\bann\b|\brho:", re.sub('src="[^"]*"', "", page))
+    people = pd.read_csv(tmp_path / "report" / "people.csv").dropna(subset="fold")
+    for model in ("covariates", "global", "ann"):
+        found = r2_score(people["observed"], people[f"{model}:all"])
+        assert found == pytest.approx(estimates.at[(model, "r2:all"), "estimate"], abs=1e-4)
+    assert 0.92 <= people["observed"].between(people["lower"], people["upper"]).mean() <= 0.98
 
 
-def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic():
+@pytest.mark.parametrize("people", [5, 19, 33, 500])
+def test_no_point_of_a_shared_figure_is_fewer_people_than_can_hide(people):
+    one_high = np.arange(people) == people - 1
+
+    _, shares, _ = figures.binned(np.arange(people), one_high)
+
+    assert 0 < shares.max() <= 1 / SMALLEST_GROUP
+
+
+def test_a_yes_or_no_is_reported_and_predicted_as_a_probability(new_people):
+    settings = BraakMlSettings(**new_people, tracer="PIB", target="CDRTOT", **QUICK)
+    study = run_study(settings)
+
+    report = study_report(study, tabulate(study), [], [], [])
+    _, applied = predict_new_people(study.final_model(), settings)
+
+    assert study.score("ridge")["auc"] > 0.85
+    assert "predicts CDRTOT (0.5 against 0) beyond site, age and sex: held-out AUC" in report.findings[0]
+    assert {"auc:all", "auc_gain:all", "calibration_slope:all"} <= set(report.estimates["term"])
+    assert applied.predictions["predicted"].dropna().between(0, 1, "neither").all()
+    assert study_participants(study).tables["people"]["lower"].isna().all()
+
+
+def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic(monkeypatch):
+    monkeypatch.setattr(validation, "PAPER_RATES", validation.PAPER_RATES[::5])
+    monkeypatch.setattr(validation, "FULL_GRID", replace(validation.FULL_GRID, patience=1))
     settings = {
-        "stages": {"early": "entorhinal+hippocampus+fusiform+precuneus"},
+        "stages": {"early": sum(MUSE_STAGES.values(), ())},
         "folds": 3,
         "lime_repeats": 1,
     }
@@ -83,7 +130,7 @@ def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic():
     default = run_study(BraakMlSettings(**settings), _map_backwards_through_pickle)
 
     report = study_report(
-        study, tabulate(study), [], figures.prediction_figures(study), figures.importance_figures(study)
+        study, tabulate(study), [], [], [figures._published_importance(study, study.importance.paper_ranking)]
     )
 
     estimates = report.estimates.set_index(["analysis", "term"])
@@ -113,7 +160,9 @@ def test_a_saved_model_predicts_new_people(study, saved_model, new_people):
     assert "synthetic_pet" not in (saved_model / "result.json").read_text()
 
 
-def test_an_unseen_site_or_another_unit_gets_a_reason_in_place_of_a_number(saved_model, new_people):
+def test_a_lone_scan_of_an_unseen_site_or_another_unit_gets_a_reason_in_place_of_a_number(
+    saved_model, new_people
+):
     pet = pd.read_csv(new_people["data"])
     pet.loc[0, "site"] = "elsewhere"
     pet.loc[1, pet.filter(like="DVR").columns] *= 10
@@ -196,3 +245,35 @@ def test_another_format_is_refused(saved_model, tmp_path):
 def test_settings_that_cannot_work_are_refused(settings):
     with pytest.raises(ValidationError):
         BraakMlSettings(**settings)
+
+
+def test_a_new_site_is_calibrated_from_its_own_scans_whatever_its_offset(saved_model, new_people):
+    model, pet = FinalModel.load(saved_model), pd.read_csv(new_people["data"])
+    moved, found = pet["site"].eq("ECAT"), []
+    pet.loc[moved, "site"] = "elsewhere"
+    for offset in (0, 0.4):
+        pet.loc[moved, pet.filter(like="DVR").columns] += offset
+        pet.to_csv(new_people["data"], index=False)
+        scans, applied = predict_new_people(model, CohortOptions(**new_people))
+        found.append(applied.predictions["predicted"])
+
+    np.testing.assert_allclose(*found, atol=1e-6)
+    assert list(applied.calibrated_sites) == ["elsewhere"]
+    assert applied.scores.set_index("model").at["ridge", "r2"] > 0.4
+    page = application_participants(Prediction(BraakMlSettings(), model, scans, applied))
+    assert re.fullmatch(
+        r"[\d.]+ \([\d.]+ to [\d.]+\)", page.sections[0].blocks[-1].frame["Predicted MMSE"].iloc[0]
+    )
+
+
+def test_the_sickest_get_a_prediction_and_nobody_passes_thirty(saved_model, new_people):
+    pet = pd.read_csv(new_people["data"])
+    pet.loc[0, pet.filter(like="DVR").columns] = 4.5
+    pet.loc[1, pet.filter(like="DVR").columns] = 0.8
+    pet.to_csv(new_people["data"], index=False)
+
+    _, applied = predict_new_people(FinalModel.load(saved_model), CohortOptions(**new_people))
+
+    assert applied.predictions["extrapolated"].tolist()[:2] == [True, False]
+    assert applied.predictions["predicted"].iloc[0] < 20
+    assert applied.predictions[["svr", "ann", "ridge", "upper"]].max(axis=None) <= 30

@@ -1,10 +1,10 @@
 """Uncertainty of held-out statistics, from a bootstrap over people."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 
 from alzmodels.braak.preparation.confounding import flexible_design
 
@@ -36,17 +36,31 @@ class Bootstrap:
     def __init__(self, person: np.ndarray, seed: int, widening: float = CROSS_VALIDATION_WIDENING) -> None:
         people, numbered = np.unique(person, return_inverse=True)
         self.people, self.widening = len(people), widening
-        counts = np.random.default_rng(seed).multinomial(
-            self.people, [1 / self.people] * self.people, RESAMPLES
-        )
-        self._weights = np.vstack([np.ones(self.people), counts])[
-            :, numbered
-        ]  # the first is the sample itself
+        rng = np.random.default_rng(seed)
+        self._weights = np.ones((1 + RESAMPLES, len(person)))  # the first is the sample itself
+        for row in self._weights[1:]:
+            row[:] = np.bincount(rng.integers(self.people, size=self.people), minlength=self.people)[numbered]
         self._weights /= self._weights.sum(axis=1, keepdims=True)
 
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Return the mean of (scans, ...) in the sample, and then in each resample."""
+        return self._weights @ values
+
+    def areas(self, predicted: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Return the area under the ROC curve likewise. It is NaN in a resample that has one class."""
+        cases = self.means(target)
+        rank = (self._weights * self._ranks(predicted)) @ target
+        both = cases * (1 - cases)
+        return (rank - cases**2 / 2) / np.where(both > 1e-12, both, np.nan)
+
+    def summarise(self, draws: np.ndarray, lowest: float = -np.inf, highest: float = np.inf) -> Estimate:
+        """Turn a statistic's value in the sample and the resamples into an estimate."""
+        resampled = draws[1:][np.isfinite(draws[1:])]
+        found = self._estimate(draws[0], resampled.std() if len(resampled) else np.nan, self.people - 1)
+        return replace(found, lower=max(found.lower, lowest), upper=min(found.upper, highest))
+
     def mean(self, values: np.ndarray) -> Estimate:
-        means = self._weights @ values
-        return self._estimate(means[0], means[1:].std(), self.people - 1)
+        return self.summarise(self.means(values))
 
     def spearman(self, first: np.ndarray, second: np.ndarray) -> Estimate:
         return self._correlation(self._ranks(first), self._ranks(second), lost=0)
@@ -81,7 +95,7 @@ class Bootstrap:
 
     def _estimate(self, value: float, error: float, freedom: int) -> Estimate:
         error *= self.widening
-        margin = error * stats.t.ppf(0.975, freedom)
+        margin = error * special.stdtrit(freedom, 0.975)
         return Estimate(
-            value, value - margin, value + margin, stats.t.sf(value / error, freedom) if error else 1.0
+            value, value - margin, value + margin, special.stdtr(freedom, -value / error) if error else 1.0
         )

@@ -1,11 +1,13 @@
 """From held-out predictions to scores, and to the one rule by which a model is said to predict."""
 
+import warnings
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
-from statsmodels.stats.multitest import multipletests
+from scipy.special import logit
+from scipy.stats import false_discovery_control, spearmanr
 
 from alzmodels.braak.evaluation.resampling import Bootstrap, Estimate
 from alzmodels.braak.evaluation.validation import (
@@ -14,18 +16,25 @@ from alzmodels.braak.evaluation.validation import (
     cross_validate_targets,
     rank_correlation,
 )
-from alzmodels.braak.learning.models import BASELINE, MODELS
-from alzmodels.braak.options import LearningOptions
+from alzmodels.braak.learning.models import BASELINE, COVARIATES, GLOBAL, LADDER, MODELS, REGIONS
+from alzmodels.braak.options import ALL, LearningOptions
 from alzmodels.braak.preparation.confounding import explained_by
 from alzmodels.braak.preparation.sample import Sample
 from alzmodels.parallel import Mapper, task_seed
+from alzmodels.privacy import SMALLEST_GROUP
 
 ALPHA = 0.05
+
+Draws: TypeAlias = dict[str, dict[str, np.ndarray]]
+"""By model and measure, the value in the sample and then in each resample."""
+
+_RANGES = {"r2": (-np.inf, 1), "auc": (0, 1), "rmse": (0, np.inf), "mae": (0, np.inf)}
+_SUREST = 1e-6
 
 
 def false_discovery_rates(p_values: pd.Series | np.ndarray) -> np.ndarray:
     """Return Benjamini-Hochberg adjusted p-values."""
-    return multipletests(p_values, method="fdr_bh")[1]
+    return false_discovery_control(np.nan_to_num(np.asarray(p_values, float), nan=1))
 
 
 def score_models(
@@ -40,15 +49,22 @@ def score_models(
 
     Returns
     -------
-    One row per ``set`` and ``model``. Each of ``rho``, ``partial_rho``, ``mae``, ``gain_over_mean`` and
-    ``gain_over_ridge`` (the fall in MAE) has a ``_lower`` and an ``_upper``. The paper's models have
-    their two-sided p-value as published in ``published_p``, and are never said to predict.
+    One row per ``set`` and ``model``; each score has a ``_lower`` and an ``_upper``.
+
+    - Of the whole prediction: ``r2``, ``rmse``, ``mae``, ``auc`` for a yes or no, and for all features
+      ``calibration_slope`` and ``calibration_offset``.
+    - Of the scan's part in it: ``rho`` and ``partial_rho``.
+    - ``r2_gain`` and ``auc_gain`` are over the rung below; ``adds`` says that the first is shown.
+    - ``gain_over_mean`` is the fall in RMSE from the best prediction that uses no scan, and
+      ``gain_over_ridge`` that from the best linear one.
+
+    The paper's models have their two-sided p-value in ``published_p``, and are never said to predict.
     """
     bootstrap = Bootstrap(sample.person, task_seed(options.seed, "bootstrap"))
     scores = pd.DataFrame(
-        {"set": name, "model": model, **_score(sample, validation, model, bootstrap)}
+        row
         for name, validation in validations.items()
-        for model in validation.predicted
+        for row in _score_set(sample, name, validation, bootstrap)
     )
     tested = scores["model"].isin(MODELS)
     scores.loc[tested, "fdr_p"] = false_discovery_rates(scores.loc[tested, "p_value"])
@@ -63,22 +79,103 @@ def interval_columns(name: str, estimate: Estimate) -> dict[str, float]:
     return {name: estimate.value, f"{name}_lower": estimate.lower, f"{name}_upper": estimate.upper}
 
 
-def _score(sample: Sample, validation: Validation, model: str, bootstrap: Bootstrap) -> dict[str, float]:
-    predicted = validation.predicted[model]
-    errors = {name: np.abs(values - sample.target) for name, values in validation.predicted.items()}
-    row = interval_columns("mae", bootstrap.mean(errors[model]))
-    row |= {"mae_lower": max(row["mae_lower"], 0), "training_mae": validation.training_mae[model]}
-    if model == BASELINE:  # its pooled rho is negative by construction, and says nothing
-        return row
-    rho = bootstrap.spearman(predicted, sample.target)
-    partial = bootstrap.partial_spearman(predicted, sample.target, sample.confounders)
-    row |= interval_columns("rho", rho) | interval_columns("partial_rho", partial)
-    for rival in (BASELINE, "ridge"):
-        if rival != model:
-            row |= interval_columns(f"gain_over_{rival}", bootstrap.mean(errors[rival] - errors[model]))
-    if model in PAPER_MODELS:
-        return row | {"published_p": spearmanr(predicted, sample.target).pvalue if np.ptp(predicted) else 1.0}
-    return row | {"p_value": max(rho.p_value, partial.p_value)}
+def both_classes_can_hide(target: np.ndarray, person: np.ndarray) -> bool:
+    """Say whether a yes or no has enough people on each side for its scores to be shared."""
+    return all(len(np.unique(person[target == value])) >= SMALLEST_GROUP for value in (0, 1))
+
+
+def accuracy(
+    predicted: dict[str, np.ndarray], target: np.ndarray, bootstrap: Bootstrap, *, two_valued: bool
+) -> tuple[dict[str, dict[str, float]], Draws]:
+    """Return each model's R2, RMSE, MAE and any AUC with their intervals, and the resamples behind them."""
+    centred = target - target.mean()
+    variance = bootstrap.means(centred**2) - bootstrap.means(centred) ** 2
+    variance[variance <= 1e-12 * centred.var()] = np.nan
+    scores: dict[str, dict[str, float]] = {}
+    draws: Draws = {}
+    for model, values in predicted.items():
+        squares, absolute = bootstrap.means(np.column_stack([(values - target) ** 2, abs(values - target)])).T
+        draws[model] = {"r2": 1 - squares / variance, "rmse": np.sqrt(squares), "mae": absolute}
+        if two_valued:
+            # The training mean differs between folds, but ranks nobody.
+            draws[model]["auc"] = bootstrap.areas(values * (model != BASELINE), target)
+        scores[model] = {}
+        for name, drawn in draws[model].items():
+            scores[model] |= interval_columns(name, bootstrap.summarise(drawn, *_RANGES[name]))
+    return scores, draws
+
+
+def ladder_gains(draws: Draws, bootstrap: Bootstrap) -> dict[str, dict[str, float]]:
+    """Return each model's paired gain over the rung below. SVR and the network stand where ridge does."""
+    gains: dict[str, dict[str, float]] = {model: {} for model in draws}
+    for model in draws.keys() & {*LADDER[1:], *MODELS}:
+        below = LADDER[: LADDER.index(REGIONS if model in MODELS else model)]
+        for name in [name for name in ("r2", "auc") if name in draws[model]]:
+            gain = bootstrap.summarise(draws[model][name] - draws[below[-1]][name])
+            gains[model] |= interval_columns(f"{name}_gain", gain)
+        # Beating a rung that has only fitted noise is no gain.
+        gains[model]["adds"] = all(
+            _fall_in_error(draws, model, (rung,), bootstrap).lower > 0 for rung in below
+        )
+    return gains
+
+
+def _fall_in_error(draws: Draws, model: str, rivals: tuple[str, ...], bootstrap: Bootstrap) -> Estimate:
+    best = min((draws[rival]["rmse"] for rival in rivals), key=lambda rmse: rmse[0])
+    return bootstrap.summarise(best - draws[model]["rmse"])
+
+
+def calibration(
+    predicted: np.ndarray, target: np.ndarray, bootstrap: Bootstrap, *, two_valued: bool
+) -> dict[str, float]:
+    """Return the outcome's slope on the prediction (on its logit, for a yes or no), and their mean gap."""
+    offset = interval_columns("calibration_offset", bootstrap.mean(target - predicted))
+    if np.ptp(predicted) == 0 or np.ptp(target) == 0:
+        return offset
+    along = logit(predicted.clip(_SUREST, 1 - _SUREST)) if two_valued else predicted
+    design = np.column_stack([np.ones(len(along)), along - along.mean()])
+    if two_valued:
+        if along[target == 1].min() >= along[target == 0].max():  # separated: the slope has no bound
+            return offset
+        from statsmodels.genmod.api import GLM, families
+
+        with warnings.catch_warnings(action="ignore"):
+            fit = GLM(target, design, families.Binomial()).fit()
+        slope, fitted, weights = fit.params[1], fit.mu, fit.mu * (1 - fit.mu)
+    else:
+        coefficients = np.linalg.lstsq(design, target)[0]
+        slope, fitted, weights = coefficients[1], design @ coefficients, np.ones(len(target))
+    # One Newton step from the sample's fit stands for each resample's.
+    influence = (np.linalg.pinv(design.T * weights @ design) @ design.T)[1] * (target - fitted) * len(target)
+    return offset | interval_columns(
+        "calibration_slope", bootstrap.summarise(slope + bootstrap.means(influence))
+    )
+
+
+def _score_set(
+    sample: Sample, name: str, validation: Validation, bootstrap: Bootstrap
+) -> Iterator[dict[str, object]]:
+    target, two_valued, confounders = sample.target, sample.two_valued, sample.confounders
+    scores, draws = accuracy(validation.predicted, target, bootstrap, two_valued=two_valued)
+    gains = ladder_gains(draws, bootstrap)
+    for model, row in scores.items():
+        row |= gains[model] | {"training_mae": validation.training_mae[model]}
+        if name == ALL and model != BASELINE:
+            row |= calibration(validation.predicted[model], target, bootstrap, two_valued=two_valued)
+        if (from_scan := validation.from_scan.get(model)) is not None:
+            rho = bootstrap.spearman(from_scan, target)
+            partial = bootstrap.partial_spearman(from_scan, target, confounders)
+            row |= interval_columns("rho", rho) | interval_columns("partial_rho", partial)
+            row |= interval_columns(
+                "gain_over_mean", _fall_in_error(draws, model, (BASELINE, COVARIATES), bootstrap)
+            )
+            if model not in (GLOBAL, REGIONS):
+                row |= interval_columns("gain_over_ridge", _fall_in_error(draws, model, LADDER, bootstrap))
+            if model in PAPER_MODELS:
+                row["published_p"] = spearmanr(from_scan, target).pvalue if np.ptp(from_scan) else 1.0
+            elif model in MODELS:
+                row["p_value"] = max(rho.p_value, partial.p_value)
+        yield {"set": name, "model": model, **row, "adds": bool(row.get("adds"))}
 
 
 def shuffled_targets(sample: Sample, count: int, seed: int) -> Iterator[np.ndarray]:
@@ -95,7 +192,8 @@ def shuffled_targets(sample: Sample, count: int, seed: int) -> Iterator[np.ndarr
         source = np.empty_like(by_person)
         for block in blocks:
             source[block] = rng.permutation(block)
-        yield expected + (sample.target - expected)[source]
+        shuffled = expected + (sample.target - expected)[source]
+        yield np.sort(sample.target)[shuffled.argsort().argsort()] if sample.two_valued else shuffled
 
 
 def _permutation_test(
@@ -103,12 +201,13 @@ def _permutation_test(
 ) -> pd.Series:
     targets = list(shuffled_targets(sample, options.permutations, options.seed))
     reruns = cross_validate_targets(sample, targets, options, mapper)
-    keys = list(zip(scores["set"], scores["model"], strict=True))
+    tested = scores[scores["rho"].notna()]
+    keys = list(zip(tested["set"], tested["model"], strict=True))
     null = np.array(
         [
-            [rank_correlation(rerun[name].predicted[model], target) for name, model in keys]
+            [rank_correlation(rerun[name].from_scan[model], target) for name, model in keys]
             for rerun, target in zip(reruns, targets, strict=True)
         ]
     )
-    reached = np.sum(null >= scores["rho"].to_numpy(), axis=0)
-    return pd.Series((1 + reached) / (1 + len(null))).where(scores["rho"].notna())
+    reached = np.sum(null >= tested["rho"].to_numpy(), axis=0)
+    return pd.Series((1 + reached) / (1 + len(null)), tested.index)

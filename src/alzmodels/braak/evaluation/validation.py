@@ -8,10 +8,10 @@ from itertools import islice
 import numpy as np
 from scipy.stats import rankdata
 
-from alzmodels.braak.learning.models import TrainingRows, fit_models
+from alzmodels.braak.learning.models import Ensemble, TrainingRows, fit_models
 from alzmodels.braak.learning.svr import FULL_GRID, compile_search, fit_svr
 from alzmodels.braak.learning.training import PAPER_RATES, train_as_published
-from alzmodels.braak.options import LearningOptions
+from alzmodels.braak.options import ALL, LearningOptions
 from alzmodels.braak.preparation.harmonise import fit_harmoniser
 from alzmodels.braak.preparation.sample import Sample, split_people
 from alzmodels.parallel import Mapper, task_seed
@@ -54,18 +54,24 @@ class Validation:
     ----------
     predicted
         Each model's prediction for each scan, made while that person was held out.
+    from_scan
+        The same, as if the person had average covariates: what the scan alone says.
     training_mae
         Each model's error on its own training rows, averaged over folds.
     choices
         What the inner folds chose, in each outer fold.
     paper_rate
         The learning rate whose held-out predictions correlate best with the outcome.
+    ensembles
+        Each fold's networks, for LIME to explain. They are kept for the set of all features only.
     """
 
     predicted: dict[str, np.ndarray]
+    from_scan: dict[str, np.ndarray]
     training_mae: dict[str, float]
     choices: list[dict[str, float]]
     paper_rate: float | None
+    ensembles: list[Ensemble]
 
 
 @dataclass(frozen=True)
@@ -74,15 +80,16 @@ class _FoldResult:
 
     test: np.ndarray
     predicted: dict[str, np.ndarray]
+    from_scan: dict[str, np.ndarray]
     training_mae: dict[str, np.ndarray]
     choices: dict[str, float]
+    ensemble: Ensemble | None
 
 
 def outer_folds(sample: Sample, options: LearningOptions, repeat: int = 0) -> np.ndarray:
     """Return which rows each fold holds out, as (folds, rows). Every set and model shares them."""
-    return split_people(
-        sample.person, options.folds, np.random.default_rng(task_seed(options.seed, "folds", repeat))
-    )
+    rng = np.random.default_rng(task_seed(options.seed, "folds", repeat))
+    return split_people(sample.person, options.folds, rng, sample.target if sample.two_valued else None)
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -117,18 +124,20 @@ def _run_fold(sample: Sample, options: LearningOptions, task: tuple[np.ndarray, 
     rows, features, test = fold.prepare(replace(sample, target=target), options)
     rng = np.random.default_rng(fold.seed(options, "networks"))
     models = fit_models(rows, options, rng)
-    predicted = {name: values[None] for name, values in models.predict(features).items()}
+    whole, from_scan = models.predict_both_ways(features, sample.covariates)
+    predicted = {name: values[None] for name, values in whole.items()}
     if options.method == "paper":
-        predicted["svr_paper"] = fit_svr(rows.features, rows.target, rows.held_out, FULL_GRID).predict(
-            features
-        )[None]
+        svr, _ = fit_svr(rows.features, rows.target, rows.held_out, FULL_GRID)
+        predicted["svr_paper"] = svr.predict(features)[None]
         networks = train_as_published(rows.features, rows.target, PAPER_RATES, rows.inputs, rng)
         predicted["ann_paper"] = networks.predict(features)
     return _FoldResult(
         test,
         {name: values[:, test] for name, values in predicted.items()},
+        {name: values[test] for name, values in from_scan.items()},
         {name: np.abs(values[:, ~test] - rows.target).mean(axis=1) for name, values in predicted.items()},
         models.choices(),
+        models.ann if fold.features == ALL else None,
     )
 
 
@@ -142,4 +151,15 @@ def _pool(folds: list[_FoldResult], target: np.ndarray) -> Validation:
         predicted[name] = candidates[best[name]]
         training_mae[name] = float(np.mean([fold.training_mae[name][best[name]] for fold in folds]))
     rate = float(PAPER_RATES[best["ann_paper"]]) if "ann_paper" in best else None
-    return Validation(predicted, training_mae, [fold.choices for fold in folds], rate)
+    from_scan = {
+        name: np.hstack([fold.from_scan[name] for fold in folds])[order] for name in folds[0].from_scan
+    }
+    from_scan |= {name: predicted[name] for name in PAPER_MODELS if name in predicted}
+    return Validation(
+        predicted,
+        from_scan,
+        training_mae,
+        [fold.choices for fold in folds],
+        rate,
+        [fold.ensemble for fold in folds if fold.ensemble],
+    )

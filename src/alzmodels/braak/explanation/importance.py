@@ -1,14 +1,16 @@
-"""Which features the network leans on, how steadily, and whether any can be called a hub."""
+"""Which features the network leans on, and how steadily."""
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 
 from alzmodels.braak.evaluation.resampling import Bootstrap
-from alzmodels.braak.evaluation.scores import ALPHA, false_discovery_rates, interval_columns
-from alzmodels.braak.evaluation.validation import Fold, rank_correlation
+from alzmodels.braak.evaluation.scores import false_discovery_rates, interval_columns
+from alzmodels.braak.evaluation.validation import Fold, Validation, rank_correlation
+from alzmodels.braak.explanation.hubs import Hubs
 from alzmodels.braak.explanation.local_surrogates import lime_weights, published_surrogate
 from alzmodels.braak.learning.models import Ensemble, fit_ensemble
 from alzmodels.braak.learning.training import train_as_published
@@ -20,11 +22,10 @@ from alzmodels.parallel import Mapper, task_seed
 
 TOP = 3
 STEADY_SHARE = 0.8
-"""A hub is among the `TOP` features in at least this share of the fitted networks."""
-EXPLAINED_PER_FOLD = 12
-"""A weight depends on the person only through four quartiles, so more people add little."""
+"""A rank is steady if the feature is among the `TOP` in at least this share of the fitted networks."""
 
 _SWAP_ROWS_PER_FOLD, _MAX_SWAPS = 20_000, 16
+_FEWEST_EXPLAINED, _MOST_EXPLAINED, _WEIGHTS_PER_FOLD = 2, 12, 2400
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Importance:
-    """The default ranking, the paper's where it was run, and the features that pass every check.
+    """The default ranking, the paper's where it was run, and the names of the hubs.
 
     The default's table also has ``permutation`` (the rise in held-out MAE when the feature is
     swapped for other people's) and ``correlation`` (Spearman's, with the outcome).
@@ -70,46 +71,52 @@ class _Explained:
     error_rise: np.ndarray
 
 
+def explained_per_fold(features: int) -> int:
+    """A weight depends on the person only through four quartiles, so more people add little."""
+    return min(max(_WEIGHTS_PER_FOLD // features, _FEWEST_EXPLAINED), _MOST_EXPLAINED)
+
+
 def explain(
     sample: Sample,
     options: LearningOptions,
-    predicts: bool,
-    paper_rate: float | None = None,
+    hubs: Hubs,
+    validation: Validation | None = None,
     mapper: Mapper = map,
 ) -> Importance:
     """Explain the network on all features, over repeated cross-validation.
 
-    The folds share most of their people, so a steady rank alone proves little. A hub also needs a
-    network that ``predicts``, and a held-out permutation importance that survives FDR correction.
+    The folds share most of their people, so a steady rank proves little, and ``hubs`` owe nothing to it.
 
     Parameters
     ----------
-    paper_rate
-        Given, the published network is trained at this rate and explained by the published LIME too.
+    validation
+        Of all features. Its networks are the first repeat's, so the very ones that were scored are explained.
+        If it has a ``paper_rate``, the published network and LIME are run too.
     """
     folds = [
         Fold(ALL, number, repeat) for repeat in range(options.lime_repeats) for number in range(options.folds)
     ]
-    fits = list(mapper(partial(_explain_fold, sample, options, paper_rate), folds))
+    trained, paper_rate = (validation.ensembles, validation.paper_rate) if validation else ([], None)
+    fits = list(
+        mapper(partial(_explain_fold, sample, options, paper_rate), list(zip_longest(folds, trained)))
+    )
     error_rise = np.zeros(sample.features.shape)
     for fit in fits:
         error_rise[fit.test] += fit.error_rise / options.lime_repeats
     ranking = _rank([fit.weights for fit in fits], sample.names, _other_evidence(sample, error_rise, options))
-    table = ranking.table
-    hubs = table["feature"][(table["top_share"] >= STEADY_SHARE) & (table["permutation_fdr_p"] < ALPHA)]
     published = [fit.paper_weights for fit in fits if fit.paper_weights is not None]
     paper_ranking = _rank(published, sample.names, pd.DataFrame()) if published else None
-    return Importance(ranking, paper_ranking, tuple(hubs) if predicts else ())
+    return Importance(ranking, paper_ranking, tuple(hubs.named["feature"]))
 
 
 def _explain_fold(
-    sample: Sample, options: LearningOptions, paper_rate: float | None, fold: Fold
+    sample: Sample, options: LearningOptions, paper_rate: float | None, task: tuple[Fold, Ensemble | None]
 ) -> _Explained:
+    fold, model = task
     rows, features, test = fold.prepare(sample, options)
-    # The first repeat has cross-validation's seeds, so it explains the very networks that were scored.
-    rng, lime_seed = np.random.default_rng(fold.seed(options, "networks")), fold.seed(options, "lime")
-    model = fit_ensemble(rows, options, rng)
-    explained = rng.permutation(features[test])[:EXPLAINED_PER_FOLD]
+    model = model or fit_ensemble(rows, options, np.random.default_rng(fold.seed(options, "networks")))
+    rng, lime_seed = np.random.default_rng(fold.seed(options, "explained")), fold.seed(options, "lime")
+    explained = rng.permutation(features[test])[: explained_per_fold(features.shape[1])]
     # Judged on the part of the outcome that the network is asked to learn; the rest is only noise here.
     target = sample.target - (explained_by(sample.covariates, sample.target) - sample.target.mean())
     error_rise = _error_rise(model, rows.features, features[test], target[test], rng)
@@ -130,17 +137,16 @@ def _error_rise(
 ) -> np.ndarray:
     """Return how much each held-out row's error grows when one feature is someone else's (rows, features)."""
     swaps = int(np.clip(_SWAP_ROWS_PER_FOLD // features.size, 1, _MAX_SWAPS))
-    swapped, errors = np.tile(features, (swaps, 1)), np.empty(features.shape)
-    for column, own in enumerate(swapped.T.copy()):
-        swapped[:, column] = rng.choice(training[:, column], len(swapped))
-        errors[:, column] = np.abs(model.predict(swapped).reshape(swaps, -1) - target).mean(axis=0)
-        swapped[:, column] = own
+    own = np.tile(features, (swaps, 1))
+    others = np.take_along_axis(training, rng.integers(len(training), size=own.shape), axis=0)
+    predicted = model.mean + model.sd * model.networks.predict_swapped(own, others)
+    errors = np.abs(predicted.reshape(swaps, *features.shape) - target[:, None]).mean(axis=0)
     return errors - np.abs(model.predict(features) - target)[:, None]
 
 
 def _other_evidence(sample: Sample, error_rise: np.ndarray, options: LearningOptions) -> pd.DataFrame:
     bootstrap = Bootstrap(sample.person, task_seed(options.seed, "bootstrap"))
-    rises = [bootstrap.mean(column) for column in error_rise.T]
+    rises = [bootstrap.summarise(draws) for draws in bootstrap.means(error_rise).T]
     harmoniser = fit_harmoniser(sample.features, sample.covariates, options.harmonisation)
     return pd.DataFrame(interval_columns("permutation", rise) for rise in rises).assign(
         permutation_fdr_p=false_discovery_rates(np.array([rise.p_value for rise in rises])),

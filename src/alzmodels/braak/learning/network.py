@@ -64,22 +64,44 @@ class Networks:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Return each network's predictions (networks, rows) from features (rows, features)."""
-        layers = self.layers()
-        input_kernel, input_bias, *_ = layers
-        kernels, biases = [input_kernel[:, : features.shape[1]]], [input_bias]
-        for block, moments in enumerate(np.split(self.moments, np.cumsum(HIDDEN_UNITS)[:-1], axis=2)):
-            # At prediction, normalisation is affine, so it folds into the next dense layer.
-            scale, shift, kernel, bias = layers[4 * block + 2 : 4 * block + 6]
-            gain = scale / np.sqrt(moments[:, 1:] + NORMALISATION_EPSILON)
-            kernels.append(gain.mT * kernel)
-            biases.append(bias + (shift - gain * moments[:, :1]) @ kernel)
+        (kernel, bias), *later = self._dense_layers()
         predicted = np.empty((len(self.weights), len(features)))
         for start in range(0, len(features), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            activity = features[rows].astype(np.float32)
-            for kernel, bias in zip(kernels[:-1], biases[:-1], strict=True):
-                activity = activity @ kernel
-                activity += bias
-                np.maximum(activity, 0, out=activity)
-            predicted[:, rows] = (activity @ kernels[-1] + biases[-1])[..., 0]
+            drive = features[rows].astype(np.float32) @ kernel[:, : features.shape[1]]
+            drive += bias
+            predicted[:, rows] = _propagate(drive, later)
         return predicted
+
+    def predict_swapped(self, features: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Return the networks' mean prediction (rows, features) with each feature in turn from ``others``.
+
+        Only the first layer sees the features, so a swap is a small change to its drive.
+        """
+        (kernel, bias), *later = self._dense_layers()
+        drive = features.astype(np.float32) @ kernel[:, : features.shape[1]] + bias
+        changes = (others - features).astype(np.float32)
+        predicted = np.empty(features.shape)
+        for column, change in enumerate(changes.T):
+            swapped = drive + change[:, None] * kernel[:, [column]]
+            predicted[:, column] = _propagate(swapped, later).mean(axis=0)
+        return predicted
+
+    def _dense_layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return kernels and biases. At prediction, normalisation is affine and folds into the next layer."""
+        input_kernel, input_bias, *layers = self.layers()
+        dense = [(input_kernel, input_bias)]
+        for block, moments in enumerate(np.split(self.moments, np.cumsum(HIDDEN_UNITS)[:-1], axis=2)):
+            scale, shift, kernel, bias = layers[4 * block : 4 * block + 4]
+            mean, variance = np.split(moments, 2, axis=1)
+            gain = scale / np.sqrt(variance + NORMALISATION_EPSILON)
+            dense.append((gain.mT * kernel, bias + (shift - gain * mean) @ kernel))
+        return dense
+
+
+def _propagate(drive: np.ndarray, layers: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Carry the first layer's drive, which is overwritten, to the output (networks, rows)."""
+    for kernel, bias in layers:
+        drive = np.maximum(drive, 0, out=drive) @ kernel
+        drive += bias
+    return drive[..., 0]

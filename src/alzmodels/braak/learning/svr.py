@@ -3,26 +3,32 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.svm import SVR
 
 from alzmodels.braak.learning.svr_path import path_errors
 
 _SMALLEST_EXPONENT = -60.0  # below this a kernel entry is nothing, and slow to compute with
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Values of C, gamma and epsilon. A path along C ends ``patience`` values after its best."""
+    """Values of C, gamma and epsilon. A path along C ends ``patience`` values after its best.
+
+    The search sees at most ``most_rows``, because its time and memory grow with their square.
+    """
 
     costs: np.ndarray
     gammas: np.ndarray
     epsilons: np.ndarray
     patience: int
+    most_rows: int = 2**16 - 1
 
 
 FULL_GRID = Grid(2.0 ** np.arange(-5, 15), 2.0 ** np.arange(-12, 3), 2.0 ** np.arange(-7, 1), patience=20)
-PRUNED_GRID = Grid(FULL_GRID.costs, FULL_GRID.gammas[::2], 2.0 ** np.array([-5, -2, -1]), patience=3)
+PRUNED_GRID = Grid(
+    FULL_GRID.costs, FULL_GRID.gammas[::2], 2.0 ** np.array([-5, -2, -1]), patience=3, most_rows=1500
+)
 
 
 @dataclass(frozen=True)
@@ -37,12 +43,25 @@ class SupportVectors:
     intercept: float
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        if not len(self.vectors):  # every training row lies inside the tube
-            return np.full(len(features), self.intercept)
-        return rbf_kernel(features, self.vectors, gamma=self.gamma) @ self.coefficients + self.intercept
+        return _kernel_sums(features, self.vectors, self.coefficients, self.gamma) + self.intercept
 
 
-def grid_errors(features: np.ndarray, target: np.ndarray, held_out: np.ndarray, grid: Grid) -> np.ndarray:
+def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    squares = first @ (-2 * second.T)
+    squares += np.sum(first**2, axis=1)[:, None]
+    squares += np.sum(second**2, axis=1)
+    return np.maximum(squares, 0, out=squares)
+
+
+def _kernel_sums(features: np.ndarray, vectors: np.ndarray, weights: np.ndarray, gamma: float) -> np.ndarray:
+    """Return the radial kernel times ``weights``, without ever holding the whole kernel."""
+    parts = np.split(features, range(_ROWS_AT_ONCE, len(features), _ROWS_AT_ONCE))
+    return np.concatenate([np.exp(-gamma * _squared_distances(part, vectors)) @ weights for part in parts])
+
+
+def search_grid(
+    features: np.ndarray, target: np.ndarray, held_out: np.ndarray, grid: Grid
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the cross-validated mean absolute error of each cell, as `GridSearchCV` would.
 
     Parameters
@@ -51,34 +70,45 @@ def grid_errors(features: np.ndarray, target: np.ndarray, held_out: np.ndarray, 
 
     Returns
     -------
-    (costs, epsilons, gammas)
+    errors : (costs, epsilons, gammas)
         Infinite where a path ended early.
+    duals : (epsilons, gammas, folds, rows)
+        The coefficients of each fold's model, at the best cost of each path.
     """
-    distances = euclidean_distances(features, squared=True)
+    distances = _squared_distances(features, features)
+    np.fill_diagonal(distances, 0)
     errors = np.full((len(grid.costs), len(grid.epsilons), len(grid.gammas)), np.inf)
-    exponent, kernel = np.empty_like(distances), np.empty_like(distances, np.float32)  # libsvm's precision
+    duals = np.empty((*errors.shape[1:], *held_out.shape))
+    kernel = np.empty_like(distances, np.float32)  # libsvm's precision
+    target, held_out = np.array(target, float), np.ascontiguousarray(held_out)
     for g, gamma in enumerate(grid.gammas):
-        np.maximum(np.multiply(distances, -gamma, out=exponent), _SMALLEST_EXPONENT, out=exponent)
-        np.exp(exponent, out=kernel)
+        for start in range(0, len(kernel), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            np.exp(np.maximum(-gamma * distances[rows], _SMALLEST_EXPONENT), out=kernel[rows])
         for e, epsilon in enumerate(grid.epsilons):
-            path, _ = path_errors(
-                kernel, np.array(target, float), held_out, grid.costs, epsilon, grid.patience
-            )
+            path, _, duals[e, g] = path_errors(kernel, target, held_out, grid.costs, epsilon, grid.patience)
             errors[: len(path), e, g] = path
-    return errors
+    return errors, duals
 
 
-def fit_svr(features: np.ndarray, target: np.ndarray, held_out: np.ndarray, grid: Grid) -> SupportVectors:
-    """Choose the cell with the least inner error, and fit scikit-learn's model there on all the rows."""
-    errors = grid_errors(features, target, held_out, grid)
+def fit_svr(
+    features: np.ndarray, target: np.ndarray, held_out: np.ndarray, grid: Grid
+) -> tuple[SupportVectors, np.ndarray]:
+    """Choose the cell with the least inner error, and fit scikit-learn's model there on all the rows.
+
+    Also returns what each inner fold's model says of every row (folds, rows), short of its intercept.
+    """
+    searched = np.linspace(0, len(target) - 1, min(len(target), grid.most_rows)).round().astype(int)
+    errors, duals = search_grid(features[searched], target[searched], held_out[:, searched], grid)
     c, e, g = np.unravel_index(errors.argmin(), errors.shape)
     cost, epsilon, gamma = float(grid.costs[c]), float(grid.epsilons[e]), float(grid.gammas[g])
     model = SVR(C=cost, gamma=gamma, epsilon=epsilon).fit(features, target)
-    return SupportVectors(
+    fitted = SupportVectors(
         cost, gamma, epsilon, model.support_vectors_, model.dual_coef_[0], float(model.intercept_[0])
     )
+    return fitted, _kernel_sums(features, features[searched], duals[e, g].T, gamma).T
 
 
 def compile_search() -> None:
     """Fill numba's cache, so that workers load the solver instead of each compiling it."""
-    grid_errors(np.eye(3), np.arange(3.0), np.eye(3, dtype=bool), PRUNED_GRID)
+    search_grid(np.eye(3), np.arange(3.0), np.eye(3, dtype=bool), PRUNED_GRID)

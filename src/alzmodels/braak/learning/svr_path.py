@@ -103,8 +103,8 @@ def path_errors(
     costs: np.ndarray,
     epsilon: float,
     patience: int,
-) -> tuple[np.ndarray, int]:
-    """Return the held-out mean absolute error at each C, averaged over folds, and the steps taken.
+) -> tuple[np.ndarray, int, np.ndarray]:
+    """Return the held-out mean absolute error at each C, the steps taken, and each fold's dual at the best.
 
     Parameters
     ----------
@@ -122,6 +122,7 @@ def path_errors(
         for k in range(rows):
             gradient[fold, k] = -target[k]
     errors = np.zeros(len(costs))
+    best_dual = np.zeros((folds, rows))
     best = all_steps = 0
     for index, cost in enumerate(costs):
         for fold in range(folds):
@@ -134,8 +135,11 @@ def path_errors(
                     total += abs(gradient[fold, k] + intercept)
                     count += 1
             errors[index] += total / count / folds
-        if errors[index] < errors[best]:
+        if index == 0 or errors[index] < errors[best]:
             best = index
+            for fold in range(folds):
+                for k in range(rows):
+                    best_dual[fold, k] = dual[fold, k]
         if index - best >= patience:
             break
-    return errors[: index + 1], all_steps
+    return errors[: index + 1], all_steps, best_dual

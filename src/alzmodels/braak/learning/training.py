@@ -9,11 +9,13 @@ from alzmodels.braak.learning.network import HIDDEN_UNITS, Networks
 PAPER_RATES = np.arange(1, 51) / 1000
 RECIPE_RATE = 0.01
 ENSEMBLE_SIZE = 5
+"""One network for each inner fold, which it does not see."""
 RECIPE_BATCH, RECIPE_EPOCHS, RECIPE_MIN_STEPS, RECIPE_MAX_STEPS = 32, 10, 250, 1000
 PAPER_BATCH, PAPER_VALIDATION_SHARE = 6, 0.05
 PAPER_MAX_EPOCHS, PAPER_PATIENCE = 200, 20  # the paper states neither
 
 _PAPER_STACK = 10
+_STEPS_AT_ONCE = 64  # bounds the memory of a wide table's batches
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class Batches:
         bits = rng.integers(-(2**31), 2**31, (steps, networks, sum(HIDDEN_UNITS)), dtype=np.int32)
         return cls(order.swapaxes(0, 1), np.minimum(batch, seen - batch * np.arange(steps)), bits)
 
+    def __getitem__(self, steps: slice) -> "Batches":
+        return Batches(self.rows[steps], self.sizes[steps], self.dropout_bits[steps])
+
 
 class Trainer:
     """Networks, the data that they learn from, and Adam's memory. They train ``stack`` at a time."""
@@ -62,13 +67,16 @@ class Trainer:
         )
         self._target = target.astype(np.float32)[:, None]
 
-    def advance(self, which: np.ndarray, batches: Batches) -> None:
-        """Train the networks numbered ``which``, in place. Those left out must never resume."""
+    def advance(self, which: np.ndarray, batches: Batches, room: int | None = None) -> None:
+        """Train the networks numbered ``which``, in place. Those left out must never resume.
+
+        ``room`` is the number of steps that the program is compiled for.
+        """
         from alzmodels.braak.learning.network_program import run_steps
 
         steps, _, batch = batches.rows.shape
         # Stacks and steps are padded with repeats, so that one compiled program serves every fold.
-        padded = np.arange(1 << (steps - 1).bit_length()) % steps
+        padded = np.arange(room or 1 << (steps - 1).bit_length()) % steps
         sizes = batches.sizes[padded, None, None]
         share = ((np.arange(batch)[:, None] < sizes) / sizes).astype(np.float32)
         all_rows, all_bits = batches.rows[padded], batches.dropout_bits[padded, :, None]
@@ -84,16 +92,34 @@ class Trainer:
 
 
 def train_by_recipe(
-    features: np.ndarray, target: np.ndarray, rates: np.ndarray, inputs: int, rng: np.random.Generator
+    features: np.ndarray,
+    target: np.ndarray,
+    rates: np.ndarray,
+    held_out: np.ndarray,
+    inputs: int,
+    rng: np.random.Generator,
 ) -> Networks:
     """Train one network per rate for a fixed number of steps, on a standardised target.
 
-    ``inputs`` is the width to pad the features to; sets of features that share it share a program.
+    Parameters
+    ----------
+    held_out : (networks, rows) of bool
+        The rows that each network does not see.
+    inputs
+        The width to pad the features to; sets of features that share it share a program.
     """
-    rows, count = len(target), len(rates)
-    seen = RECIPE_BATCH * min(max(RECIPE_EPOCHS * rows // RECIPE_BATCH, RECIPE_MIN_STEPS), RECIPE_MAX_STEPS)
+    count = len(rates)
+    steps = min(max(RECIPE_EPOCHS * len(target) // RECIPE_BATCH, RECIPE_MIN_STEPS), RECIPE_MAX_STEPS)
     trainer = Trainer(Networks.start(count, inputs, rng), rates, features, target, ENSEMBLE_SIZE)
-    trainer.advance(np.arange(count), Batches.draw(rows, seen, RECIPE_BATCH, count, rng))
+    own_rows = [np.flatnonzero(~unseen) for unseen in held_out]
+    drawn = [Batches.draw(len(rows), steps * RECIPE_BATCH, RECIPE_BATCH, 1, rng) for rows in own_rows]
+    batches = Batches(
+        np.hstack([rows[own.rows] for rows, own in zip(own_rows, drawn, strict=True)]),
+        drawn[0].sizes,
+        np.hstack([own.dropout_bits for own in drawn]),
+    )
+    for start in range(0, steps, _STEPS_AT_ONCE):
+        trainer.advance(np.arange(count), batches[start : start + _STEPS_AT_ONCE], _STEPS_AT_ONCE)
     return trainer.networks
 
 
@@ -103,7 +129,8 @@ def search_rate(
     """Return the one of the paper's 50 rates with the least error over the inner folds ``held_out``."""
     errors = np.zeros(len(PAPER_RATES))
     for test in held_out:
-        networks = train_by_recipe(features[~test], target[~test], PAPER_RATES, inputs, rng)
+        unseen = np.tile(test, (len(PAPER_RATES), 1))
+        networks = train_by_recipe(features, target, PAPER_RATES, unseen, inputs, rng)
         errors += np.abs(networks.predict(features[test]) - target[test]).mean(axis=1)
     return float(PAPER_RATES[errors.argmin()])
 

@@ -8,19 +8,25 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from alzmodels.braak.options import ALL
-from alzmodels.braak.preparation.harmonise import Coding
-from alzmodels.braak.preparation.sample import Sample
+from alzmodels.braak.preparation.decline import first_scans_only, with_decline
+from alzmodels.braak.preparation.harmonise import SITE, Coding
+from alzmodels.braak.preparation.sample import Sample, restates_groups
+from alzmodels.braak.preparation.twins import near_twins
 from alzmodels.braak.reading.scans import Scans, exclude
 from alzmodels.cohorts.diagnoses import CONTROL, MCI, group_name
 from alzmodels.errors import InputError, suggest
+from alzmodels.privacy import SMALLEST_GROUP
 
 MIN_PEOPLE = 20
 MAX_MISSING_SHARE = 0.3
 """A feature is dropped when more of the modelled scans lack it."""
 
 _MIN_UNUSUAL_TARGETS = 5
+_RARE_SHARE = 0.1
 _COPY_RHO = 0.995
 _MIN_DISTINCT_TO_MATCH = 5  # two rows that share this many different values are one scan, not chance
+_SAME_UNIT_RATIO = 4
+_MMSE_SCALE = (0.0, 30.0)
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class Cohort:
         The group that is modelled.
     dropped
         The features that were left out, and why.
+    merged
+        How many fewer people there are than identifiers, because their scans are copies or near twins.
     """
 
     scans: Scans
@@ -49,15 +57,23 @@ class Cohort:
     modelled: np.ndarray
     group: str
     dropped: dict[str, str]
+    merged: int = 0
 
     @property
     def sample(self) -> Sample:
         """The scans that the models learn from and are tested on."""
         return self.described[self.modelled]
 
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """The ends of the outcome's scale, where they are known."""
+        return _MMSE_SCALE if self.scans.target == "MMSE" and self.scans.classes is None else None
+
 
 def form_cohort(scans: Scans) -> Cohort:
     """Apply the study's exclusions, and refuse a cohort from which nothing can be learnt."""
+    declining = scans.follow_up is not None
+    scans = with_decline(scans)
     records, options = scans.records, scans.options
     group = _choose_group(scans)
     chosen = records["group"].eq(group) | (group == ALL)
@@ -79,65 +95,98 @@ def form_cohort(scans: Scans) -> Cohort:
             f"{options.data}: every feature is {' or '.join(sorted({*dropped.values()}))}. Check `features`."
         )
     excluded = exclude(excluded, {"more than half of the features missing": values.isna().mean(axis=1) > 0.5})
+    if declining:
+        excluded = first_scans_only(scans, excluded, chosen)
     _check_size(scans, excluded, chosen, group)
     kept = records[excluded.eq("")].sort_values(["person", "day"], kind="stable")
     values = values.loc[kept.index]
-    sets = {name: np.flatnonzero(values.columns.isin(names)) for name, names in scans.features.sets.items()}
     described = Sample(
         values.to_numpy(),
         kept["target"].to_numpy(),
         number_people(kept["person"], values),
         scans.covariates.loc[kept.index],
         tuple(values.columns),
-        {name: columns for name, columns in sets.items() if len(columns)} | {ALL: np.arange(values.shape[1])},
+        _columns_of(scans.features.sets, values) | {ALL: np.arange(values.shape[1])},
         kept["group"].to_numpy(str) if scans.grouped_by else None,
+        scans.details[SITE][kept.index].fillna("").to_numpy(str) if SITE in scans.details else None,
+        _weights(scans, values),
+        _columns_of(scans.features.families, values),
     )
-    modelled = chosen[kept.index].to_numpy()
-    cohort = Cohort(scans, excluded.tolist(), kept.index.to_numpy(), described, modelled, group, dropped)
+    modelled, merged = chosen[kept.index].to_numpy(), kept["person"].nunique() - described.people
+    cohort = Cohort(
+        scans, excluded.tolist(), kept.index.to_numpy(), described, modelled, group, dropped, merged
+    )
     _check_design(cohort)
     return cohort
 
 
+def _columns_of(lists: dict[str, list[str]], values: pd.DataFrame) -> dict[str, np.ndarray]:
+    found = {name: np.flatnonzero(values.columns.isin(names)) for name, names in lists.items()}
+    return {name: columns for name, columns in found.items() if len(columns)}
+
+
+def _weights(scans: Scans, values: pd.DataFrame) -> np.ndarray | None:
+    """Return each feature's weight in a mean, if they are regions or at least look to share a unit."""
+    medians = values.median()
+    if scans.features.measure is None and not (
+        values.min().min() > 0 and medians.max() < _SAME_UNIT_RATIO * medians.min()
+    ):
+        return None
+    return np.array([scans.features.volumes.get(name, 1.0) for name in values])
+
+
 def number_people(person: pd.Series, values: pd.DataFrame) -> np.ndarray:
-    """Number the people. The same scan under two identifiers makes them one, so that it cannot leak."""
-    by_name = pd.factorize(person)[0]
-    by_values = pd.factorize(pd.util.hash_pandas_object(values, index=False))[0] + len(person)
-    telling = (values.nunique(axis=1) >= _MIN_DISTINCT_TO_MATCH).to_numpy()
-    links = coo_array(
-        (np.ones(telling.sum()), (by_name[telling], by_values[telling])), (2 * len(person),) * 2
-    )
-    return pd.factorize(connected_components(links, directed=False)[1][by_name])[0]
+    """Number the people. The same scan or its near twin under two identifiers makes them one."""
+    numbers, scans = pd.factorize(person)[0], values.to_numpy()
+    hashes = pd.util.hash_pandas_object(values, index=False)
+    _, first, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
+    telling = np.sum(np.diff(np.sort(scans), axis=1) > 0, axis=1) + 1 >= _MIN_DISTINCT_TO_MATCH
+    numbers = _join(numbers, np.column_stack([np.arange(len(scans)), first[copy_of]])[telling])
+    return _join(numbers, near_twins(scans, numbers))
+
+
+def _join(numbers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Renumber people so that the two rows of each pair (pairs, 2) are one person's."""
+    links = coo_array((np.ones(len(rows)), tuple(numbers[rows].T)), (len(numbers),) * 2)
+    return pd.factorize(connected_components(links, directed=False)[1][numbers])[0]
 
 
 def _choose_group(scans: Scans) -> str:
-    present = [name for name in scans.records["group"].unique() if name]
+    sizes = scans.records[scans.records["group"].ne("")].groupby("group")["person"].nunique()
+    present = list(sizes.index)
     if scans.options.group is None:
-        return MCI if MCI in present else ALL
+        return MCI if MCI in present and not _outcome_is_diagnosis(scans.records) else ALL
     group = group_name(scans.options.group, chosen=scans.options.group)
     if group != ALL and group not in present:
-        hint = (
-            suggest(group, [*present, ALL]) if present else "Name the column of groups with `columns.group`."
-        )
+        common = [*sizes.index[sizes >= SMALLEST_GROUP], ALL]
+        hint = suggest(group, common) if present else "Name the column of groups with `columns.group`."
         raise InputError(f"{scans.options.data}: nobody is in the `group` '{scans.options.group}'. {hint}")
     return group
 
 
+def _outcome_is_diagnosis(records: pd.DataFrame) -> bool:
+    """Tell a restated diagnosis from conversion, which controls seldom undergo but which varies in MCI."""
+    known = records[records["target"].notna() & records["group"].ne("")]
+    target, group = known["target"].to_numpy(), known["group"].to_numpy(str)
+    in_mci = target[group == MCI]
+    return restates_groups(target, group) and _unusual(in_mci) <= _RARE_SHARE * len(in_mci)
+
+
+def _unusual(target: np.ndarray) -> int:
+    """Count the outcomes that differ from the commonest."""
+    return len(target) - int(np.unique(target, return_counts=True)[1].max(initial=0))
+
+
 def _useless_features(scans: Scans, modelled: pd.Series) -> dict[str, str]:
-    everyone = scans.features.values
-    values, target = everyone[modelled], scans.records["target"][modelled]
-    # In a table sorted by outcome or by site, a serial number would predict.
-    counts = everyone.mod(1).eq(0).all() & (
-        everyone.diff().iloc[1:].gt(0).all() | everyone.apply(np.sort).diff().iloc[1:].eq(1).all()
-    )
-    copies = [
-        abs(pd.concat([column, target], axis=1).corr("spearman").iat[0, 1]) > _COPY_RHO
-        for _, column in values.items()
-    ]
+    values, target = scans.features.values[modelled], scans.records["target"][modelled]
+    ranks = values.rank()
+    outcome_ranks = pd.DataFrame(dict.fromkeys(values, target)).where(values.notna()).rank()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        copies = ranks.corrwith(outcome_ranks).abs() > _COPY_RHO
     reasons = {
         f"missing in more than {MAX_MISSING_SHARE:.0%} of scans": values.isna().mean() > MAX_MISSING_SHARE,
         "constant": values.nunique() < 2,
-        "a serial number": counts & (scans.features.measure is None and scans.options.features is None),
-        "a copy of the outcome": pd.Series(copies, values.columns),
+        "a copy of the outcome": copies,
         "a copy of another feature": pd.util.hash_pandas_object(values.T, index=False).duplicated(),
     }
     why = exclude(pd.Series("", values.columns), reasons)
@@ -160,10 +209,10 @@ def _check_design(cohort: Cohort) -> None:
     sample, scans = cohort.sample, cohort.scans
     if sample.people < MIN_PEOPLE:
         raise InputError(
-            f"{scans.options.data}: too few people. Rows with identical features count as one, which leaves "
-            f"{sample.people}, and cross-validation needs {MIN_PEOPLE}."
+            f"{scans.options.data}: too few people. Rows with nearly identical features count as one, which "
+            f"leaves {sample.people}, and cross-validation needs {MIN_PEOPLE}."
         )
-    if len(sample.target) - np.unique(sample.target, return_counts=True)[1].max() < _MIN_UNUSUAL_TARGETS:
+    if _unusual(sample.target) < _MIN_UNUSUAL_TARGETS:
         raise InputError(
             f"{scans.options.data}: the target '{scans.target}' is constant, or nearly so, in the group "
             f"'{cohort.group}'. There is nothing to predict: choose another `target` or `group`."

@@ -4,18 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import linalg, stats
+from statsmodels.regression.linear_model import OLS
 
-from alzmodels.braak.evaluation.resampling import Bootstrap
+from alzmodels.braak.evaluation.resampling import Bootstrap, Estimate
 from alzmodels.braak.evaluation.scores import false_discovery_rates, interval_columns
 from alzmodels.braak.options import ALL, LearningOptions
 from alzmodels.braak.preparation.cohort import Cohort
-from alzmodels.braak.preparation.harmonise import SITE, fit_harmoniser
+from alzmodels.braak.preparation.confounding import flexible_design
+from alzmodels.braak.preparation.demographics import EVERYONE, tabulate_people
+from alzmodels.braak.preparation.harmonise import adjust_keeping_groups, fit_harmoniser
+from alzmodels.braak.preparation.sample import Sample
 from alzmodels.cohorts.diagnoses import CONTROL, MCI
 from alzmodels.parallel import task_seed
+from alzmodels.privacy import SMALLEST_GROUP
 
-EVERYONE = "everyone"
-_MIN_GROUP = 5
+_LEAST_OVERLAP = 1e-6
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,16 @@ class Description:
     people
         One row per person, without identifiers: ``group`` and ``target``.
     means
-        For the same rows, the mean of each set's features; of their z scores, unless they are regions.
+        For the same rows, the mean of each set's features; of their z scores, unless they share a unit.
+    group_means
+        The same, adjusted with diagnosis in the model, so that the groups' difference is all there.
     cases
         The group that is compared with the controls, where there is one.
     differences
-        Per ``set``, Mann-Whitney's test, and the median ``difference`` between a case and a control.
+        Per ``set``, the mean ``difference`` between a case and a control with the same covariates. It is
+        NaN where the covariates tell the groups apart wholly.
+    paper_differences
+        With ``method="paper"``: Mann-Whitney's test and the median difference, adjusted blind to diagnosis.
     correlations
         Per ``set`` and ``among``, Spearman's ``rho`` with the outcome.
     """
@@ -42,6 +51,8 @@ class Description:
     demographics: pd.DataFrame
     differences: pd.DataFrame
     correlations: pd.DataFrame
+    group_means: pd.DataFrame
+    paper_differences: pd.DataFrame
 
 
 def describe(cohort: Cohort, options: LearningOptions) -> Description:
@@ -49,17 +60,11 @@ def describe(cohort: Cohort, options: LearningOptions) -> Description:
     # The tests need independent rows. Someone who was once a control counts in the modelled group.
     order = np.argsort(~cohort.modelled, kind="stable")
     first = order[np.unique(cohort.described.person[order], return_index=True)[1]]
-    sample, features = cohort.described[first], cohort.scans.features
+    sample = cohort.described[first]
     harmoniser = fit_harmoniser(sample.features, sample.covariates, options.harmonisation)
-    scale = harmoniser.standardise if features.measure is None else harmoniser.adjust
-    values = scale(sample.features, sample.covariates)
-    weights = np.array([features.volumes.get(name, 1.0) for name in sample.names])
-    means = pd.DataFrame(
-        {
-            name: np.average(values[:, part], axis=1, weights=weights[part])
-            for name, part in sample.sets.items()
-        }
-    )
+    # Both kinds of mean have the same z scale, where the features need one.
+    centre, sd = (harmoniser.mean, harmoniser.sd) if sample.weights is None else (0, 1)
+    means = _set_means(sample, (harmoniser.adjust(sample.features, sample.covariates) - centre) / sd)
     people = pd.DataFrame(
         {"group": EVERYONE if sample.group is None else sample.group, "target": sample.target}
     )
@@ -74,25 +79,62 @@ def describe(cohort: Cohort, options: LearningOptions) -> Description:
         for name, rows in populations.items()
     ]
     details = cohort.scans.details.loc[cohort.rows[first]].reset_index(drop=True)
-    return Description(
-        people,
-        means,
-        cases,
-        _demographics(details.assign(**{cohort.scans.target: sample.target}), people["group"], cases),
-        _differences(means, people["group"], cases) if cases else pd.DataFrame(),
-        pd.concat(correlations, ignore_index=True),
+    classes = cohort.scans.classes
+    details[cohort.scans.target] = np.array(classes)[sample.target.astype(int)] if classes else sample.target
+    group_means, differences, published = means, pd.DataFrame(), pd.DataFrame()
+    if cases:
+        groups = people["group"].to_numpy(str)
+        adjusted = adjust_keeping_groups(sample.features, sample.covariates, groups, options.harmonisation)
+        group_means = _set_means(sample, (adjusted - centre) / sd)
+        compared = np.isin(groups, (cases, CONTROL))
+        differences = _differences(
+            group_means[compared], groups[compared] == cases, sample.covariates[compared]
+        )
+        if options.method == "paper":
+            published = _published_differences(means, people["group"], cases)
+    demographics = tabulate_people(details, people["group"], (CONTROL, cases) if cases else ())
+    correlated = pd.concat(correlations, ignore_index=True)
+    return Description(people, means, cases, demographics, differences, correlated, group_means, published)
+
+
+def _set_means(sample: Sample, values: np.ndarray) -> pd.DataFrame:
+    weights = np.ones(values.shape[1]) if sample.weights is None else sample.weights
+    return pd.DataFrame(
+        {
+            name: np.average(values[:, part], axis=1, weights=weights[part])
+            for name, part in sample.sets.items()
+        }
     )
 
 
 def _cases(groups: pd.Series, modelled: str) -> str | None:
     counts = groups[groups.ne("")].value_counts()
-    large = [str(name) for name in counts.index[counts >= _MIN_GROUP]]
+    large = [str(name) for name in counts.index[counts >= SMALLEST_GROUP]]
     others = [name for name in large if name != CONTROL]
     preferred = [name for name in (modelled, MCI) if name in others] or others
     return preferred[0] if CONTROL in large and preferred else None
 
 
-def _differences(means: pd.DataFrame, groups: pd.Series, cases: str) -> pd.DataFrame:
+def _differences(means: pd.DataFrame, ill: np.ndarray, covariates: pd.DataFrame) -> pd.DataFrame:
+    """Regress each mean on diagnosis and the covariates, with errors that allow unequal variances (HC3)."""
+    basis = linalg.orth(flexible_design(covariates))
+    estimable = np.var(ill - basis @ (basis.T @ ill)) > _LEAST_OVERLAP
+    rows = []
+    for name, values in means.items():
+        found = Estimate(np.nan, np.nan, np.nan, np.nan)
+        if estimable:
+            design = np.column_stack([ill, basis])
+            # Someone who is fitted exactly says nothing, and would make HC3 divide by zero.
+            telling = np.sum(linalg.orth(design) ** 2, axis=1) < 1 - _LEAST_OVERLAP
+            design = np.column_stack([ill[telling], linalg.orth(basis[telling])])
+            fit = OLS(values.to_numpy()[telling], design).fit(cov_type="HC3", use_t=True)
+            lower, upper = fit.conf_int()[0]
+            found = Estimate(fit.params[0], lower, upper, fit.pvalues[0])
+        rows.append({"set": name, **interval_columns("difference", found), "p_value": found.p_value})
+    return _with_fdr(rows)
+
+
+def _published_differences(means: pd.DataFrame, groups: pd.Series, cases: str) -> pd.DataFrame:
     rows = []
     for name, values in means.items():
         ill, well = values[groups == cases].to_numpy(), values[groups == CONTROL].to_numpy()
@@ -118,34 +160,3 @@ def _correlations(means: pd.DataFrame, target: np.ndarray, seed: int) -> pd.Data
 def _with_fdr(rows: list[dict[str, object]]) -> pd.DataFrame:
     frame = pd.DataFrame(rows)
     return frame.assign(fdr_p=false_discovery_rates(frame["p_value"]))
-
-
-def _demographics(details: pd.DataFrame, groups: pd.Series, cases: str | None) -> pd.DataFrame:
-    """Return the paper's Table 1, as text. Its p-values are Mann-Whitney's, or chi-squared for counts."""
-    parts = {name: details[groups == name] for name in (CONTROL, cases)} if cases else {}
-    parts[EVERYONE] = details
-    rows: list[dict[str, object]] = [{"measure": "people"} | {str(n): str(len(p)) for n, p in parts.items()}]
-    for name, column in details.items():
-        known = {str(group): part[name].dropna() for group, part in parts.items()}
-        compared = [values for group, values in known.items() if group != EVERYONE and len(values)]
-        testable = len(compared) == 2 and pd.concat(compared).nunique() > 1
-        if pd.api.types.is_numeric_dtype(column):
-            label = f"{name}, mean (SD)"
-            cells = {group: f"{values.mean():.4g} ({values.std():.3g})" for group, values in known.items()}
-            p_value = stats.mannwhitneyu(*compared).pvalue if testable else np.nan
-        else:
-            levels = sorted(column.dropna().unique())
-            counts = {
-                group: values.value_counts().reindex(levels, fill_value=0) for group, values in known.items()
-            }
-            listed = len(levels) <= 6 and name != SITE
-            label = f"{name}: {' / '.join(levels)}" if listed else f"{name}, number of"
-            cells = {g: " / ".join(map(str, n)) if listed else str(n.gt(0).sum()) for g, n in counts.items()}
-            table = (
-                pd.concat([values.value_counts() for values in compared], axis=1).fillna(0)
-                if testable
-                else None
-            )
-            p_value = np.nan if table is None else stats.chi2_contingency(table).pvalue
-        rows.append({"measure": label, **cells} | ({"p": p_value} if cases else {}))
-    return pd.DataFrame(rows)

@@ -1,4 +1,4 @@
-"""Fill gaps, remove site, age and sex, and standardise. Nothing here is ever given the outcome."""
+"""Fill gaps, remove site, age and sex, and standardise. No model's harmoniser is ever given the outcome."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,12 @@ SITE = "site"
 MIN_LEVEL_ROWS = 3
 """A site or other level with fewer training rows gets no effect of its own."""
 
+MIN_CALIBRATION_PEOPLE = 10
+"""A new site with fewer people than this cannot be calibrated from its own scans."""
+
 LARGEST_Z = 8.0  # a wild held-out value must not carry a prediction away with it
+
+_PROTECTED = "protected group"
 
 
 @dataclass(frozen=True)
@@ -51,13 +56,17 @@ class Coding:
 
 @dataclass(frozen=True)
 class Harmoniser:
-    """What was learnt from training rows, ready for any others."""
+    """What was learnt from training rows, ready for any others.
+
+    ``loadings`` fill a gap from the scan's other features. Without them it becomes the mean.
+    """
 
     coding: Coding
     combat: ComBat | None
     slopes: np.ndarray
     mean: np.ndarray
     sd: np.ndarray
+    loadings: np.ndarray | None = None
 
     def adjust(self, features: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
         """Return the features, in their own units, as if everyone had the average covariates."""
@@ -65,11 +74,29 @@ class Harmoniser:
         values = features
         if self.combat:
             values = self.combat.apply(values, self.coding.indicators(covariates, SITE), design)
+        values = values - design @ self.slopes
         # Filled after adjusting, or a gap would take on minus its site's effect.
-        return np.where(np.isnan(features), self.mean, values - design @ self.slopes)
+        gaps = np.isnan(features)
+        if self.loadings is None or not gaps.any():
+            return np.where(gaps, self.mean, values)
+        level = _level((values - self.mean) / self.sd)
+        return np.where(gaps, self.mean + np.outer(level, self.loadings), values)
 
     def standardise(self, features: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
         return ((self.adjust(features, covariates) - self.mean) / self.sd).clip(-LARGEST_Z, LARGEST_Z)
+
+    def calibrate(
+        self, features: np.ndarray, covariates: pd.DataFrame, like_training: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """Move one unseen site's features to the average training site's mean, and under ComBat its spread.
+
+        The rows ``like_training`` are taken to be, given their covariates, people such as trained the model.
+        """
+        adjusted = self.adjust(features, covariates)
+        centre, spread = adjusted[like_training].mean(axis=0), 1.0
+        if self.combat:
+            spread = np.sqrt(np.mean((adjusted[like_training].std(axis=0, ddof=1) / self.sd) ** 2)) or 1.0
+        return features - adjusted + self.mean + (adjusted - centre) / spread
 
 
 def fit_harmoniser(features: np.ndarray, covariates: pd.DataFrame, method: str = "linear") -> Harmoniser:
@@ -96,7 +123,28 @@ def fit_harmoniser(features: np.ndarray, covariates: pd.DataFrame, method: str =
     sd = (values - design @ slopes).std(axis=0)
     # What is left of a feature that the covariates explain wholly is rounding, and must not be magnified.
     sd[sd <= 1e-10 * np.abs(values).max(axis=0)] = np.inf
-    return Harmoniser(coding, combat, slopes, mean, sd)
+    adjusted = np.where(np.isnan(features), np.nan, values - design @ slopes - mean)
+    level = _level(adjusted / sd)
+    loadings = level @ np.nan_to_num(adjusted) / np.maximum(level**2 @ ~np.isnan(adjusted), 1e-300)
+    return Harmoniser(coding, combat, slopes, mean, sd, loadings)
+
+
+def adjust_keeping_groups(
+    features: np.ndarray, covariates: pd.DataFrame, group: np.ndarray, method: str = "linear"
+) -> np.ndarray:
+    """Remove the covariates' effects as they are within groups, so that the groups' difference stays."""
+    both = covariates.assign(**{_PROTECTED: group})
+    harmoniser = fit_harmoniser(features, both, method)
+    without = both.assign(**{_PROTECTED: None})
+    codes = [
+        harmoniser.coding.matrix(frame, SITE if harmoniser.combat else None) for frame in (both, without)
+    ]
+    return harmoniser.adjust(features, both) + (codes[0] - codes[1]) @ harmoniser.slopes
+
+
+def _level(standard: np.ndarray) -> np.ndarray:
+    """Return the mean of each row's recorded features."""
+    return np.nansum(standard, axis=1) / np.maximum(np.sum(~np.isnan(standard), axis=1), 1)
 
 
 def _fill_gaps(features: np.ndarray, design: np.ndarray) -> np.ndarray:

@@ -2,50 +2,52 @@
 
 import pandas as pd
 
-from alzmodels.braak.final_model import Application, FinalModel
-from alzmodels.braak.learning.models import MODELS
-from alzmodels.report.braak_ml.estimates import estimate_row
-from alzmodels.report.braak_ml.study_report import count_reasons, people_columns
-from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, rho
-from alzmodels.report.document import Listing, ParticipantPages, Report, Section, Verdict
+from alzmodels.braak.application import Application
+from alzmodels.braak.final_model import FinalModel
+from alzmodels.braak.learning.models import COVARIATES, REGIONS
+from alzmodels.braak.preparation.harmonise import MIN_CALIBRATION_PEOPLE
+from alzmodels.report.braak_ml.estimates import estimate_row, score_rows
+from alzmodels.report.braak_ml.score_tables import ladder_table
+from alzmodels.report.braak_ml.study_report import count_reasons
+from alzmodels.report.braak_ml.wording import PAPER, Words, group_label, interval, people_in
+from alzmodels.report.document import Report, Section, Verdict
 from alzmodels.report.numbers import listed
 from alzmodels.studies.braak_ml.study import Prediction
 
 
 def application_estimates(applied: Application) -> pd.DataFrame:
     predicted = pd.Series({"count": int(applied.predictions["withheld"].eq("").sum())})
-    rows = [
-        estimate_row(row["model"], f"{name}:all", row, name)
-        for _, row in applied.scores.iterrows()
-        for name in ("rho", "mae")
-        if interval(row, name)
-    ]
+    rows = [row for _, score in applied.scores.iterrows() for row in score_rows(score["model"], score)]
     return pd.DataFrame([estimate_row("saved_model", "scans_predicted", predicted, "count"), *rows])
 
 
 def application_report(made: Prediction, estimates: pd.DataFrame) -> Report:
     settings, model, scans, applied = made.settings, made.model, made.scans, made.application
-    withheld, scores = applied.predictions["withheld"], applied.scores
-    predicted = int(withheld.eq("").sum())
-    findings = [
-        f"A model trained on {model.people} people ({group_label(model.group)}) predicted {model.target} "
-        f"for {predicted} of {len(withheld)} new scans. The predictions are in people.csv, and are for "
-        "someone with the training people's average covariates."
-    ]
-    blocks = [_scores("When it was trained: cross-validation, with 95% intervals", model.scores)]
-    if len(scores):
-        rhos = ", ".join(
-            f"{MODEL_NAMES[row['model']]} {rho(row)}" for _, row in scores.iterrows() if rho(row)
+    withheld, words = applied.predictions["withheld"], Words(scans, model.target)
+    predicted, (column, name) = int(withheld.eq("").sum()), words.accuracy
+    answer = (
+        f"The model predicted {words.outcome} from {words.subject} for {predicted:,} of {len(withheld):,} "
+        "new scans."
+    )
+    blocks = [ladder_table("When it was trained: cross-validation, with 95% intervals", model.scores, words)]
+    headline: dict[str, float] = {"scans_predicted": predicted}
+    if len(applied.scores):
+        scores = applied.scores.set_index("model")
+        answer += (
+            f" In the {scores.at[REGIONS, 'people']:,} people whose outcome is known, {name} is "
+            f"{interval(scores.loc[REGIONS], column, '.2f')}"
         )
-        findings.append(
-            f"In the {scores['people'].iloc[0]} new people whose outcome is known, rho is: {rhos}."
-        )
-        blocks.append(_scores("On the new people, if none of them trained the model", scores))
+        if COVARIATES in scores.index and words.covariates:
+            answer += f", against {scores.at[COVARIATES, column]:.2f} from {words.covariates} alone"
+        answer += "."
+        blocks.insert(0, ladder_table("On the new people, with 95% intervals", applied.scores, words))
+        headline[f"{column}_regions"] = scores.at[REGIONS, column]
     fates = ("withheld: " + withheld).where(withheld.ne(""), "predicted")
     return Report(
-        title=f"A saved model's predictions of {model.target}",
+        title=f"A saved model's predictions of {words.outcome}",
+        subtitle=f"Trained on {people_in(model.people, model.group)}, after {PAPER}.",
         settings=settings,
-        findings=findings,
+        findings=[answer, "Each scan's prediction is on the participant pages, and in people.csv."],
         verdicts=_verdicts(model, applied),
         sections=[
             Section("Accuracy", blocks),
@@ -53,28 +55,34 @@ def application_report(made: Prediction, estimates: pd.DataFrame) -> Report:
         ],
         estimates=estimates,
         inputs=scans.inputs | {"model": [settings.model] if settings.model else []},
+        headline=headline,
     )
-
-
-def _scores(caption: str, scores: pd.DataFrame) -> Listing:
-    shown = {
-        "model": scores["model"].map(MODEL_NAMES),
-        "rho": scores.apply(rho, axis=1),
-        "mean absolute error": scores.apply(interval, axis=1, name="mae"),
-    }
-    return Listing(caption, pd.DataFrame(shown))
 
 
 def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
     withheld = applied.predictions["withheld"]
-    proven = [MODEL_NAMES[name] for name in model.scores["model"][model.scores["predicts"]]]
-    verdicts = [
-        Verdict(
-            "The model was shown to predict",
-            "pass" if len(proven) == len(MODELS) else "caution" if proven else "fail",
-            f"In cross-validation that held for: {listed(proven) or 'none of the three'}.",
+    proven = model.scores.set_index("model").at[REGIONS, "predicts"]
+    detail = f"In cross-validation, its scans {'did' if proven else 'did not clearly'} add to the covariates."
+    verdicts = [Verdict("The model was shown to predict", "pass" if proven else "fail", detail)]
+    if model.models.terms is None:
+        detail = (
+            "This model was saved by version 0.1, so it predicts for someone of average age, sex and site, "
+            "with no interval and no limit to the range. Train it again to use each person's own."
         )
-    ]
+        verdicts.append(Verdict("Predictions use each person's covariates", "caution", detail))
+    if sites := applied.calibrated_sites:
+        detail = (
+            "Calibrated from their own scans: "
+            f"{listed([f'{site} ({people} people)' for site, people in sites.items()])}. That takes their "
+            "people to be, for their covariates, as ill on average as those who trained the model."
+        )
+        verdicts.append(Verdict("Every site is known to the model", "caution", detail))
+    if extreme := int(applied.predictions["extrapolated"].sum()):
+        detail = (
+            f"{extreme} have a value far beyond it. They are predicted as if at its edge, which may be too "
+            "mild."
+        )
+        verdicts.append(Verdict("The scans are within the training range", "caution", detail))
     if model.synthetic:
         verdicts.append(
             Verdict("The model learnt from real people", "fail", "It was trained on synthetic data.")
@@ -84,10 +92,10 @@ def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
         verdicts.append(Verdict("The people are new to the model", "caution", detail))
     if reasons := [reason for reason in withheld.unique() if reason]:
         detail = f"{withheld.ne('').sum()} scans have none, for: {'; '.join(reasons)}."
-        if any("not seen" in reason for reason in reasons):
+        if any("calibrate" in reason for reason in reasons):
             detail += (
-                " An unseen site's offset is unknown and would pass for disease. Train again with people "
-                "from that site, or with site left out of `adjust_for`."
+                " An unseen site's offset would pass for disease, and learning it takes "
+                f"{MIN_CALIBRATION_PEOPLE} of its people from the model's group."
             )
         verdicts.append(
             Verdict("Every scan has a prediction", "fail" if withheld.ne("").all() else "caution", detail)
@@ -96,9 +104,3 @@ def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
         detail = f"{others} predicted scans are outside the model's group ({group_label(model.group)})."
         verdicts.append(Verdict("The new people are of the same group", "caution", detail))
     return verdicts
-
-
-def application_participants(made: Prediction) -> ParticipantPages:
-    people = people_columns(made.scans).join(made.application.predictions)
-    sections = [Section("Scans", [Listing(f"Predictions of {made.scans.target}", people)])]
-    return ParticipantPages("Each new scan's prediction", made.settings, sections, {"people": people})

@@ -1,34 +1,39 @@
-"""The paper's Figs. 3 to 8, and a comparison of the models."""
+"""The report's figures, after the paper's Figs. 3 to 8. No point in them is one person's."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import stats
 
 from alzmodels.braak.evaluation.validation import PAPER_MODELS
 from alzmodels.braak.explanation.importance import Ranking
-from alzmodels.braak.learning.models import BASELINE, MODELS
-from alzmodels.braak.preparation.describe import EVERYONE
+from alzmodels.braak.learning.models import BASELINE, COVARIATES, GLOBAL, REGIONS
+from alzmodels.braak.options import ALL
+from alzmodels.braak.preparation.demographics import EVERYONE
+from alzmodels.braak.preparation.sample import mean_by_person
 from alzmodels.cohorts.diagnoses import CONTROL
-from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, rho
+from alzmodels.privacy import SMALLEST_GROUP
+from alzmodels.report.braak_ml.brain_map import brain_map
+from alzmodels.report.braak_ml.wording import MODEL_NAMES, Words, capital, group_label
 from alzmodels.report.document import Picture
-from alzmodels.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, finish, house_style
+from alzmodels.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, finish, house_style
 from alzmodels.studies.braak_ml.study import Study
 
-_COLOURS = {
-    "svr": BLUE,
-    "ann": VERMILION,
-    "ridge": GREEN,
-    BASELINE: GREY,
-    "svr_paper": PURPLE,
-    "ann_paper": ORANGE,
+STYLES: dict[str, dict[str, Any]] = {
+    COVARIATES: {"color": GREY, "marker": "X"},
+    GLOBAL: {"color": SKY, "marker": "P"},
+    REGIONS: {"color": GREEN, "marker": "^"},
+    "svr": {"color": BLUE, "marker": "o"},
+    "ann": {"color": VERMILION, "marker": "s"},
+    "svr_paper": {"color": PURPLE, "marker": "v"},
+    "ann_paper": {"color": ORANGE, "marker": "D"},
 }
-_MARKERS = {"svr": "o", "ann": "s", "ridge": "^", BASELINE: "x", "svr_paper": "v", "ann_paper": "D"}
 _FEATURES_SHOWN = 25
-_MARGIN_INCHES = 0.8, 0.1, 0.5, 0.55  # left, right, bottom, top
+_MOST_BINS = 10
+_LONGEST_LABEL = 45
 
 
 def cohort_figures(study: Study) -> list[Picture]:
@@ -36,206 +41,179 @@ def cohort_figures(study: Study) -> list[Picture]:
 
 
 def prediction_figures(study: Study) -> list[Picture]:
-    published = (
-        [_predictions(study, list(PAPER_MODELS), "predictions_paper")]
-        if study.importance.paper_ranking
-        else []
-    )
-    return [_scores(study), _predictions(study, MODELS, "predictions"), *published]
+    pictures = [_scores(study), _calibration(study, (REGIONS, "svr", "ann"), "predictions")]
+    if study.settings.method == "paper":
+        pictures.append(_calibration(study, list(PAPER_MODELS), "predictions_paper"))
+    return pictures
 
 
 def importance_figures(study: Study) -> list[Picture]:
     published = study.importance.paper_ranking
-    return [_importance(study), *([_published_importance(study, published)] if published else [])]
-
-
-def _grid(rows: int, columns: int, y_label: str, x_label: str = "") -> tuple[Figure, np.ndarray]:
-    """Return (rows, columns) panels on one vertical scale. A single column is laid out as a row.
-
-    The margins are fixed, because solving the layout of so many panels costs more than drawing them.
-    """
-    down, across = (rows, columns) if columns > 1 else (1, rows)
-    left, right, bottom, top = _MARGIN_INCHES
-    width, height = max(1.6 * across + left, 3.6), 1.9 * down + 0.7
-    figure = Figure((width, height), layout="none")  # type: ignore[arg-type]
-    box = {
-        "left": left / width,
-        "right": 1 - right / width,
-        "bottom": bottom / height,
-        "top": 1 - top / height,
-    }
-    panels = figure.subplots(
-        down,
-        across,
-        sharex="col",
-        sharey=True,
-        squeeze=False,
-        gridspec_kw=box | {"wspace": 0.1 if columns > 1 else 0.4, "hspace": 0.35},
-    )
-    for panel in panels[-1]:
-        panel.locator_params(nbins=5)
-        panel.set_xlabel(x_label)
-    for panel in panels[:, 0]:
-        panel.set_ylabel(y_label)
-    return figure, panels.reshape(rows, columns)
-
-
-def _title(panel: Axes, text: str) -> None:
-    panel.set_title(text, fontsize=7.5, y=1)  # a stated height is not searched for at each draw
+    pictures = [
+        _importance(study),
+        brain_map(study),
+        _published_importance(study, published) if published else None,
+    ]
+    return [picture for picture in pictures if picture]
 
 
 def _mean_label(study: Study) -> str:
-    measure = study.cohort.scans.features.measure
-    return (
-        "Mean of features (z)" if measure is None else f"Mean {measure.upper().replace('_', ' ') or 'value'}"
+    unit = Words(study.cohort.scans).measure or (
+        "z score" if study.cohort.sample.weights is None else "value"
     )
+    return f"Mean {unit}, adjusted" if study.cohort.sample.covariates.shape[1] else f"Mean {unit}"
 
 
-def _points(
-    panel: Axes, x: np.ndarray, y: np.ndarray, colour: str, marker: str = "o", label: str = ""
-) -> None:
-    size = 3.2 if len(x) < 200 else 1.6
-    panel.plot(
-        x, y, marker, color=colour, markersize=size, alpha=0.65, mew=0, label=label, rasterized=len(x) > 2000
+def binned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Group people by ``x``. Return each group's mean ``x``, mean ``y``, and the latter's 95% margin."""
+    bins = np.array_split(
+        np.argsort(x, kind="stable"), np.clip(len(x) // (2 * SMALLEST_GROUP), 1, _MOST_BINS)
     )
-
-
-def _line_with_band(panel: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    if np.ptp(x) == 0:
-        return
-    along, centred = np.linspace(x.min(), x.max(), 30), x - x.mean()
-    slope = centred @ y / (centred @ centred)
-    fitted, spread = y.mean() + slope * (along - x.mean()), np.std(y - slope * centred, ddof=2)
-    reach = np.sqrt(1 / len(x) + (along - x.mean()) ** 2 / (centred @ centred))
-    margin = stats.t.ppf(0.975, len(x) - 2) * spread * reach
-    panel.plot(along, fitted, color="black", linewidth=1)
-    panel.fill_between(along, fitted - margin, fitted + margin, color=GREY, alpha=0.2, linewidth=0)
+    means = [(x[rows].mean(), y[rows].mean(), 2 * y[rows].std(ddof=1) / np.sqrt(len(rows))) for rows in bins]
+    across, up, margin = np.transpose(means)
+    return across, up, margin
 
 
 @house_style()
 def _groups(study: Study) -> Picture:
-    described = study.description
-    groups = (CONTROL, str(described.cases))
-    figure, (panels,) = _grid(1, len(described.differences), _mean_label(study))
-    for panel, row in zip(panels, described.differences.itertuples(), strict=True):
-        values = [described.means[row.set][described.people["group"] == group].to_numpy() for group in groups]
-        panel.boxplot(values, positions=[0, 1], widths=0.6, showfliers=False, medianprops={"color": "black"})
-        for position, (points, colour) in enumerate(zip(values, (BLUE, VERMILION), strict=True)):
-            _points(
-                panel, position + np.random.default_rng(0).uniform(-0.2, 0.2, len(points)), points, colour
-            )
-        panel.set_xticks([0, 1], list(map(group_label, groups)))
-        _title(panel, f"{row.set}\nFDR p = {row.fdr_p:.2g}")
+    described, words = study.description, Words(study.cohort.scans)
+    figure = Figure((max(4.5, 1.1 * described.group_means.shape[1]), 2.8))
+    panel, at = figure.subplots(), np.arange(described.group_means.shape[1])
+    for group, offset, colour in ((CONTROL, -0.12, BLUE), (str(described.cases), 0.12, VERMILION)):
+        values = described.group_means[described.people["group"] == group]
+        mean, sd, margin = values.mean(), values.std(), 2 * values.sem()
+        panel.vlines(at + offset, mean - sd, mean + sd, color=colour, linewidth=0.8)
+        label = capital(group_label(group))
+        panel.vlines(at + offset, mean - margin, mean + margin, color=colour, linewidth=6, label=label)
+        panel.plot(at + offset, mean, "_", color="black", markersize=9)
+    panel.set_xticks(at, list(map(words.features, described.group_means)))
+    panel.set_ylabel(_mean_label(study))
+    figure.legend(loc="outside lower center", ncols=2)
     caption = (
-        "Each set's mean by group, after adjustment, with Mann-Whitney's test (as in the paper's Fig. 3)."
+        "Each group's mean, with its 95% interval (thick) and one standard deviation either way (thin), "
+        "after the paper's Fig. 3."
     )
     return finish(figure, "groups", caption, study.settings)
 
 
 @house_style()
 def _correlations(study: Study) -> Picture:
-    described = study.description
+    described, words = study.description, Words(study.cohort.scans)
     group, target = described.people["group"].to_numpy(), described.people["target"].to_numpy()
-    shape = described.correlations["among"].nunique(), described.means.shape[1]
-    figure, panels = _grid(*shape, study.cohort.scans.target, _mean_label(study))
-    for panel, (_, row) in zip(panels.flat, described.correlations.iterrows(), strict=True):
-        shown, means = (
-            (group == row["among"]) | (row["among"] == EVERYONE),
-            described.means[row["set"]].to_numpy(),
-        )
-        control = group == CONTROL
-        _points(panel, means[shown & ~control], target[shown & ~control], VERMILION)
-        _points(panel, means[shown & control], target[shown & control], BLUE, "^")
-        _line_with_band(panel, means[shown], target[shown])
-        title = f"{row['set']}, {group_label(row['among'])}\nrho {row['rho']:.2f}, FDR p {row['fdr_p']:.2g}"
-        _title(panel, title)
+    populations = described.correlations["among"].unique()
+    figure = Figure((1.6 + 2.8 * len(populations), 2.8))
+    (panels,) = figure.subplots(1, len(populations), sharey=True, squeeze=False)
+    for panel, among in zip(panels, populations, strict=True):
+        shown = (group == among) | (among == EVERYONE)
+        for name, means in described.means.items():
+            across, up, _ = binned(means.to_numpy()[shown], target[shown])
+            style = {"color": "black"} if name == ALL else {"linewidth": 0.9}
+            panel.plot(across, up, "o-", markersize=3, label=words.features(str(name)), **style)
+        panel.set(title=capital(group_label(among)), xlabel=_mean_label(study))
+    panels[0].set_ylabel(capital(words.unit))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     caption = (
-        "The outcome against each set's mean, with a line and its 95% band (as in the paper's Figs. 4 and "
-        "5). Any controls are blue triangles."
+        f"{capital(words.outcome)} against each set's mean, after the paper's Figs. 4 and 5. Each point is "
+        "the average of people with neighbouring values."
     )
     return finish(figure, "correlations", caption, study.settings)
 
 
 @house_style()
-def _predictions(study: Study, models: Sequence[str], name: str) -> Picture:
-    target, observed = study.cohort.scans.target, study.cohort.sample.target
-    figure, panels = _grid(len(models), len(study.validations), "", f"Observed {target}")
-    for row, model in zip(panels, models, strict=True):
-        for panel, (features, validation) in zip(row, study.validations.items(), strict=True):
-            _points(panel, observed, validation.predicted[model], _COLOURS[model])
-            _line_with_band(panel, observed, validation.predicted[model])
-            _title(panel, f"{features}\nrho {rho(study.score(model, features))}")
-        row[0].set_ylabel(f"{MODEL_NAMES[model]}\npredicted {target}")
+def _calibration(study: Study, models: Sequence[str], name: str) -> Picture:
+    sample, words = study.cohort.sample, Words(study.cohort.scans)
+    figure = Figure((5.6, 3.2))
+    panel, observed = figure.subplots(), mean_by_person(sample.target, sample.person)
+    for model in models:
+        across, up, margin = binned(
+            mean_by_person(study.validations[ALL].predicted[model], sample.person), observed
+        )
+        panel.errorbar(
+            across, up, margin, markersize=4, linewidth=0.8, label=MODEL_NAMES[model], **STYLES[model]
+        )
+    panel.axline((up.mean(), up.mean()), slope=1, color=GREY, linestyle=":", label="Perfect calibration")
+    panel.set(xlabel=f"Predicted {words.unit}", ylabel=f"Observed {words.unit}")
+    figure.legend(loc="outside right center")
     caption = (
-        "Held-out predictions against the observed outcome, with a line and its 95% band (as in the paper's "
-        f"Figs. 6 and 7). Trained {'by the default method' if models == MODELS else 'as published'}."
+        "Calibration of the held-out predictions from all features, after the paper's Figs. 6 and 7. Each "
+        "point is the average of people with neighbouring predictions, with its 95% interval. The "
+        "participant pages show each person."
     )
     return finish(figure, name, caption, study.settings)
 
 
-def _whiskers(panel: Axes, rows: pd.DataFrame, name: str, at: np.ndarray, **style: object) -> None:
-    panel.hlines(at, rows[f"{name}_lower"], rows[f"{name}_upper"], color=str(style["color"]), linewidth=1)
-    panel.plot(rows[name], at, linestyle="none", markersize=4, **style)  # type: ignore[arg-type]
+def _whiskers(panel: Axes, rows: pd.DataFrame, name: str, at: np.ndarray, **style: Any) -> None:
+    panel.hlines(at, rows[f"{name}_lower"], rows[f"{name}_upper"], color=style["color"], linewidth=1)
+    panel.plot(rows[name], at, linestyle="none", markersize=4, **style)
 
 
 @house_style()
 def _scores(study: Study) -> Picture:
-    sets, models = list(study.validations), list(study.scores["model"].unique())
-    figure = Figure((7.2, 1.3 + 0.13 * len(sets) * len(models)))
-    panels = figure.subplots(1, 2, sharey=True)
-    for offset, model in zip(np.linspace(-0.3, 0.3, len(models)), models, strict=True):
-        rows, at = study.scores[study.scores["model"] == model], np.arange(len(sets)) + offset
-        _whiskers(panels[0], rows, "rho", at, color=_COLOURS[model], marker=_MARKERS[model])
-        _whiskers(
-            panels[1],
-            rows,
-            "mae",
-            at,
-            color=_COLOURS[model],
-            marker=_MARKERS[model],
-            label=MODEL_NAMES[model],
-        )
-    panels[0].axvline(0, color=GREY, linewidth=0.6)
-    panels[0].set(xlabel="Held-out Spearman rho", ylabel="Features", ylim=(len(sets) - 0.5, -0.5))
-    panels[0].set_yticks(range(len(sets)), sets)
-    panels[1].set_xlabel(f"Held-out mean absolute error ({study.cohort.scans.target})")
-    figure.legend(loc="outside lower center", ncols=len(models), columnspacing=1, handletextpad=0.1)
-    caption = "Every model on the same folds, with 95% intervals. The training mean uses no feature at all."
+    words = Words(study.cohort.scans)
+    column, name = words.accuracy
+    rows = study.scores[study.scores["set"].eq(ALL) & study.scores["model"].ne(BASELINE)]
+    figure = Figure((7.2, 0.8 + 0.28 * len(rows)))
+    level, gain = figure.subplots(1, 2, sharey=True)
+    for place, model in enumerate(rows["model"]):
+        for panel, shown in ((level, column), (gain, f"{column}_gain")):
+            _whiskers(panel, rows[place : place + 1], shown, np.array([place]), **STYLES[model])
+    level.axvline(0.5 if column == "auc" else 0, color=GREY, linewidth=0.6)
+    gain.axvline(0, color=GREY, linewidth=0.6)
+    level.set_yticks(range(len(rows)), list(rows["model"].map(MODEL_NAMES)))
+    level.set(xlabel=f"Held-out {name}", ylim=(len(rows) - 0.5, -0.5))
+    gain.set_xlabel(f"Gain in {name} over the step before")
+    caption = (
+        "What each step adds, on the same folds, with 95% intervals. Each of the three regional models is "
+        "compared with the global level."
+    )
     return finish(figure, "scores", caption, study.settings)
 
 
 def _ranking_panels(study: Study, ranking: Ranking, count: int) -> tuple[Figure, np.ndarray, pd.DataFrame]:
-    table = ranking.table[:_FEATURES_SHOWN].rename(
-        columns={"lower": "importance_lower", "upper": "importance_upper"}
-    )
+    words, hubs = Words(study.cohort.scans), study.importance.hubs * (ranking is study.importance.ranking)
+    table = ranking.table.rename(columns={"lower": "importance_lower", "upper": "importance_upper"})
+    table = table[(table.index < _FEATURES_SHOWN) | table["feature"].isin(hubs)]
     figure = Figure((7.2, 1.1 + 0.16 * len(table)))
     panels, at = figure.subplots(1, count, sharey=True, squeeze=False)[0], np.arange(len(table))
-    hub = table["feature"].isin(study.importance.hubs) & (ranking is study.importance.ranking)
     planted = study.truth.regions if study.truth else ()
-    panels[0].barh(at, table["importance"], color=np.where(hub, VERMILION, BLUE), alpha=0.6)
+    colours = np.where(table["feature"].isin(hubs), VERMILION, BLUE)
+    panels[0].hlines(at, 0, table["importance"], color=colours, alpha=0.6, linewidth=7)
     _whiskers(panels[0], table, "importance", at, color="black")
-    labels = [
-        name[:45] + " (planted)" * (name in planted) + " (hub)" * is_hub
-        for name, is_hub in zip(table["feature"], hub, strict=True)
-    ]
-    panels[0].set_yticks(at, labels)
-    panels[0].set(xlabel=f"Mean |LIME weight|\n({study.cohort.scans.target})", ylim=(len(table) - 0.4, -0.6))
+    # As plain text, since three panels' worth of ticks would cost more than the rest of the figure.
+    panels[0].set(yticks=[], xlabel=f"Importance by LIME\n({words.unit})", ylim=(len(table) - 0.4, -0.6))
+    for place, name in enumerate(table["feature"]):
+        label = (
+            words.feature(name)[:_LONGEST_LABEL]
+            + " (planted)" * (name in planted)
+            + " (hub)" * (name in hubs)
+        )
+        panels[0].text(
+            -0.03, place, label, ha="right", va="center", transform=panels[0].get_yaxis_transform()
+        )
     return figure, panels, table
 
 
 @house_style()
 def _importance(study: Study) -> Picture:
-    figure, (_, swapped, plain), table = _ranking_panels(study, study.importance.ranking, 3)
-    target, at = study.cohort.scans.target, np.arange(len(table))
+    figure, (_, swapped, beyond), table = _ranking_panels(study, study.importance.ranking, 3)
+    unit, at = Words(study.cohort.scans).unit, np.arange(len(table))
     _whiskers(swapped, table, "permutation", at, color=GREEN, marker="o")
-    swapped.set_xlabel(f"Rise in held-out error\nwhen permuted ({target})")
-    plain.barh(at, table["correlation"], color=GREY, alpha=0.6)
-    plain.set_xlabel(f"Spearman rho\nwith {target}")
-    for panel in (swapped, plain):
+    swapped.set_xlabel(f"Rise in held-out error\nwhen shuffled ({unit})")
+    _whiskers(
+        beyond,
+        study.hubs.regions.set_index("feature").loc[table["feature"]],
+        "effect",
+        at,
+        color="black",
+        marker="o",
+    )
+    beyond.set_xlabel(f"Effect beyond the global\nlevel ({unit} per SD)")
+    for panel in (swapped, beyond):
         panel.axvline(0, color=GREY, linewidth=0.6)
     caption = (
-        f"The {len(table)} features that the default network leans on most (as in the paper's Fig. 8). "
-        "LIME's lines span 95% of the fitted networks; the permutation's are 95% intervals."
+        f"The {len(table)} features that the network leans on most, after the paper's Fig. 8. LIME's lines "
+        "span 95% of the fitted networks; the others are 95% intervals, not corrected for the number of "
+        "features. A region can rank high merely by following the global level."
     )
     return finish(
         figure, "importance", caption + " No hub can be named." * (not study.importance.hubs), study.settings

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from alzmodels.braak.evaluation.resampling import RESAMPLES
-from alzmodels.braak.explanation.importance import EXPLAINED_PER_FOLD
+from alzmodels.braak.explanation.hubs import COVERAGE, FIRST_ALPHA, FLIPS, FURTHER_ALPHA, STAGE_ALPHA
+from alzmodels.braak.explanation.importance import explained_per_fold
 from alzmodels.braak.explanation.local_surrogates import NEIGHBOURS
 from alzmodels.braak.learning.models import INNER_FOLDS
 from alzmodels.braak.learning.training import (
@@ -14,7 +15,7 @@ from alzmodels.braak.learning.training import (
     RECIPE_RATE,
 )
 from alzmodels.braak.options import ALL
-from alzmodels.report.braak_ml.wording import group_label
+from alzmodels.report.braak_ml.wording import Words, people_in
 from alzmodels.report.numbers import listed
 from alzmodels.studies.braak_ml.study import Study
 
@@ -22,16 +23,17 @@ from alzmodels.studies.braak_ml.study import Study
 def methods(study: Study) -> Iterator[str]:
     settings, cohort, sample = study.settings, study.cohort, study.cohort.sample
     scans, covariates = cohort.scans, list(sample.covariates)
-    tracers = scans.options.tracer
+    words, tracers = Words(scans), scans.options.tracer
     yield (
-        f"Following Bhattarai et al. (Brain Informatics 2023, 10:33), {scans.target} was predicted from "
-        f"{len(sample.names)} features in {len(sample.target)} scans of {sample.people} people "
-        f"({group_label(cohort.group)}). "
+        f"Following Bhattarai et al. (Brain Informatics 2023, 10:33), {words.outcome} was predicted from "
+        f"{len(sample.names)} features in {len(sample.target)} scans of "
+        f"{people_in(sample.people, cohort.group)}. "
         + (f"The tracer was {listed(list(tracers))}. " if tracers else "")
         + (f"Each scan took its {scans.target} {scans.matched}. " if scans.matched else "")
         + (f"Groups came from {scans.grouped_by}. " if scans.grouped_by else "")
-        + "Group differences (Mann-Whitney) and correlations (Spearman) used each person's first scan, were "
-        "two-sided, and were corrected over the sets of features by the Benjamini-Hochberg method."
+        + "Group differences (least squares on diagnosis and the covariates, with HC3 standard errors) and "
+        "correlations (Spearman) used each person's first scan, were two-sided, and were corrected over "
+        "the sets of features by the Benjamini-Hochberg method."
     )
     how = (
         "ComBat for site and regression for the rest" if settings.harmonisation == "combat" else "regression"
@@ -49,24 +51,37 @@ def methods(study: Study) -> Iterator[str]:
     )
     yield (
         f"Models were tested by {settings.folds}-fold cross-validation over people. Within each fold, "
-        f"features were {adjusted}standardised on the training rows. The models learnt the standardised "
-        f"outcome{', less its training fit on those covariates' if covariates else ''}. {INNER_FOLDS} inner "
-        f"folds chose the ridge penalty, and C, gamma and epsilon of a radial-kernel SVR from {grid} "
-        "published grid. The network had layers of 40, 30, 20 and 10 ReLU units with batch normalisation "
-        f"and dropout of 0.5, and was trained by Adam on absolute error, in batches of {RECIPE_BATCH}, with "
-        f"{rate} and a fixed number of steps; {ENSEMBLE_SIZE} networks were averaged."
+        f"features were {adjusted}standardised on the training rows. Predictions were built in steps: the "
+        "covariates, then the global level (the mean of the features), then the features. The first two were "
+        "regressions with empirical-Bayes shrinkage and piecewise-linear curves, through a logistic link "
+        "for a two-valued outcome or where that fitted a skewed one better. The main regional model was "
+        "ridge regression with room for a few large single effects. Support vector regression (SVR) and a "
+        f"neural network were each added to the global level with a weight learnt on {INNER_FOLDS} inner "
+        f"folds, which also chose C, gamma and epsilon of SVR's radial kernel from {grid} published grid. "
+        "The network had layers of 40, 30, 20 and 10 ReLU units with batch normalisation and dropout of "
+        f"0.5, and was trained by Adam on absolute error, in batches of {RECIPE_BATCH}, with {rate} and a "
+        f"fixed number of steps; {ENSEMBLE_SIZE} networks were averaged."
     )
     permuted = (
         f" A test on {settings.permutations} permutations of the whole procedure also had to give p <= 0.05."
     )
     yield (
         f"Intervals came from {RESAMPLES:,} resamples of people, with standard errors multiplied by the "
-        "square root of two because folds share training data. A model was said to predict if rho's "
-        "interval lay above zero, and the larger of the one-sided p-values of rho and of partial rho "
-        "survived Benjamini-Hochberg correction at 0.05 over all models and "
+        "square root of two because folds share training data. A model was said to predict if the interval "
+        "of Spearman's rho between the outcome and the scan's part of the prediction lay above zero, and "
+        "the larger of the one-sided p-values of rho and of rho given the covariates survived "
+        "Benjamini-Hochberg correction at 0.05 over all models and "
         f"sets.{permuted if settings.permutations else ''} LIME (quartiles, {NEIGHBOURS:,} neighbours, "
-        f"ridge surrogate) explained the network for up to {EXPLAINED_PER_FOLD} held-out scans in each fold "
-        f"of {settings.lime_repeats} repeats."
+        f"ridge surrogate) explained the network for up to {explained_per_fold(len(sample.names))} held-out "
+        f"scans in each fold of {settings.lime_repeats} repeats."
+    )
+    yield (
+        "Hubs were sought one at a time among all features, given the covariates, a curve in the global "
+        "level and earlier hubs, with each person's scans averaged. The statistic was the Bayes factor of "
+        f"a single effect (Wang et al., JRSS B 2020), and {FLIPS:,} sign flips of the residuals gave its "
+        f"p-value, which had to be at most {FIRST_ALPHA} for the first hub and {FURTHER_ALPHA} for later "
+        f"ones. Each hub was named with the correlated features that made up {COVERAGE:.0%} of its "
+        f"probability. Each set's mean was tested likewise, at a family-wise level of {STAGE_ALPHA}."
     )
     if (paper_rate := study.validations[ALL].paper_rate) is not None:
         yield (

@@ -34,8 +34,7 @@ def draw_figures(study: Study | Prediction) -> tuple[list[Picture], list[Picture
 
 def write_participant_pages(study: Study | Prediction) -> ParticipantPages:
     """List each scan's prediction. These pages are not for sharing."""
-    from alzmodels.report.braak_ml.application_report import application_participants
-    from alzmodels.report.braak_ml.study_report import study_participants
+    from alzmodels.report.braak_ml.participants import application_participants, study_participants
     from alzmodels.studies.braak_ml.study import Prediction
 
     return application_participants(study) if isinstance(study, Prediction) else study_participants(study)

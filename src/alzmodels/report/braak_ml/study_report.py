@@ -1,25 +1,37 @@
-"""The group report of a study, and its page of single people."""
+"""The group report of a study."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 import pandas as pd
 
-from alzmodels.braak.evaluation.validation import outer_folds
 from alzmodels.braak.explanation.importance import TOP
-from alzmodels.braak.learning.models import MODELS
+from alzmodels.braak.learning.models import COVARIATES, GLOBAL, MODELS, REGIONS
 from alzmodels.braak.options import ALL
-from alzmodels.braak.reading.scans import Scans
+from alzmodels.braak.preparation.demographics import WITHHELD
+from alzmodels.privacy import SMALLEST_GROUP
+from alzmodels.report.braak_ml.findings import detectable, findings
 from alzmodels.report.braak_ml.methods import methods
-from alzmodels.report.braak_ml.verdicts import findings, verdicts
-from alzmodels.report.braak_ml.wording import MODEL_NAMES, group_label, interval, rho
-from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Report, Section
-from alzmodels.report.numbers import listed
+from alzmodels.report.braak_ml.participants import statuses
+from alzmodels.report.braak_ml.score_tables import score_tables, site_tables
+from alzmodels.report.braak_ml.verdicts import verdicts
+from alzmodels.report.braak_ml.wording import (
+    MODELS_IN_PROSE,
+    PAPER,
+    Words,
+    capital,
+    group_label,
+    interval,
+    p_value,
+    rho,
+)
+from alzmodels.report.document import Block, Listing, Picture, Report, Section
+from alzmodels.report.numbers import listed, number
 from alzmodels.studies.braak_ml.study import Study
 from alzmodels.synthetic.braak_study import Truth
 
-_FEATURES_LISTED = 40
+_FEATURES_LISTED = 15
 
 
 def study_report(
@@ -30,166 +42,200 @@ def study_report(
     importance: Sequence[Picture],
 ) -> Report:
     """Assemble the report round the three lists of figures that `figures` draws."""
-    ranking, scans = study.importance.ranking, study.cohort.scans
+    ranking, sample, words = study.importance.ranking, study.cohort.sample, Words(study.cohort.scans)
     choices = [
         {"set": name, "fold": fold, **chosen}
         for name, validation in study.validations.items()
         for fold, chosen in enumerate(validation.choices, start=1)
     ]
+    tables = {"scores": study.scores, "lime_importances": ranking.table, "tuning": pd.DataFrame(choices)}
+    tables["hubs"] = study.hubs.regions
+    if study.other_sites and len(study.other_sites.sites):
+        tables["sites"] = study.other_sites.sites
+    column, _ = words.accuracy
     return Report(
-        title=f"Regional measures and {scans.target}",
+        title=f"Does {words.subject} predict {words.outcome}, and which regions matter?",
+        subtitle=f"{len(sample.names):,} features of {sample.people:,} people, analysed after {PAPER}.",
         settings=study.settings,
-        findings=list(findings(study)),
+        findings=findings(study),
+        caveat=detectable(study),
         verdicts=list(verdicts(study)),
         sections=[
-            *([_planted(study, study.truth)] if study.truth else []),
-            Section("Prediction", [*prediction, *_score_tables(study)]),
-            Section("Which features matter", [*importance, _importance_table(study)]),
-            Section("The cohort", [*_cohort_tables(study), *cohort]),
-            Section("Features and exclusions", _exclusions(study)),
+            *([_planted(study, study.truth, words)] if study.truth else []),
+            Section("Prediction", [*prediction, *score_tables(study.scores, words)]),
+            Section(
+                "Which regions matter",
+                [*_hub_tables(study, words), *importance, _importance_table(study, words)],
+            ),
+            *([Section("Other sites", site_tables(study.other_sites, words))] if study.other_sites else []),
+            Section("The cohort", [*_cohort_tables(study, words), *cohort]),
+            Section("Features and exclusions", _exclusions(study, words)),
             Section("Methods", list(methods(study))),
         ],
         estimates=estimates,
-        inputs=scans.inputs,
+        inputs=study.cohort.scans.inputs,
         metrics={
-            "people": study.cohort.sample.people,
+            "people": sample.people,
             "hubs": len(study.importance.hubs),
             "lime_rank_agreement": ranking.agreement,
             "lime_zero_share": ranking.zero_share,
         },
-        tables={"scores": study.scores, "lime_importances": ranking.table, "tuning": pd.DataFrame(choices)},
+        headline={
+            f"{column}_covariates": study.score(COVARIATES)[column],
+            f"{column}_global": study.score(GLOBAL)[column],
+            f"{column}_regions": study.score(REGIONS)[column],
+            "hub_sets": study.hubs.named["set"].nunique(),
+        },
+        tables=tables,
     )
 
 
-def _planted(study: Study, truth: Truth) -> Section:
+def _planted(study: Study, truth: Truth, words: Words) -> Section:
     ranked, differences = list(study.importance.ranking.table["feature"]), study.description.differences
     rows = [
         (
-            f"rho: the true function's, and {MODEL_NAMES[model]}'s",
-            f"{truth.best_rho:.2f}",
+            f"Rank correlation of {MODELS_IN_PROSE[model]}",
+            f"{truth.best_rho:.2f} at best",
             rho(study.score(model)),
         )
         for model in MODELS
     ]
-    rows += [
-        (f"LIME's rank of {name}", f"in the top {TOP}", f"{ranked.index(name) + 1} of {len(ranked)}")
-        for name in truth.regions
-        if name in ranked
-    ]
+    for name in filter(ranked.__contains__, truth.regions):
+        hub = "a hub" if name in study.importance.hubs else "not named"
+        rows.append(
+            (words.feature(name), "a hub", f"{hub}; LIME ranks it {ranked.index(name) + 1} of {len(ranked)}")
+        )
     if len(differences):
         found = interval(differences.set_index("set").loc[ALL], "difference", ".2f")
         rows.append(("DVR in MCI less that in controls", f"{truth.mci_shift_dvr:.2f}", found))
     story = (
-        f"These people are simulated. Within MCI, {listed(list(truth.regions))} explain "
-        f"{truth.r_squared:.0%} of the variance of the MMSE; all regions correlate at 0.5, and site and age "
-        "shift them. The planted regions are not the paper's finding. With so few people, LIME is expected "
-        "to miss some."
+        f"These people are simulated. Within MCI, three regions explain {truth.r_squared:.0%} of the "
+        "variance of the MMSE; all regions correlate at 0.5, and site and age shift them. The planted "
+        "regions are not the paper's finding. At the paper's size, a study can seldom tell them from the "
+        "global level."
     )
-    table = pd.DataFrame(rows, columns=["quantity", "planted", "recovered"])
+    table = pd.DataFrame(rows, columns=["Quantity", "Planted", "Recovered"])
     return Section(
         "Planted against recovered", [story, Listing("What was planted, and what was found", table)]
     )
 
 
-def _score_tables(study: Study) -> list[Block]:
-    scores = study.scores
-    names = pd.DataFrame({"features": scores["set"], "model": scores["model"].map(MODEL_NAMES)})
-    tests = names.assign(
-        **{
-            "rho": scores.apply(rho, axis=1),
-            "partial rho": scores.apply(rho, axis=1, name="partial_rho"),
-            "one-sided p": scores["p_value"],
-            "FDR p": scores["fdr_p"],
-        },
-        **{
-            name.replace("_", " "): scores[name]
-            for name in ("permutation_p", "published_p")
-            if name in scores
-        },
-        predicts=scores["predicts"].astype(object).where(scores["model"].isin(MODELS), None),
-    )
-    losses = names.assign(
-        **{
-            "training": scores["training_mae"],
-            "held out": scores.apply(interval, axis=1, name="mae"),
-            "gain over the mean": scores.apply(interval, axis=1, name="gain_over_mean", style=".2g"),
-            "gain over ridge": scores.apply(interval, axis=1, name="gain_over_ridge", style=".2g"),
-        }
-    )
-    return [
-        Listing("Held-out Spearman correlations, with 95% intervals", tests[scores["rho"].notna()]),
-        "Partial rho is what remains once the covariates, and diagnosis where groups are pooled, are taken "
-        "from both sides. A negative rho is no finding: holding out high scores lowers the training mean, "
-        "so a model that has learnt nothing scores below zero.",
-        Listing(f"Mean absolute error in {study.cohort.scans.target} (as in the paper's Table 3)", losses),
+def _hub_tables(study: Study, words: Words) -> list[Block]:
+    named, stages, effect = study.hubs.named, study.hubs.stages, f"Effect on {words.unit} per SD"
+    blocks: list[Block] = [
+        "Regions rise and fall together, so most of them follow the outcome if any does. A hub is a region "
+        "that tells more than the covariates and the global level (the mean of all regions) already do. "
+        "Where the data cannot tell neighbours apart, they are named as one set. A hub need not be a "
+        "cause. " + detectable(study)
     ]
+    if len(named):
+        shown = {
+            "Region": named["feature"].map(words.feature),
+            "Set": named["set"],
+            "Probability that it matters": named["probability"].map(
+                lambda chance: f"{min(chance, 0.99):.0%}"
+            ),
+            effect: named.apply(interval, axis=1, name="effect"),
+            "Corrected p of the set": named["p_value"].map(p_value),
+        }
+        caption = "The hubs. An effect that was picked for being large tends to be overstated"
+        blocks.append(Listing(caption, pd.DataFrame(shown)))
+    if len(stages):
+        shown = {
+            "Features": stages["set"].map(words.features),
+            effect: stages.apply(interval, axis=1, name="effect"),
+            "Corrected p": stages["p_value"].map(p_value),
+            "Matters": stages["matters"],
+        }
+        blocks.append(Listing("Each set's mean, beyond the global level", pd.DataFrame(shown)))
+    return blocks
 
 
-def _importance_table(study: Study) -> Listing:
+def _importance_table(study: Study, words: Words) -> Listing:
     table = study.importance.ranking.table[:_FEATURES_LISTED]
     shown = {
-        "feature": table["feature"],
-        "LIME": table["importance"],
-        "ranks": [
-            f"{best} to {worst}" for best, worst in zip(table["best_rank"], table["worst_rank"], strict=True)
-        ],
-        f"in the top {TOP}": table["top_share"].map("{:.0%}".format),
-        "permutation": table.apply(interval, axis=1, name="permutation", style=".2g"),
-        "FDR p": table["permutation_fdr_p"],
-        "correlation": table["correlation"].round(2),
-        "hub": table["feature"].isin(study.importance.hubs),
+        "Feature": table["feature"].map(words.feature),
+        "Importance by LIME": table["importance"].map(number),
+        "Its ranks": table["best_rank"].astype(str) + " to " + table["worst_rank"].astype(str),
+        f"In the top {TOP}": table["top_share"].map("{:.0%}".format),
+        "Rise in error when shuffled": table.apply(
+            interval, axis=1, name="permutation", style=_decimals(table["permutation_upper"])
+        ),
+        "Correlation with the outcome": table["correlation"].map("{:.2f}".format),
     }
     return Listing(
-        "Importance and its stability; lime_importances.csv has every feature", pd.DataFrame(shown)
+        "What the network leans on, and how steadily; lime_importances.csv has every feature",
+        pd.DataFrame(shown),
     )
 
 
-def _cohort_tables(study: Study) -> list[Block]:
+def _decimals(values: pd.Series) -> str:
+    """Return the format that gives the largest value two significant digits, and the rest as many places."""
+    return f".{max(1 - math.floor(math.log10(values.abs().max() or 1)), 0)}f"
+
+
+def _cohort_tables(study: Study, words: Words) -> list[Block]:
     described = study.description
-    demographics = described.demographics.rename(columns=group_label)
-    blocks: list[Block] = [Listing("People at their first scan (as in the paper's Table 1)", demographics)]
-    if described.cases:
-        shown = _tested(described.differences, "difference", ".2g")
-        blocks.append(Listing(f"{group_label(described.cases)} less controls: the median difference", shown))
-    shown = _tested(described.correlations, "rho", ".2f")
-    shown.insert(1, "among", described.correlations["among"].map(group_label))
-    return [*blocks, Listing(f"Each set's mean against {study.cohort.scans.target}", shown)]
+    people = described.demographics.assign(measure=described.demographics["measure"].map(capital))
+    if "p" in people:
+        people["p"] = people["p"].map(p_value)
+    people = people.rename(columns=lambda name: name if name == "p" else capital(group_label(name)))
+    blocks: list[Block] = [Listing("People at their first scan, after the paper's Table 1", people)]
+    if people.eq(WITHHELD).any(axis=None) or people["Measure"].str.contains(WITHHELD).any():
+        blocks.append(
+            f"A value is withheld where it would describe, or let one work out, fewer than {SMALLEST_GROUP} "
+            "people."
+        )
+    for rows, kind in (
+        (described.differences, "the mean difference, at the same covariates"),
+        (
+            described.paper_differences,
+            "the median difference as published, which shrinks if site or age differ",
+        ),
+    ):
+        if len(rows):
+            shown = _tested(rows, "difference", "Difference", None, words)
+            blocks.append(
+                Listing(f"{capital(group_label(str(described.cases)))} less controls: {kind}", shown)
+            )
+    shown = _tested(described.correlations, "rho", "Rank correlation", ".2f", words)
+    shown.insert(1, "Among", described.correlations["among"].map(group_label))
+    return [*blocks, Listing(f"Each set's mean against {words.outcome}", shown)]
 
 
-def _tested(rows: pd.DataFrame, name: str, style: str) -> pd.DataFrame:
-    found = rows.apply(interval, axis=1, name=name, style=style)
-    return pd.DataFrame({"features": rows["set"], name: found, "p": rows["p_value"], "FDR p": rows["fdr_p"]})
+def _tested(rows: pd.DataFrame, name: str, title: str, style: str | None, words: Words) -> pd.DataFrame:
+    found = rows.apply(interval, axis=1, name=name, style=style).replace("", "cannot be estimated")
+    tests = {
+        "p": rows["p_value"].map(p_value),
+        "Corrected p": rows["fdr_p"].where(rows["p_value"].notna()).map(p_value),
+    }
+    return pd.DataFrame({"Features": rows["set"].map(words.features), title: found, **tests})
 
 
 def count_reasons(reasons: Iterable[str]) -> Listing:
-    counts = pd.DataFrame(Counter(reasons).most_common(), columns=["status", "scans"])
-    return Listing("Every scan; people.csv says which", counts)
+    counts = pd.DataFrame(Counter(map(capital, reasons)).most_common(), columns=["Status", "Scans"])
+    return Listing("Every scan; the participant pages say which", counts)
 
 
-def _statuses(study: Study) -> pd.Series:
-    cohort = study.cohort
-    status = "excluded: " + pd.Series(cohort.excluded, cohort.scans.records.index)
-    status[cohort.rows] = np.where(cohort.modelled, "modelled", "control, for the group statistics")
-    return status
-
-
-def _exclusions(study: Study) -> list[Block]:
+def _exclusions(study: Study, words: Words) -> list[Block]:
     cohort, features, sample = study.cohort, study.cohort.scans.features, study.cohort.sample
-    blocks: list[Block] = [count_reasons(_statuses(study)), *cohort.scans.notes, *features.notes]
+    blocks: list[Block] = [count_reasons(statuses(study)), *cohort.scans.notes, *features.notes]
     if cohort.dropped:
         dropped = pd.Series(cohort.dropped)
-        rows = [(reason, len(names), ", ".join(names.index)) for reason, names in dropped.groupby(dropped)]
+        rows = [
+            (reason, len(names), ", ".join(map(words.feature, names.index)))
+            for reason, names in dropped.groupby(dropped)
+        ]
         blocks.append(
-            Listing("Features that were dropped", pd.DataFrame(rows, columns=["why", "count", "features"]))
+            Listing("Features that were dropped", pd.DataFrame(rows, columns=["Why", "Count", "Features"]))
         )
     if features.measure is not None:
         example = features.sources[sample.names[0]][0]
-        blocks.append(f"Regions were read from columns such as '{example}', with the hemispheres joined.")
-    elif study.settings.features is None:
-        blocks.append(
-            "No known regions were found, so every other numeric column is a feature. See `features`."
-        )
-    if features.sets.keys() - study.settings.feature_sets.keys() and study.settings.stages is None:
+        blocks.append(f"Regions were read from columns such as '{example}'.")
+    if (
+        features.sets.keys() - {*study.settings.feature_sets, *features.families}
+        and study.settings.stages is None
+    ):
         blocks.append(
             "The paper's own list of 22 regions is not available. These stages are a reconstruction from the "
             "Berkeley FreeSurfer lists and the regions that the paper names; `stages` replaces them."
@@ -197,36 +243,11 @@ def _exclusions(study: Study) -> list[Block]:
     if empty := [name for name in features.sets if name not in sample.sets]:
         blocks.append(f"Sets left with no feature, and so not modelled: {listed(empty)}.")
     sets = [
-        (name, len(columns), ", ".join(sample.names[c] for c in columns))
+        (words.features(name), len(columns), ", ".join(words.feature(sample.names[c]) for c in columns))
         for name, columns in sample.sets.items()
+        if name != ALL or len(sample.sets) == 1
     ]
     return [
         *blocks,
-        Listing("The sets of features", pd.DataFrame(sets, columns=["set", "count", "features"])),
+        Listing("The sets of features", pd.DataFrame(sets, columns=["Set", "Count", "Features"])),
     ]
-
-
-def people_columns(scans: Scans) -> pd.DataFrame:
-    """Return who each scan is, with the row of the regional table that holds it."""
-    people = scans.records[["participant", "group", "target"]].rename(columns={"target": "observed"})
-    return people.assign(row=people.index)[["participant", "row", "group", "observed"]]
-
-
-def study_participants(study: Study) -> ParticipantPages:
-    """List every scan with its fate and its held-out predictions, and DVRs made from curves."""
-    cohort, scans = study.cohort, study.cohort.scans
-    predicted = {
-        f"{model}:{name}": values
-        for name, validation in reversed(study.validations.items())
-        for model, values in validation.predicted.items()
-    }
-    fold = pd.array(outer_folds(cohort.sample, study.settings).argmax(axis=0) + 1, dtype="Int64")
-    results = pd.DataFrame({"fold": fold, **predicted}, cohort.rows[cohort.modelled])
-    people = people_columns(scans).assign(status=_statuses(study)).join(results)
-    tables = {"people": people}
-    if scans.from_curves:
-        tables["dvrs"] = people[["participant", "row"]].join(scans.features.values, rsuffix="_dvr")
-    shown = people[[name for name in people if ":" not in name or name.endswith(f":{ALL}")]]
-    caption = f"Held-out predictions of {scans.target} from all features; people.csv has every set"
-    sections = [Section("Scans", [Listing(caption, shown.astype({"fold": object}))])]
-    return ParticipantPages("Each scan's prediction or exclusion", study.settings, sections, tables)

@@ -1,16 +1,30 @@
-"""Names and number formats that the figures and the text share."""
+"""The reader's words for models, sets, features and outcomes, which the figures and the text share."""
+
+import re
+from dataclasses import dataclass
 
 import pandas as pd
 
-from alzmodels.report.numbers import with_interval
+from alzmodels.braak.options import ALL
+from alzmodels.braak.reading.scans import Scans
+from alzmodels.braak.reading.tracers import FAMILIES, family_of
+from alzmodels.report.numbers import listed, with_interval
 
+PAPER = "Bhattarai et al. (2023), Brain Informatics 10:33, on amyloid PET by Braak stage"
 MODEL_NAMES = {
-    "svr": "SVR",
-    "ann": "Network",
-    "ridge": "Ridge",
-    "mean": "Training mean",
-    "svr_paper": "SVR (paper)",
-    "ann_paper": "Network (paper, optimistic)",
+    "mean": "Average outcome",
+    "covariates": "Covariates",
+    "global": "+ global level",
+    "ridge": "+ regions, linear",
+    "svr": "+ regions, SVR",
+    "ann": "+ regions, network",
+    "svr_paper": "SVR as published",
+    "ann_paper": "Network as published (optimistic)",
+}
+MODELS_IN_PROSE = {
+    "ridge": "the linear model",
+    "svr": "support vector regression",
+    "ann": "the neural network",
 }
 
 
@@ -18,7 +32,21 @@ def group_label(group: str) -> str:
     return {"mci": "MCI", "control": "controls", "all": "everyone", "": "no diagnosis"}.get(group, group)
 
 
-def interval(row: pd.Series, name: str, style: str = ".3g") -> str:
+def people_in(count: int, group: str) -> str:
+    known = {
+        ALL: "people",
+        "mci": "people with MCI",
+        "dementia": "people with dementia",
+        "control": "controls",
+    }
+    return f"{count:,} {known.get(group, f'people in the group {group}')}"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def interval(row: pd.Series, name: str, style: str | None = None) -> str:
     """Return ``0.52 (0.10 to 0.78)`` from the columns ``name``, ``name_lower`` and ``name_upper``."""
     if pd.isna(row.get(name)):
         return ""
@@ -27,3 +55,65 @@ def interval(row: pd.Series, name: str, style: str = ".3g") -> str:
 
 def rho(row: pd.Series, name: str = "rho") -> str:
     return interval(row, name, ".2f")
+
+
+def p_value(value: float) -> str:
+    return "" if pd.isna(value) else "< 0.001" if value < 0.001 else f"{value:#.2g}"
+
+
+@dataclass(frozen=True)
+class Words:
+    """What one study's things are called. ``target`` is a saved model's name for its outcome."""
+
+    scans: Scans
+    target: str = ""
+
+    @property
+    def outcome(self) -> str:
+        target = (self.target or self.scans.target).replace("_", " ")
+        if not self.scans.classes:
+            return target
+        absent, present = map(group_label, self.scans.classes)
+        return f"{target} ({present} against {absent})"
+
+    @property
+    def unit(self) -> str:
+        """The unit of an error or an effect."""
+        return "probability" if self.scans.classes else self.outcome
+
+    @property
+    def accuracy(self) -> tuple[str, str]:
+        """The leading score's column, and its name."""
+        return ("auc", "AUC") if self.scans.classes else ("r2", "R²")
+
+    @property
+    def measure(self) -> str:
+        """Such as ``SUVR``; empty where the features are taken as they are."""
+        words = (self.scans.features.measure or "").split("_")
+        found = next((word for word in words if re.search("suvr|dvr|bp$|thickness|volume", word)), "")
+        return "SUVR" if "suvr" in found else "DVR" if re.search("dvr|bp", found) else found
+
+    @property
+    def subject(self) -> str:
+        """What was measured, as the singular subject of a sentence."""
+        features = self.scans.features
+        named = {FAMILIES.get(word) for word in (features.measure or "").split("_")}
+        families = {*features.families, *map(family_of, self.scans.options.tracer or ()), *named} - {None}
+        if families:
+            return f"{listed(sorted(map(str, families)))} PET"
+        if self.measure.isupper() or all("suvr" in name.lower() for name in features.values):
+            return "PET"
+        return f"regional {self.measure}" if self.measure else "the table of measures"
+
+    @property
+    def covariates(self) -> str:
+        return listed([name.replace("_", " ") for name in self.scans.covariates])
+
+    def feature(self, name: str) -> str:
+        return self.scans.features.labels.get(name, name)
+
+    def features(self, name: str) -> str:
+        """Name a set of features."""
+        if name == ALL:
+            return "All regions" if self.scans.features.places else "All measures"
+        return f"Braak {name}" if re.fullmatch("[IV]+(-[IV]+)?", name) else capital(name.replace("_", " "))

@@ -9,6 +9,14 @@ from alzmodels.options import UserPath
 
 
 class BraakMlSettings(LearningOptions, CohortOptions):
+    """Every setting of ``braak_ml``, under the names that ``kedro run`` takes.
+
+    Examples
+    --------
+    >>> BraakMlSettings(data="regions.csv", target="converted", adjust_for="site+age").adjust_for
+    ('site', 'age')
+    """
+
     model: UserPath | None = None
     """A run's `06_models/braak_ml/model` folder, to predict the people in `data` with. Nothing is trained."""
 

@@ -13,7 +13,9 @@ from alzmodels.studies.braak_ml.settings import BraakMlSettings
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from alzmodels.braak.evaluation.sites import SiteValidation
     from alzmodels.braak.evaluation.validation import Validation
+    from alzmodels.braak.explanation.hubs import Hubs
     from alzmodels.braak.explanation.importance import Importance
     from alzmodels.braak.final_model import FinalModel
     from alzmodels.braak.preparation.cohort import Cohort
@@ -91,23 +93,36 @@ def score_predictions(
     return score_models(cohort.sample, held_out_predictions, settings, mapper)
 
 
+def leave_each_site_out(settings: BraakMlSettings, cohort: Cohort, mapper: Mapper) -> SiteValidation | None:
+    """Predict each site from the others, calibrating it from its own scans."""
+    from alzmodels.braak.evaluation.sites import leave_sites_out
+
+    return leave_sites_out(cohort.sample, settings, mapper)
+
+
+def find_regional_hubs(settings: BraakMlSettings, cohort: Cohort) -> Hubs:
+    """Name the regions and Braak stages that matter beyond the covariates and the global level."""
+    from alzmodels.braak.explanation.hubs import find_hubs
+
+    return find_hubs(cohort.sample, settings)
+
+
 def explain_with_lime(
     settings: BraakMlSettings,
     cohort: Cohort,
     held_out_predictions: dict[str, Validation],
-    scores: DataFrame,
+    hubs: Hubs,
     mapper: Mapper,
 ) -> Importance:
-    """Rank the features by LIME, naming hubs only if the default network predicts from all of them."""
+    """Rank the features by how much the network leans on them."""
     from alzmodels.braak.explanation.importance import explain
 
-    predicts = bool(scores["predicts"][scores["model"].eq("ann") & scores["set"].eq(ALL)].item())
-    return explain(cohort.sample, settings, predicts, held_out_predictions[ALL].paper_rate, mapper)
+    return explain(cohort.sample, settings, hubs, held_out_predictions[ALL], mapper)
 
 
 def predict_new_people(settings: BraakMlSettings, loaded_model: FinalModel, scans: Scans) -> Prediction:
     """Apply the saved model to each scan that it can speak for."""
-    from alzmodels.braak.final_model import apply_model
+    from alzmodels.braak.application import apply_model
     from alzmodels.studies.braak_ml.study import Prediction
 
     return Prediction(settings, loaded_model, scans, apply_model(loaded_model, scans))
@@ -120,6 +135,8 @@ def gather_results(
     group_statistics: Description,
     held_out_predictions: dict[str, Validation],
     scores: DataFrame,
+    other_sites: SiteValidation | None,
+    hubs: Hubs,
     importance: Importance,
     new_predictions: Prediction | None,
 ) -> Study | Prediction:
@@ -128,20 +145,37 @@ def gather_results(
 
     if new_predictions:
         return new_predictions
-    return Study(settings, cohort, group_statistics, held_out_predictions, scores, importance, tables.truth)
+    return Study(
+        settings,
+        cohort,
+        group_statistics,
+        held_out_predictions,
+        scores,
+        importance,
+        tables.truth,
+        hubs,
+        other_sites,
+    )
 
 
-def train_model(settings: BraakMlSettings, cohort: Cohort, scores: DataFrame, mapper: Mapper) -> FinalModel:
+def train_model(
+    settings: BraakMlSettings,
+    cohort: Cohort,
+    held_out_predictions: dict[str, Validation],
+    scores: DataFrame,
+    other_sites: SiteValidation | None,
+    mapper: Mapper,
+) -> FinalModel:
     """Train the default models on every modelled scan, for use on new people."""
     from alzmodels.braak.final_model import train_final_model
 
-    return train_final_model(cohort, scores, settings, mapper)
+    return train_final_model(cohort, held_out_predictions[ALL], scores, other_sites, settings, mapper)
 
 
 _TABLES = ["regional_table", "clinical_table", "diagnoses_table", "demographics_table", "synthetic_folder"]
 _STUDIED = ["settings", "cohort"]
 _VALIDATED = [*_STUDIED, "held_out_predictions"]
-_RESULTS = ["tables", "group_statistics", "scores", "importance", "new_predictions"]
+_RESULTS = ["tables", "group_statistics", "scores", "other_sites", "hubs", "importance", "new_predictions"]
 STEPS = [
     Step(locate_tables, inputs=["settings", *_TABLES], outputs="tables", tags="check"),
     Step(load_saved_model, inputs=["saved_model"], outputs="loaded_model", needs="saved_model", tags="check"),
@@ -150,7 +184,9 @@ STEPS = [
     Step(compare_groups_and_correlate, inputs=_STUDIED, outputs="group_statistics", needs="cohort"),
     Step(harmonise_and_cross_validate, inputs=_STUDIED, outputs="held_out_predictions", needs="cohort"),
     Step(score_predictions, inputs=_VALIDATED, outputs="scores", needs="cohort"),
-    Step(explain_with_lime, inputs=[*_VALIDATED, "scores"], outputs="importance", needs="cohort"),
+    Step(leave_each_site_out, inputs=_STUDIED, outputs="other_sites", needs="cohort"),
+    Step(find_regional_hubs, inputs=_STUDIED, outputs="hubs", needs="cohort"),
+    Step(explain_with_lime, inputs=[*_VALIDATED, "hubs"], outputs="importance", needs="cohort"),
     Step(
         predict_new_people,
         inputs=["settings", "loaded_model", "scans"],
@@ -158,5 +194,5 @@ STEPS = [
         needs="loaded_model",
     ),
     Step(gather_results, inputs=[*_VALIDATED, *_RESULTS], outputs="study"),
-    Step(train_model, inputs=[*_STUDIED, "scores"], outputs="model", needs="cohort"),
+    Step(train_model, inputs=[*_VALIDATED, "scores", "other_sites"], outputs="model", needs="cohort"),
 ]

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from alzmodels.braak.application import Application, apply_model
+from alzmodels.braak.evaluation.sites import SiteValidation
 from alzmodels.braak.evaluation.validation import Validation
+from alzmodels.braak.explanation.hubs import Hubs
 from alzmodels.braak.explanation.importance import Importance
-from alzmodels.braak.final_model import Application, FinalModel, apply_model, train_final_model
+from alzmodels.braak.final_model import FinalModel, train_final_model
 from alzmodels.braak.options import ALL, CohortOptions
 from alzmodels.braak.preparation.cohort import Cohort
 from alzmodels.braak.preparation.describe import Description
@@ -37,6 +40,8 @@ class Study:
     scores: pd.DataFrame
     importance: Importance
     truth: Truth | None
+    hubs: Hubs
+    other_sites: SiteValidation | None
 
     def score(self, model: str, features: str = ALL) -> pd.Series:
         """Return one row of ``scores``."""
@@ -44,7 +49,9 @@ class Study:
 
     def final_model(self) -> FinalModel:
         """Train the default models on every modelled scan, to save or to apply to new people."""
-        return train_final_model(self.cohort, self.scores, self.settings)
+        return train_final_model(
+            self.cohort, self.validations[ALL], self.scores, self.other_sites, self.settings
+        )
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,17 @@ def run_study(settings: BraakMlSettings, mapper: Mapper = map) -> Study | Predic
 
 
 def predict_new_people(model: FinalModel, tables: CohortOptions) -> tuple[Scans, Application]:
-    """Read new people's tables as the model's own were read, and predict their outcome."""
+    """Read new people's tables as the model's own were read, and predict their outcome.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from alzmodels.synthetic.braak_study import write_study
+    >>> model = run_study(BraakMlSettings(folds=3, lime_repeats=1)).final_model()
+    >>> tables, _ = write_study(Path(), seed=1)  # more synthetic people
+    >>> scans, applied = predict_new_people(model, CohortOptions(**tables))
+    >>> list(applied.predictions.columns[:3])
+    ['predicted', 'lower', 'upper']
+    """
     scans = model.read(tables)
     return scans, apply_model(model, scans)

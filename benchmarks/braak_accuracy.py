@@ -1,0 +1,61 @@
+"""The headline model's held-out R2 beside an elastic net's and the global mean's, on the same folds.
+
+Both peers have the covariates. The share of people whose 95% interval holds their score is given too.
+"""
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import ElasticNetCV, LinearRegression
+from sklearn.metrics import r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from alzmodels.braak.evaluation.intervals import held_out_bands
+from alzmodels.braak.evaluation.validation import Fold, outer_folds
+from alzmodels.braak.learning.models import REGIONS, fit_linear
+from alzmodels.braak.options import ALL, LearningOptions
+from benchmarks.braak_cohorts import draw, read, run_designs
+
+_SCORES = ("none", "global", "latent", "one", "three", "five")
+
+
+def replicate(source: str, design: str, people: int, seed: int) -> dict[str, float]:
+    table, _, cognition = draw(source, design.removeprefix("normal_"), people, seed)
+    # With a normal outcome that is linear in the regions, the peers' own models are true.
+    cohort = read(table.assign(score=cognition), target="score") if "normal" in design else read(table)
+    sample, options = cohort.sample, LearningOptions(seed=seed)
+    covariates = pd.get_dummies(sample.covariates, drop_first=True).to_numpy(float)
+    net = make_pipeline(
+        StandardScaler(), ElasticNetCV(l1_ratio=[0.1, 0.5, 0.9], alphas=30, tol=1e-3, max_iter=5000)
+    )
+    peers = {
+        "elastic net": (net, np.column_stack([covariates, sample.features])),
+        "global mean": (LinearRegression(), np.column_stack([covariates, sample.features.mean(axis=1)])),
+    }
+    predicted = {name: np.empty(len(sample.target)) for name in ("ours", *peers)}
+    for number in range(options.folds):
+        rows, features, test = Fold(ALL, number).prepare(sample, options)
+        predicted["ours"][test] = fit_linear(rows).predict(features[test], sample.covariates[test])[REGIONS]
+        for name, (peer, columns) in peers.items():
+            predicted[name][test] = peer.fit(columns[~test], sample.target[~test]).predict(columns[test])
+    scores = {name: r2_score(sample.target, values) for name, values in predicted.items()}
+    lower, upper = held_out_bands(
+        predicted["ours"], sample.target, outer_folds(sample, options), cohort.scale
+    )
+    return {
+        **scores,
+        **{f"ours less {name}": scores["ours"] - scores[name] for name in peers},
+        "ours less the study's better peer": scores["ours"] - max(scores[name] for name in peers),
+        "intervals hold": np.mean((lower <= sample.target) & (sample.target <= upper)),
+    }
+
+
+if __name__ == "__main__":
+    run_designs(
+        "braak_accuracy",
+        __doc__,
+        replicate,
+        (*_SCORES, "normal_global", "normal_one", "normal_five"),
+        20,
+        300,
+    )
