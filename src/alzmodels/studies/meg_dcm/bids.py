@@ -12,6 +12,7 @@ from alzmodels.errors import InputError, suggest
 from alzmodels.options import TableOptions
 from alzmodels.studies.meg_dcm.bids_options import BidsOptions
 from alzmodels.tables import Table, name_key, read_table
+from alzmodels.tables.table import as_cells
 
 # The file that stands for a recording: not BrainVision's .eeg, nor EEGLAB's .fdt. BTi's is a bare folder.
 _RECORDING = re.compile(
@@ -69,8 +70,10 @@ def read_bids(root: Path, choice: BidsOptions, options: TableOptions) -> BidsTab
             "file": sessions["file"],
         }
     ).join(covariates)
-    body = dict(enumerate(cells.fillna("").to_numpy().tolist(), 1))
-    table = BidsTable(root, list(cells), body, options)
+    columns = [as_cells(column.fillna("")) for _, column in cells.items()]
+    table = BidsTable(
+        root, list(cells), range(1, len(cells) + 1), columns.__getitem__, options, is_header=True
+    )
     table.places, table.sources = dict(enumerate(places, 1)), sources
     return table
 
