@@ -25,6 +25,7 @@ PARQUET_SUFFIXES = {".parquet", ".pq"}
 
 # Real tables shrink up to about twentyfold, so a small file cannot claim the whole limit.
 _MOST_SHRINKAGE, _ALWAYS_ALLOWED_BYTES = 40, 20 * 10**6
+_STRAY_CONTROL_CODES = 3
 
 Rows = list[list[str]]
 
@@ -82,8 +83,11 @@ def as_utf8(path: Path, content: bytes) -> bytes:
     readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
     # Bytes are valid UTF-8 by design, never by chance, whichever reading looks more like prose.
     decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    text = b"\0\1" if decoded is None else str(decoded).encode()
-    if re.search(rb"[\x00-\x08]", text[:10_000].rstrip(b"\0")):
+    text = b"" if decoded is None else str(decoded).encode()
+    if (
+        decoded is None
+        or len(re.findall(rb"[\x00-\x08]", text[:10_000].rstrip(b"\0"))) > _STRAY_CONTROL_CODES
+    ):
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or give a workbook "
             "or a Parquet file its own suffix."
