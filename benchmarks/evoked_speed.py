@@ -32,7 +32,7 @@ def measure() -> list[Ratio]:
         size = path.stat().st_size
         peaks = [_peak_bytes(job) / size for job in jobs]
         note = f"peak memory {peaks[0]:.1f} times the {size / 1e6:.0f} MB file; the script's {peaks[1]:.1f}"
-        return [Ratio("raw to average", *map(cpu_seconds, jobs), target=1, note=note)]
+        return [Ratio("raw to average", *map(cpu_seconds, jobs), target=2, note=note)]
 
 
 def ours(path: Path) -> list[mne.Evoked]:

@@ -35,7 +35,15 @@ RAW_WRITERS: dict[str, Callable[[Run, Path], Path]] = {
     "BIDS": lab_files.write_bids,
 }
 _SPELLINGS = ("{}", "EEG {}-Ref", "{}-A1", "RDA_{}", "{}..")
-_TRIGGERS = ("pulses", "held", "markers", "float markers", "tagged markers", "markers beside one code")
+_TRIGGERS = (
+    "pulses",
+    "long pulses",
+    "held",
+    "markers",
+    "float markers",
+    "tagged markers",
+    "markers beside one code",
+)
 _LINE_TRAITS = (
     "inverted",
     "offset",
@@ -67,7 +75,9 @@ def _add_triggers(run: Run, traits: dict[str, object], rng: np.random.Generator)
     codes = np.where(run.is_deviant, 2 + traits["pooled"] * (tone % 2), 1)
     asked = {"deviant": "2+3" if traits["pooled"] else "2", "standard": "1"}
     line = run.pulses(codes)
-    if style == "held":
+    if style == "long pulses":
+        line = run.pulses(codes, seconds=rng.choice([0.15, 0.3, 0.58]))
+    elif style == "held":
         codes, asked = 100 + (tone + 1) % 5, {"deviant": "100", "standard": "104"}
         line = run.pulses(codes, seconds=1.0)
     elif style in ("markers", "float markers"):
@@ -80,7 +90,7 @@ def _add_triggers(run: Run, traits: dict[str, object], rng: np.random.Generator)
     elif style == "markers beside one code":
         run.marked()
         line, asked = run.pulses(np.ones_like(codes)), {}
-    if style in ("pulses", "held", "markers beside one code"):
+    if style in ("pulses", "long pulses", "held", "markers beside one code"):
         run.lines["Status"] = _spoiled(line, run, traits, rng)
     if traits["idle channel"]:
         run.lines = {"STI101": np.zeros_like(line)} | run.lines

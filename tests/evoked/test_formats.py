@@ -7,6 +7,7 @@ import pytest
 from alzmodels.errors import InputError
 from alzmodels.evoked.average import average_from_evoked
 from alzmodels.evoked.conditions import choose_averages
+from alzmodels.evoked.electrodes import standard_positions
 from alzmodels.evoked.filtering import Filter
 from alzmodels.evoked.formats.kit import head_files
 from alzmodels.evoked.history import filters_of
@@ -45,6 +46,24 @@ def test_components_that_eeglab_removed_leave_the_lead_field_too(run, tmp_path):
     run.microvolts = patterns[:, 1:] @ weights[1:] @ run.microvolts
     average, _ = averaged(lab_files.write_eeglab_epochs(run, tmp_path / "a", **ica))
     np.testing.assert_allclose(as_modelled(average.info, patterns[:, :1]), 0, atol=1e-6)
+
+
+def test_a_montage_in_the_electrodes_tra_reaches_the_lead_field(run, tmp_path):
+    pattern, weights = np.random.default_rng(0).normal(size=(2, 12))
+    weights -= weights.mean()
+    mixing = np.eye(12) - np.outer(pattern, weights) / (pattern @ weights)
+    places = 1e3 * np.array([standard_positions()[name.lower()] for name in NAMES])
+    elec = {
+        "label": cell(NAMES),
+        "chanpos": places,
+        "elecpos": places[::-1],
+        "tra": mixing[:, ::-1],
+        "unit": "mm",
+    }
+    average, _ = averaged(lab_files.write_spm(run, tmp_path / "a", "averages", sensors={"eeg": elec}))
+    np.testing.assert_allclose(
+        as_modelled(average.info, np.eye(12)), mixing - mixing.mean(axis=0), atol=0.03
+    )  # of 5
 
 
 def test_fieldtrips_ctf_sensors_see_a_source_as_its_coils_do(tmp_path):

@@ -45,6 +45,9 @@ def assert_right(tones, run=0):
     [
         pytest.param(255 - LINE, id="inverted"),
         pytest.param(255 - pulses(1 + ODD, length=200), id="inverted, with long pulses"),
+        pytest.param(pulses(1 + ODD, length=295), id="held until just before the next"),
+        pytest.param(pulses(1 + ODD, length=299), id="held but for one sample"),
+        pytest.param(pulses(1 + ODD, length=1) + pulses(256, ONSETS + 1), id="one sample, then another line"),
         pytest.param(65280 + LINE, id="unused lines stuck high"),
         pytest.param(7 + LINE, id="added to an offset"),
         pytest.param(-LINE, id="negative"),

@@ -13,7 +13,7 @@ _NOTED = "Already applied"
 _PATTERNS, _WEIGHTS = f"{_NOTED}: patterns of", f"{_NOTED}: weights of"
 _NEGLIGIBLE = 1e-3
 _DEPENDENT = 1e-2  # MNE's threshold for dependent projectors
-_LEAST_COUPLING = 0.02  # weights that see less of a pattern cannot measure it
+_LEAST_COUPLING = 0.005  # weights that see less of a pattern cannot measure it
 
 
 def sensor_names(info: mne.Info) -> list[str]:

@@ -1,14 +1,15 @@
 """Opens recordings and head models of any format, and says what is wrong with those that it cannot."""
 
 import gzip
-import io
 import re
+import shutil
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
 import mne
@@ -104,7 +105,7 @@ def _format(path: Path) -> tuple[str, Callable[[Path], Recording]]:
     """Return what a file is, going by its suffix, and its reader."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     formats: dict[str, tuple[str, Callable[[Path], Recording]]] = {
-        ".fif": ("a FIF file", _read_fif),
+        ".fif": ("a FIF file", _read_zipped_fif if path.suffix.lower() == ".gz" else _read_fif),
         ".mat": (f"a {_matlab_version(path)} file", _read_matlab),
         ".set": (f"an EEGLAB dataset ({_matlab_version(path)})", read_eeglab),
         ".erp": (f"an ERPLAB file ({_matlab_version(path)})", read_eeglab),
@@ -146,16 +147,28 @@ def _from_amplifier(reader: Callable[[Path], mne.io.BaseRaw]) -> Callable[[Path]
     return read
 
 
-def _read_fif(path: Path) -> Recording:
+def _read_zipped_fif(path: Path) -> Recording:
+    """MNE would unpack the file afresh for each part that it reads."""
+    with TemporaryDirectory() as folder:
+        with gzip.open(path) as packed, (unpacked := Path(folder, path.stem)).open("wb") as file:
+            shutil.copyfileobj(packed, file)
+        with suppress(ValueError):
+            return _read_fif_averages(unpacked)
+    return _read_fif(path, preload=True)
+
+
+def _read_fif_averages(path: Path) -> list[mne.Evoked]:
+    if not (evokeds := mne.read_evokeds(path, proj=False, allow_maxshield="yes")):
+        raise ValueError("it holds no averages")
+    return [evoked for evoked in evokeds if evoked.kind == "average"]
+
+
+def _read_fif(path: Path, *, preload: bool = False) -> Recording:
     """Go by what the file holds, as names do not always follow MNE's conventions."""
-    if path.suffix.lower() == ".gz":
-        with gzip.open(path) as file:
-            file.seek(0, io.SEEK_END)  # the checksum is at the end
     with suppress(ValueError):
-        if evokeds := mne.read_evokeds(path, proj=False, allow_maxshield="yes"):
-            return [evoked for evoked in evokeds if evoked.kind == "average"]
+        return _read_fif_averages(path)
     with suppress(ValueError):
-        return mne.io.read_raw_fif(path, allow_maxshield="yes")
+        return mne.io.read_raw_fif(path, allow_maxshield="yes", preload=preload)
     try:
         epochs = mne.read_epochs(path, proj=False)
     except ValueError:

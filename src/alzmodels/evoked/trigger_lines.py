@@ -9,6 +9,7 @@ import numpy as np
 
 LOW_BYTE = 0xFF
 _SETTLING_S = 0.002  # the bits of one code may switch this far apart
+_MIDWAY = 0.4  # resampling leaves a value near the middle of an edge
 _HELD_S = 0.2
 _MICRO = 1e6
 _TRIGGER_NAME = re.compile(r"(sti|stim|status|trig|trigger|marker|event|ttl|uppt)s?[ _-]?\d*", re.IGNORECASE)
@@ -48,17 +49,27 @@ class _States:
         changes = np.flatnonzero(np.diff(values, prepend=~values[0]))
         return type(self)(np.append(self.edges[changes], self.edges[-1]), values[changes])
 
-    def settled(self, longest: int, *, held: bool = False) -> Self:
-        """Count a brief value on the way from one to another as the second. On a held line, any is."""
-        steps = np.sign(np.diff(self.values))
-        passing = np.zeros(len(self.values), bool)
-        passing[1:-1] = (self.lengths[1:-1] <= longest) & ((steps[:-1] == steps[1:]) | held)
-        kept = np.flatnonzero(~passing)
+    def settled(self, longest: int, held_from: int | None = None) -> Self:
+        """Count a brief value on the way from one to another as the second.
+
+        On a line whose codes are held, every brief value is such a one, but for its rest, ``held_from``.
+        """
+        before, now, after = self.values[:-2], self.values[1:-1], self.values[2:]
+        if held_from is None:
+            low, high = np.minimum(before, after), np.maximum(before, after)
+            some_bits = (low & ~now == 0) & (now & ~high == 0)
+            between = some_bits | (np.abs(2 * now - low - high) < _MIDWAY * (high - low))
+        else:
+            between = now != held_from
+        kept = np.flatnonzero(
+            np.r_[True, ~between | (self.lengths[1:-1] > longest), True][: len(self.values)]
+        )
         return type(self)(self.edges[[0, *(kept + 1)]], self.values[kept]).masked(-1)
 
     def usual(self) -> int:
-        values, which = np.unique(self.values, return_inverse=True)
-        return int(values[np.bincount(which, self.lengths).argmax()])
+        """Return the value that the line comes back to most often; of equals, the one kept longest."""
+        values, which, visits = np.unique(self.values, return_inverse=True, return_counts=True)
+        return int(values[np.argmax(np.bincount(which, self.lengths) * (visits >= 0.9 * visits.max() - 1))])
 
 
 def is_named_trigger(name: str) -> bool:
@@ -91,7 +102,8 @@ def find_pulses(line: np.ndarray, sfreq_hz: float, expected: Sequence[int], mask
     rest, held = _rest(recorded, port, settling, sfreq_hz)
     others = _other_lines(recorded.settled(settling), rest, wanted, port if held else wanted)
     own = ~sum(others)
-    states, rest = recorded.masked(own).settled(settling, held=held), rest & own
+    rest &= own
+    states = recorded.masked(own).settled(settling, rest if held else None)
 
     active = states.values ^ rest
     before, now, after = active[:-1], active[1:], np.append(active[2:], 0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.conditions import MissingConditionError, find_conditions, fitted_conditions
-from alzmodels.evoked.events import Events, Source, read_events
+from alzmodels.evoked.events import MARKERS, TABLE, Events, Source, read_events
 from alzmodels.evoked.options import Conditions, RecordingOptions
 from alzmodels.evoked.quiet import quiet
 from alzmodels.evoked.roving import is_pitch, label_roving
@@ -170,5 +170,6 @@ def _nowhere(by_source: dict[Source, list[Events]], conditions: Conditions) -> M
         f"{source} has " + ", ".join(f"{label} ({own[label]} times)" for label in list(own)[:_LABELS_LISTED])
         for source, own in shown.items()
     )
-    advice = "If other lines share the channel, set meg_dcm.raw.trigger_mask"
-    return MissingConditionError(f"{problem} Of its events, {listed}. {advice}." if listed else problem)
+    on_channel = any(source.name not in (MARKERS, TABLE) for source in shown)
+    advice = " If other lines share the channel, set meg_dcm.raw.trigger_mask." * on_channel
+    return MissingConditionError(f"{problem} Of its events, {listed}.{advice}" if listed else problem)

@@ -1,5 +1,6 @@
 """The sidecars of a file in a BIDS folder: its events, channels, line frequency and electrodes."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _DATA_TYPES = ("eeg", "meg")
 _SIDECARS = {"events": ".tsv", "channels": ".tsv", "electrodes": ".tsv", "coordsystem": ".json"}
+_SEGMENTED = (".set", ".vhdr", ".edf", ".bdf")
 _NOT_LABELS = ("onset", "duration", "sample")
 
 
@@ -39,7 +41,7 @@ def apply_sidecars(path: Path, recordings: Sequence[mne.io.BaseRaw | mne.Evoked]
         return
     is_raw = isinstance(recordings[0], mne.io.BaseRaw)
     with reading(path, "a BIDS recording with its sidecars"):
-        described = _read_info(path, recordings[0].ch_names, is_raw=is_raw)
+        described = _read_info(path, is_epoched=not is_raw or _says_epoched(files.get(path.parent.name)))
         for recording in recordings:
             _adopt(recording, described, with_positions="electrodes" in files)
     if is_raw and "events" in files:
@@ -59,10 +61,14 @@ def _locate(path: Path) -> "BIDSPath | None":
         return None
 
 
-def _read_info(path: Path, names: list[str], *, is_raw: bool) -> mne.Info:
+def _says_epoched(sidecar: Path | None) -> bool:
+    return sidecar is not None and json.loads(sidecar.read_bytes()).get("RecordingType") == "epoched"
+
+
+def _read_info(path: Path, *, is_epoched: bool) -> mne.Info:
     import mne_bids
 
-    reader = mne_bids.read_raw_bids if is_raw else mne_bids.read_epochs_bids
+    reader = mne_bids.read_epochs_bids if is_epoched and path.suffix in _SEGMENTED else mne_bids.read_raw_bids
     extras = {
         ".edf": {"encoding": "latin1"},
         ".bdf": {"encoding": "latin1"},
