@@ -191,6 +191,13 @@ def test_three_groups_give_each_pair_s_welch_test(groups, own):
     assert test.design.arms == ("CN", "MCI+", "MCI-")
 
 
+def test_an_arm_of_two_is_left_out_with_a_note(groups):
+    test = compare(groups[0][:29], reference_levels={"group": "cn"})[0]["diagnosis"]
+
+    assert len(test.effects) == 3
+    assert "fewer than 3 people is left out" in test.design.notes[-1]
+
+
 def test_a_small_arm_is_tested_and_reaches_the_private_page_alone(groups):
     frame, _ = groups
     options = {"reference_levels": {"group": "cn"}, "analyses": {"stage": "group"}}

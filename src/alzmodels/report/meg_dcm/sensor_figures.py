@@ -25,7 +25,7 @@ from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
 _COLUMNS = 3
 _MOST_STUDIES = 6
-_COVARIATES = {"severity": "MMSE (points)", "ageing": "Age (decades)"}
+_COVARIATES = {"severity": "MMSE (points)", "ageing": "Age (years)"}
 _SHOWN_MS = (-100, 400)
 _MAP_PIXELS = 96
 _MARGIN = 1.08
@@ -48,7 +48,7 @@ def draw_responses(
 ) -> Picture:
     """Draw each study's conditions over time, and over the scalp."""
     shown = studies[:_MOST_STUDIES]
-    figure = Figure(figsize=(7.2, 2.3 * len(shown)))
+    figure = Figure(figsize=(7.2, sum(2.2 + 0.04 * len(one.conditions) for one in shown)))
     for (curves, maps), study in zip(
         figure.subplots(len(shown), 2, width_ratios=(2.2, 3), squeeze=False), shown, strict=True
     ):
@@ -148,7 +148,7 @@ def _conditions(axes: Axes, study: GrandAverage, settings: MegDcmSettings) -> No
     _time_axes(axes, f"{measure} ({UNITS[study.kind][0]})", settings)
     people = "1 person" if study.people == 1 else f"{study.people} people"
     axes.set_title(f"{study.study}: {people}" if study.study else people)
-    _legend_below(axes, 3)
+    _legend_below(axes, 4)
 
 
 def _scalp_maps(axes: Axes, study: GrandAverage) -> None:
@@ -205,7 +205,8 @@ def _arms(axes: Axes, test: SensorTest, settings: MegDcmSettings) -> None:
 def _legend_below(axes: Axes, columns: int) -> None:
     axes.legend(
         loc="upper center",
-        bbox_to_anchor=(0.5, -0.24),
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4,
         ncols=columns,
         columnspacing=0.8,
         handlelength=1.4,
@@ -220,6 +221,8 @@ def _line(axes: Axes, test: SensorTest) -> None:
     ends = [level + bound * offsets for bound in (slope.lower, slope.upper)]
     axes.fill_between(x.mean() + offsets, *ends, color=BLUE, alpha=0.2, linewidth=0)
     axes.plot(x.mean() + offsets, level + slope.estimate * offsets, color=BLUE)
+    if test.design.kind == "ageing":
+        axes.xaxis.set_major_formatter(lambda decades, _: f"{10 * decades:g}")
     covariate = _COVARIATES.get(test.design.kind, test.design.question.tested[0])
     axes.locator_params(nbins=5)
     axes.set(xlabel=covariate, ylabel=f"Mismatch amplitude ({test.unit})")

@@ -120,18 +120,17 @@ def _row(test: SensorTest, effect: SensorEffect) -> dict[str, object]:
     if design.arms and effect.condition == DEVIANT:
         amplitudes = arm_amplitudes(test)
         means = " and ".join(number(amplitudes[design.arms[arm]].mean()) for arm in design.pairs[effect.name])
-    several_conditions = any(one.condition != DEVIANT for one in test.effects)
+    condition = f"{effect.condition}: " * any(one.condition != DEVIANT for one in test.effects)
+    adjusted = f", adjusted for {listed(design.adjusted)}" * bool(design.adjusted)
+    corrected = f" ({effect.p_corrected:.2g} corrected)" * (len(test.effects) > 1)
+    p = "one-tailed " * test.one_tailed + f"p = {effect.p:.2g}{corrected}"
     lost_outliers = effect.with_outliers.n != found.n
     return {
         "Analysis": design.title,
-        "Condition": effect.condition * several_conditions,
-        "Comparison": design.unit_of(effect.name)
-        + f", adjusted for {listed(design.adjusted)}" * bool(design.adjusted),
+        "Comparison": condition + design.unit_of(effect.name) + adjusted,
         "Unadjusted means": means,
         "Effect (95% interval)": with_interval(found.estimate, found.lower, found.upper, "+.3g", test.unit),
-        "t (degrees of freedom)": f"{found.t:.2f} ({found.dof:.3g})",
-        "p": f"{effect.p:.2g}" + " (one-tailed)" * test.one_tailed,
-        "Corrected p": f"{effect.p_corrected:.2g}" * (len(test.effects) > 1),
+        "Test": f"t({found.dof:.3g}) = {found.t:.2f}, {p}",
         "With outliers": number(effect.with_outliers.estimate, "+.3g") * lost_outliers,
         "People": found.n,
     }

@@ -105,6 +105,9 @@ def analyse_amplitudes(
     corrected = statistics.holm(np.array([effect.p for effect in effects]))
 
     compared = _compared(used, paired)
+    if np.unique(places(compared)).size < len(design.arms):
+        note = f"An arm with the amplitudes of fewer than {MIN_PEOPLE} people is left out."
+        used = replace(used, notes=(*used.notes, note))
     own = frame.loc[compared.rows].assign(x=places(compared))
     if not paired:
         own["x"] = own.groupby("participant")["x"].transform("first" if design.arms else "mean")
