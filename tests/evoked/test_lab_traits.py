@@ -95,6 +95,13 @@ def test_runs_may_differ_in_rate_and_in_their_channels(run):
     assert error_of(average) < TOLERANCE
 
 
+@pytest.mark.parametrize("referenced", [True, False])
+def test_a_flat_electrode_is_data_only_where_the_file_was_referenced_to_it(run, referenced):
+    run.marked().microvolts -= run.microvolts[NAMES.index("Oz")]
+    raw = as_raw(run).set_eeg_reference(["Oz"]) if referenced else as_raw(run)
+    assert list(cleaned(raw)[0].dropped) == ([] if referenced else ["Oz"])
+
+
 def test_a_large_response_is_not_an_outlier():
     run = oddball(np.random.default_rng(0), 250, tones=80, noise_uv=1.0)
     for onset in run.onsets[run.is_deviant]:

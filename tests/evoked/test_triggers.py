@@ -85,7 +85,7 @@ def test_a_further_code_is_not_mistaken_for_a_button_and_every_event_is_counted(
 
 def test_a_mask_sets_other_lines_aside():
     raw = recording({"STI101": LINE + 4 * (LINE > 0)})
-    with pytest.raises(InputError, match=r"STI101 has 5 \(24 times\), 6 \(6 times\).*trigger_mask"):
+    with pytest.raises(InputError, match=r"in STI101: 5 \(24 times\), 6 \(6 times\).*trigger_mask"):
         tones_of(raw)
     assert_right(tones_of(raw, trigger_mask="0b11"))
 

@@ -8,7 +8,12 @@ import mne
 import numpy as np
 
 from alzmodels.errors import InputError
-from alzmodels.evoked.electrodes import bipolar_channels, is_named_artefact, reference_groups
+from alzmodels.evoked.electrodes import (
+    bipolar_channels,
+    is_named_artefact,
+    is_named_reference,
+    reference_groups,
+)
 from alzmodels.evoked.filtering import Filter
 from alzmodels.evoked.history import filters_of
 from alzmodels.evoked.options import SENSOR_KINDS, SensorChoice, SensorKind
@@ -134,7 +139,7 @@ def check_units(data: np.ndarray, kind: SensorKind, *, raw: bool = False) -> Non
         )
 
 
-def common_share(data: np.ndarray) -> float:
+def _common_share(data: np.ndarray) -> float:
     """Return the size of the channels' mean over that of a typical channel: 0 on the average reference."""
     return float(data.mean(axis=1).std(axis=1).mean() / np.median(data.std(axis=2).mean(axis=0)))
 
@@ -161,18 +166,20 @@ def _broken_channels(names: list[str], data: np.ndarray, info: mne.Info, kind: S
     least, most = ranges.min(axis=0), ranges.max(axis=0)
     flat = finite & (least <= _FLAT * np.median(least))
     wild = most > _WILD * np.quantile(most, 0.85)
-    if kind == "eeg" and flat.sum() == 1 and _lacks_other_reference(data[:, finite & ~flat], info):
-        flat[:] = False
+    if kind == "eeg" and flat.sum() == 1:
+        flat &= not _is_reference(names[flat.argmax()], data[:, finite & ~flat], info)
     faults = {"has missing values": ~finite, "flat": flat, "far larger than the others": wild}
     return {names[index]: fault for fault, marked in faults.items() for index in np.flatnonzero(marked)}
 
 
-def _lacks_other_reference(live: np.ndarray, info: mne.Info) -> bool:
+def _is_reference(name: str, live: np.ndarray, info: mne.Info) -> bool:
     """Say whether a lone flat electrode is the reference, which is data, and not a dead one.
 
     The signals alone cannot tell. But in data that were referenced anew, an electrode that had died is no
     longer flat, so one that is must be the reference, unless that is plainly the average or a linked pair.
     """
-    if not info["custom_ref_applied"] or common_share(live) < _AVERAGE_REFERENCED:
+    if is_named_reference(name):
+        return True
+    if not info["custom_ref_applied"] or _common_share(live) < _AVERAGE_REFERENCED:
         return False
     return bool(np.corrcoef(np.hstack(list(live))).min() > -1 + _FLAT)

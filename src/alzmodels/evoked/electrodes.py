@@ -35,6 +35,10 @@ def is_named_artefact(name: str) -> bool:
     return "eog" in name.lower() or is_named_heart(name)
 
 
+def is_named_reference(name: str) -> bool:
+    return bool(re.fullmatch(r"(v|vertex )?ref(erence)?", name.strip().lower()))
+
+
 def bipolar_channels(names: Sequence[str]) -> list[str]:
     """Return channels such as ``Fp1-F7``, whose reference too few others share to be taken out."""
     references = [_reference(name) for name in names]

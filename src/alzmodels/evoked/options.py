@@ -139,7 +139,14 @@ class MismatchOptions(Options):
 
 
 class RecordingOptions(Options):
-    """The settings of everything between the files and the model."""
+    """The settings of everything between the files and the model.
+
+    Examples
+    --------
+    >>> options = RecordingOptions(conditions={"deviant": "2+3", "standard": "1"}, raw={"sound_delay_ms": 13})
+    >>> options.raw.sound_delay_ms
+    13.0
+    """
 
     conditions: Conditions = Conditions()
     """The conditions' names or trigger codes in the files."""

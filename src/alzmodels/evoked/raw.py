@@ -13,7 +13,7 @@ from alzmodels.evoked.artefacts import RemovedComponent, remove_artefacts
 from alzmodels.evoked.average import check_units, choose_sensors, place_sensors, require_sensors
 from alzmodels.evoked.conditions import fitted_conditions
 from alzmodels.evoked.continuous import Continuous, artefact_channels, cleaning_filters, load_runs
-from alzmodels.evoked.electrodes import is_named_artefact, read_montage
+from alzmodels.evoked.electrodes import is_named_artefact, is_named_reference, read_montage
 from alzmodels.evoked.history import corrected, filters_of, note_filters
 from alzmodels.evoked.maxwell import needs_maxwell
 from alzmodels.evoked.options import SENSOR_KINDS, RecordingOptions, SensorKind
@@ -95,6 +95,19 @@ def average_raw(
     Returns the deviant, the standard, any other conditions and any repetitions of a roving paradigm, under
     those names. ``default`` cleans the sensors that will be analysed. ``paper`` cleans every kind of a MEG
     recording, and drops a trial that is an outlier on any.
+
+    Examples
+    --------
+    Twenty seconds of synthetic noise on eight electrodes, with a marker for each tone:
+
+    >>> import mne, numpy as np
+    >>> from alzmodels.studies.meg_dcm import RecordingOptions
+    >>> info = mne.create_info(["F3", "Fz", "F4", "C3", "Cz", "C4", "P3", "P4"], 250, "eeg")
+    >>> raw = mne.io.RawArray(np.random.default_rng(0).normal(0, 1e-6, (8, 5000)), info, verbose="error")
+    >>> tones = mne.Annotations(np.arange(1, 19, 0.5), 0, ["standard", "standard", "deviant"] * 12)
+    >>> evokeds, quality = average_raw([raw.set_annotations(tones)], RecordingOptions())
+    >>> [(one.comment, one.nave) for one in evokeds], quality.trigger_source
+    ([('deviant', 12), ('standard', 24)], 'markers')
     """
     runs = distinct_runs(runs)
     check_runs(runs, options)
@@ -117,8 +130,8 @@ def average_raw(
     channels |= dict.fromkeys(outlying, "outlying spread in the trials")
     _require_trials(trials, fitted)
 
-    if kind == "eeg" and session["custom_ref_applied"] and not session["projs"]:
-        channels = _without_reference(channels)
+    if kind == "eeg" and not session["projs"]:
+        channels = _without_reference(channels, session)
     recording.info["bads"] = list(channels)
     earlier = corrected(filters_of(session), options.file_filters)
     note_filters(recording.info, [*earlier, *cleaning_filters(session, options.raw), smoothing(options.raw)])
@@ -170,10 +183,12 @@ def _place_electrodes(recording: Continuous, options: RecordingOptions) -> dict[
     return {}
 
 
-def _without_reference(bad: dict[str, str]) -> dict[str, str]:
+def _without_reference(bad: dict[str, str], session: mne.Info) -> dict[str, str]:
     """A lone flat electrode may be the reference, which is judged on the averages."""
     flat = [name for name, why in bad.items() if why == "flat" and not is_named_artefact(name)]
-    return {name: why for name, why in bad.items() if [name] != flat}
+    if len(flat) == 1 and (session["custom_ref_applied"] or is_named_reference(flat[0])):
+        return {name: why for name, why in bad.items() if name not in flat}
+    return bad
 
 
 def _unshared(runs: Sequence[mne.io.BaseRaw], session: mne.Info, kind: SensorKind) -> dict[str, str]:

@@ -39,6 +39,14 @@ def read_recording(path: Path | str) -> Recording:
     """Read averages, or open a raw recording without loading it. Epochs are averaged robustly.
 
     A file in a BIDS folder is read with its sidecars.
+
+    Examples
+    --------
+    >>> import mne, numpy as np
+    >>> info = mne.create_info(["Fz", "Cz"], 500, "eeg")
+    >>> mne.EvokedArray(np.zeros((2, 251)), info, -0.1, comment="deviant").save("p01-ave.fif")
+    >>> [average.comment for average in read_recording("p01-ave.fif")]
+    ['deviant']
     """
     path = _header_of(Path(path))
     what, reader = _format(path)

@@ -167,9 +167,9 @@ def _nowhere(by_source: dict[Source, list[Events]], conditions: Conditions) -> M
     except MissingConditionError as error:
         problem = str(error).partition(" Choose from")[0]
     listed = "; ".join(
-        f"{source} has " + ", ".join(f"{label} ({own[label]} times)" for label in list(own)[:_LABELS_LISTED])
+        f"in {source}: " + ", ".join(f"{label} ({own[label]} times)" for label in list(own)[:_LABELS_LISTED])
         for source, own in shown.items()
     )
     on_channel = any(source.name not in (MARKERS, TABLE) for source in shown)
     advice = " If other lines share the channel, set meg_dcm.raw.trigger_mask." * on_channel
-    return MissingConditionError(f"{problem} Of its events, {listed}.{advice}" if listed else problem)
+    return MissingConditionError(f"{problem} It has these events {listed}.{advice}" if listed else problem)

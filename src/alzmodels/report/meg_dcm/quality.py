@@ -66,7 +66,9 @@ def quality_exclusions(
             counts[loss] += count
             whose[loss].add(person)
     reasons = Counter(
-        _PARTICULARS.sub("too few", re.split("[.:]( |$)", one.problem)[0]) for one in modes if one.problem
+        _PARTICULARS.sub("too few", re.split(r"[.:]( |$)| \(meg_dcm", one.problem)[0])
+        for one in modes
+        if one.problem
     )
     rows = [("Recordings", why, count) for why, count in reasons.items()]
     rows += [(*loss, count) for loss, count in sorted(counts.items()) if len(whose[loss]) >= SMALLEST_GROUP]

@@ -33,14 +33,16 @@ def draw_cleaning(record: Record, quality: Quality, settings: MegDcmSettings) ->
         trials.plot(own["time_s"], per_si * own["spread"], marker, color=colour, markersize=4, label=outcome)
     trials.set_ylim(0, 1.1 * per_si * quality.trials["spread"].max())
     trials.legend()
+    caption = "How much the sensors vary within each trial"
+    caption += (
+        " (left), and the averages as the sensor tests measure them (right)." if record.responses else "."
+    )
     if record.responses:
         responses = figure.add_subplot(1, 2, 2, xlabel="Time (ms)", ylabel=f"Response ({unit})")
         for condition, style in ((STANDARD, "-"), (DEVIANT, "--")):
             responses.plot(1e3 * record.times_s, per_si * record.responses[condition], style, label=condition)
         responses.legend()
-    return finish(
-        figure, "cleaning", "Each trial's spread, and the averages at the sensors.", settings, draft=True
-    )
+    return finish(figure, "cleaning", caption, settings, draft=True)
 
 
 @house_style()

@@ -7,7 +7,6 @@ from alzmodels.report.document import Block, Card, Listing, Picture, Section, Ve
 from alzmodels.report.meg_dcm.quality import bad_channels, by_reason, concerns, trial_counts
 from alzmodels.report.meg_dcm.quality_figures import draw_alignments, draw_cleaning
 from alzmodels.report.meg_dcm.quality_methods import SENSOR_NAMES
-from alzmodels.report.numbers import listed
 from alzmodels.studies.meg_dcm.averages import Record
 from alzmodels.studies.meg_dcm.first_level import Modes
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -39,9 +38,9 @@ def _card(label: str, record: Record, modes: Modes, settings: MegDcmSettings) ->
     if modes.problem:
         verdict = Verdict("Left out", "fail", modes.problem)
     elif worries := list(concerns(record, modes)):
-        verdict = Verdict("Of concern", "caution", f"To check: {listed(worries)}.")
+        verdict = Verdict("Of concern", "caution", f"To check: {'; '.join(worries)}.")
     else:
-        verdict = Verdict("Sound", "pass", "")
+        verdict = Verdict("No concerns", "pass", "")
     facts = {
         "Channels used": f"{record.sensors} ({SENSOR_NAMES[record.kind]})" if record.kind else "",
         "Channels left out": by_reason(
