@@ -1,4 +1,5 @@
 from importlib.util import find_spec
+from itertools import chain
 from unittest.mock import Mock, call
 
 import pytest
@@ -42,5 +43,6 @@ def test_a_short_job_starts_no_worker_ahead(analysis, settings):
     assert not begin([analysis], **{analysis: settings})[2].mock_calls
 
 
-def test_the_named_modules_exist():
-    assert all(find_spec(module) for modules in SLOW_IMPORTS.values() for module in modules)
+def test_the_named_modules_exist_and_are_our_own():
+    for module in chain(*SLOW_IMPORTS.values()):
+        assert module.startswith("alzmodels.") and find_spec(module)

@@ -10,11 +10,11 @@ from alzmodels.runtime.cluster import Cluster
 from alzmodels.runtime.runner import analysis_of
 
 SLOW_IMPORTS = {
-    "adni_sde": ["alzmodels.studies.adni_sde.study", "nutpie"],
-    "braak_ml": ["alzmodels.studies.braak_ml.study", "tensorflow"],
+    "adni_sde": ["alzmodels.studies.adni_sde.study"],
+    "braak_ml": ["alzmodels.studies.braak_ml.study", "alzmodels.braak.learning.network_program"],
     "meg_dcm": ["alzmodels.studies.meg_dcm.study"],
 }
-"""What each analysis's tasks would import anyway. It affects nothing but speed."""
+"""What each analysis's tasks would import anyway. Only our own modules, as they set their libraries up."""
 
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".xlsx", "")  # the usual ones, and a BIDS folder
 
