@@ -32,6 +32,16 @@ def test_epochs_and_averages_keep_their_times_units_and_names(run, tmp_path, nam
     assert "epochs" not in name or trials == [6, 24]
 
 
+def test_a_code_in_two_columns_of_fieldtrips_trialinfo_is_ambiguous(run, tmp_path):
+    table = np.column_stack([1 + np.arange(30) // 15, 1 + run.is_deviant])
+    evokeds = read_recording(lab_files.write_fieldtrip(run, tmp_path / "a", "epochs", trialinfo=table))
+    with pytest.raises(InputError, match="ambiguous: it could be 'column1/2' or 'column2/2'"):
+        choose_averages(evokeds, Conditions(deviant=2, standard=1))
+    assert (
+        choose_averages(evokeds, Conditions(deviant="column2/2", standard="column2/1"))["deviant"].nave == 6
+    )
+
+
 def test_eeglabs_rejected_trials_are_left_out(run, tmp_path):
     marks = {"rejmanual": np.arange(30) == 4, "rejthresh": []}
     assert averaged(lab_files.write_eeglab_epochs(run, tmp_path / "a", reject=marks))[1] == [5, 24]

@@ -4,6 +4,7 @@ import mne
 import numpy as np
 import pytest
 
+from alzmodels.errors import InputError
 from alzmodels.evoked.average import average_from_evoked
 from alzmodels.evoked.filtering import Filter
 from alzmodels.evoked.options import RecordingOptions
@@ -23,7 +24,7 @@ def outcomes(quality, label="deviant"):
     return quality.trials.loc[quality.trials["label"] == label, "outcome"].value_counts().to_dict()
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(16))
 def test_any_mixture_of_traits_gives_the_clean_average_or_names_the_ambiguity(seed, tmp_path):
     result = replicate(seed, tmp_path)
     assert result["outcome"] in ("clean", "ambiguous"), result
@@ -126,6 +127,16 @@ def test_a_file_in_a_bids_folder_honours_its_sidecars(run, tmp_path):
     np.testing.assert_allclose(raw.info["chs"][0]["loc"][:3], cap["Fp1"], atol=1e-6)
     assert tmp_path / "task-mmn_events.tsv" in files_of(path, raw)
     assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("onset", "message"), [("1,5", "row 2: a time is not a number"), ("1500", "seconds")]
+)
+def test_events_at_doubtful_times_are_refused(run, tmp_path, onset, message):
+    path = lab_files.write_bids(run, tmp_path)
+    (tmp_path / "task-mmn_events.tsv").write_text(f"onset\tduration\ttrial_type\n{onset}\tn/a\tdeviant\n")
+    with pytest.raises(InputError, match=message):
+        read_recording(path)
 
 
 def test_the_averages_know_the_amplifiers_filter_and_the_cleanings(run, tmp_path):

@@ -55,7 +55,7 @@ def test_cleaning_finds_what_was_planted_and_beats_a_plain_mean(planted, method)
 
 @pytest.mark.parametrize("sfreq_hz", [250.0, 1000.0, 1201.2])
 def test_the_peak_keeps_its_time_and_size_at_any_rate(sfreq_hz):
-    planted = plant(sfreq_hz, every=6)
+    planted = plant(sfreq_hz, duration_s=40, every=6)
     deviant = average_raw([planted.raw], QUICK)[0][0]
     truth = planted.responses[0].sum(axis=1)
     truth[deviant.ch_names.index(planted.bad_channel)] = 0
@@ -97,7 +97,10 @@ def test_eeg_with_untyped_eog_flat_and_missing_channels_is_cleaned(planted):
 
 
 def test_memory_stays_under_three_times_the_file(tmp_path):
-    plant(1000.0, duration_s=150, every=2).raw.save(path := tmp_path / "long_raw.fif")
+    noise = np.random.default_rng(0).standard_normal((64, 100_000), np.float32)
+    raw = mne.io.RawArray(1e-5 * noise, mne.create_info(64, 1000, ["eeg"] * 63 + ["eog"]))
+    raw.set_annotations(mne.Annotations(np.arange(1, 99, 0.5), 0, ["deviant", "standard"] * 98))
+    raw.save(path := tmp_path / "long_raw.fif")
     run = read_recording(path)
     tracemalloc.start()
     average_raw([run], QUICK)
@@ -125,7 +128,7 @@ def test_maxwell_filtering_agrees_with_maxfilter(shared_data):
 
 
 def test_maxwell_filtering_rebuilds_a_bad_sensor_within_the_whole_path():
-    planted = plant(200.0, duration_s=24, kinds=("grad", "mag"), every=1)
+    planted = plant(120.0, duration_s=20, kinds=("grad", "mag"), every=1)
     options = RecordingOptions(raw=RawOptions(maxwell={"apply": True, "buffer_s": None}, ica_components=10))
     options = options.model_copy(
         update={"conditions": options.conditions.model_copy(update={"standard": "103"})}
@@ -134,4 +137,4 @@ def test_maxwell_filtering_rebuilds_a_bad_sensor_within_the_whole_path():
     assert quality.channels[planted.bad_channel] == "rebuilt by Maxwell filtering"
     assert planted.bad_channel not in evokeds[0].info["bads"]
     truth = planted.responses[0][mne.pick_types(planted.raw.info, meg="grad")]
-    assert np.corrcoef(evokeds[0].get_data("grad")[:, 20:].ravel(), truth.ravel())[0, 1] > 0.5
+    assert np.corrcoef(evokeds[0].get_data("grad")[:, 12:].ravel(), truth.ravel())[0, 1] > 0.5

@@ -1,7 +1,7 @@
 """Where a run stops and starts again, and what its file marks as bad."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import mne
 import numpy as np
@@ -26,6 +26,11 @@ def is_cut(label: str) -> bool:
 
 def is_event(label: str) -> bool:
     return not (is_cut(label) or label.lower().startswith("bad"))
+
+
+def event_label(parts: Sequence[str]) -> str:
+    """Join an event's type and value as tags, unless either says that it is a cut."""
+    return next(filter(is_cut, parts), "/".join(dict.fromkeys(parts)) or "unnamed")
 
 
 def pause_channels(run: mne.io.BaseRaw) -> list[str]:

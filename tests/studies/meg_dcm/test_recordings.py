@@ -187,6 +187,7 @@ def test_a_mixed_study_resumes_and_reports_everyone_in_private(tmp_path):
 
     study, counts = work_done()
     assert counts == (1, 9)
+    write_manifest(tmp_path, [row | {"drug": 0} for row in rows])  # no group analysis to wait for again
     assert work_done(mismatch=settings.mismatch.model_copy(update={"window_ms": (100, 200)}))[1] == (0, 0)
     assert work_done(raw=settings.raw.model_copy(update={"smoothing_hz": 44}))[1] == (1, 1)
     assert work_done(window_ms=280)[1] == (0, 9)

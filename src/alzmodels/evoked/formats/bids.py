@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mne
-import numpy as np
 import pandas as pd
 
 from alzmodels.errors import InputError
-from alzmodels.evoked.breaks import is_cut
+from alzmodels.evoked.breaks import event_label
 from alzmodels.evoked.events import TABLE
 from alzmodels.evoked.formats.faults import reading
 
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 _DATA_TYPES = ("eeg", "meg")
 _SIDECARS = {"events": ".tsv", "channels": ".tsv", "electrodes": ".tsv", "coordsystem": ".json"}
 _SEGMENTED = (".set", ".vhdr", ".edf", ".bdf")
-_NOT_LABELS = ("onset", "duration", "sample")
+_NOT_LABELS = ("onset", "duration", "sample", "description", "ch_names")  # MNE reserves the last two
 
 
 def sidecars(path: Path) -> dict[str, Path]:
@@ -91,12 +90,8 @@ def _adopt(recording: mne.io.BaseRaw | mne.Evoked, described: mne.Info, *, with_
     )
     recording.info["bads"] = list(described["bads"])
     recording.info["line_freq"] = described["line_freq"]
-    if (
-        with_positions
-        and "eeg" in own.values()
-        and not {"mag", "grad"} & set(own.values())
-        and (montage := described.get_montage())
-    ):
+    is_eeg_alone = set(recording.get_channel_types()) & {"eeg", "mag", "grad"} == {"eeg"}
+    if with_positions and is_eeg_alone and (montage := described.get_montage()):
         recording.set_montage(None).set_montage(montage, on_missing="ignore")
 
 
@@ -108,24 +103,18 @@ def _add_events(raw: mne.io.BaseRaw, file: Path) -> None:
     table = table.rename(columns=str.strip)
     if "onset" not in table:
         raise InputError("The recording's events.tsv has no column 'onset', or is not separated by tabs.")
-    table = table.dropna(subset="onset")
-    labels, extras = [], []
-    for row in table.to_dict("records"):
-        cells = {
-            name: cell for name, cell in row.items() if name not in _NOT_LABELS and isinstance(cell, str)
-        }
-        parts = list(dict.fromkeys(cells[name] for name in ("trial_type", "value") if name in cells))
-        labels.append(next(filter(is_cut, parts), "/".join(parts) or "unnamed"))
-        extras.append(
-            {TABLE: 1}
-            | {name: cell for name, cell in cells.items() if name not in ("description", "ch_names")}
-        )
-    durations_s = np.nan_to_num(table["duration"].astype(float)) if "duration" in table else 0.0
-    onsets_s = table["onset"].astype(float).to_numpy()
-    heard = (onsets_s >= 0) & (onsets_s < raw.duration)
+    written = table.reindex(columns=["onset", "duration"])
+    times_s = written.apply(pd.to_numeric, errors="coerce")
+    if (unread := (times_s.isna() & written.notna()).any(axis=1)).any():
+        raise InputError(f"The recording's events.tsv, row {unread.argmax() + 2}: a time is not a number.")
+    if (times_s["onset"] > raw.duration).mean() > 0.5:
+        raise InputError("Most of the events in events.tsv come after the recording's end. Give seconds.")
+    heard = times_s["onset"].between(0, raw.duration, inclusive="left")
+    rows = table.drop(columns=list(_NOT_LABELS), errors="ignore")[heard].to_dict("index").values()
+    cells = [{name: cell.strip() for name, cell in row.items() if isinstance(cell, str)} for row in rows]
     raw.annotations.append(
-        raw.first_time + onsets_s[heard],
-        np.broadcast_to(durations_s, len(table))[heard],
-        np.array(labels, dtype=str)[heard],
-        extras=[own for own, within in zip(extras, heard, strict=True) if within],
+        raw.first_time + times_s.loc[heard, "onset"].to_numpy(),
+        times_s.loc[heard, "duration"].fillna(0).to_numpy(),
+        [event_label([own[name] for name in ("trial_type", "value") if name in own]) for own in cells],
+        extras=[{TABLE: 1} | own for own in cells],
     )

@@ -11,6 +11,7 @@ import mne
 import numpy as np
 
 from alzmodels.errors import InputError
+from alzmodels.evoked.breaks import event_label
 from alzmodels.evoked.filtering import PASS_BANDS, Filter
 from alzmodels.evoked.formats.epochs import average_epochs, evoked_at
 from alzmodels.evoked.formats.matlab import listed, number, records, subfields, text, volts_per_unit
@@ -51,8 +52,8 @@ def read_fieldtrip(structures: dict[str, dict[str, Any]], events: Any) -> mne.io
             count = int(np.max(data["dof"])) if np.size(data.get("dof", [])) else 1
             evokeds.append(evoked_at(trials[0], info, times_s[0], name, count))
         elif len(trials) > 1 or (times_s[0] < 0 and np.ptp(times_s) < _LONGEST_EPOCH_S):
-            labels = _labels(data, name, len(trials), alone=len(structures) == 1)
-            evokeds += average_epochs(trials, info, times_s[0], labels)
+            for labels in _labellings(data, name, len(trials), alone=len(structures) == 1):
+                evokeds += average_epochs(trials, info, times_s[0], labels)
         elif len(structures) == 1:
             return _continuous(trials[0], info, data, events)
         else:
@@ -65,9 +66,8 @@ def _trials(data: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     channels = len(listed(data["label"]))
     if not isinstance(data["time"], list):
         times_s = np.ravel(data["time"])
-        return np.array(data.get("trial", data.get("avg")), dtype=float).reshape(
-            -1, channels, len(times_s)
-        ), times_s
+        values = np.array(data.get("trial", data.get("avg")), dtype=float)
+        return values.reshape(-1, channels, len(times_s)), times_s
     start_s, end_s = max(own[0] for own in data["time"]), min(own[-1] for own in data["time"])
     firsts = [np.abs(own - start_s).argmin() for own in data["time"]]
     length = min(len(own) - first for own, first in zip(data["time"], firsts, strict=True))
@@ -80,32 +80,38 @@ def _trials(data: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     return np.array(trials, dtype=float), data["time"][0][firsts[0] : firsts[0] + length]
 
 
-def _labels(data: dict[str, Any], name: str, trials: int, *, alone: bool) -> list[str]:
-    """Take the first column of ``trialinfo`` whose values recur: a trial's number or timing is no code."""
-    table = data.get("trialinfo")
-    if isinstance(table, np.ndarray) and table.size and table.size % trials == 0:
-        for column in table.reshape(trials, -1).T:
-            if len(np.unique(column)) <= max(2, trials / 2):
-                return [text(code) if alone else f"{name}/{text(code)}" for code in column]
-    return [name] * trials
+def _labellings(data: dict[str, Any], name: str, trials: int, *, alone: bool) -> list[list[str]]:
+    """Label the trials by each column of ``trialinfo`` whose values recur, unlike a trial's number or timing.
+
+    Which column holds the tones is not recorded, so where there are several, a label says its column.
+    """
+    table = np.asarray(data.get("trialinfo", []))
+    is_table = table.dtype.kind in "fiu" and table.size and table.size % trials == 0
+    columns = dict(enumerate(table.reshape(trials, -1).T, 1)) if is_table else {}
+    kinds = {place: len(np.unique(column)) for place, column in columns.items()}
+    coded = [place for place in kinds if 1 < kinds[place] <= max(2, trials / 2)]
+    coded = coded or [place for place in kinds if kinds[place] == 1]
+    labellings = [] if alone and coded else [[name] * trials]
+    for place in coded:
+        tags = [name] * (not alone) + [f"column{place}"] * (len(coded) > 1)
+        labellings.append(["/".join([*tags, text(code)]) for code in columns[place]])
+    return labellings
 
 
 def _continuous(samples: np.ndarray, info: mne.Info, data: dict[str, Any], events: Any) -> mne.io.BaseRaw:
-    """Events count the original file's samples, from one."""
-    steps = list(_history(data))
-    found = records(events, "sample") or next(
-        (own for cfg in steps if (own := records(cfg.get("event"), "sample"))), []
-    )
-    found = [event for event in found if text(event["value"]) or text(event["type"])]
-    rate_hz = next((number(cfg["origfs"]) for cfg in reversed(steps) if "origfs" in cfg), info["sfreq"])
-    first = np.ravel(data.get("sampleinfo", [1]))[0] if rate_hz == info["sfreq"] else 1
-    onsets_s = [(number(event["sample"]) - first) / rate_hz for event in found]
-    labels = [
-        "boundary"
-        if text(event["value"]) == "boundary"
-        else "/".join(filter(None, (text(event["type"]), text(event["value"]))))
-        for event in found
-    ]
+    """Events count the original file's samples, from one, even if the data were since cut or resampled."""
+    earliest_first = list(_history(data))[::-1]
+
+    def setting(name: str, default: Any) -> Any:
+        return next((cfg[name] for cfg in earliest_first if np.size(cfg.get(name, []))), default)
+
+    rate_hz = number(setting("origfs", info["sfreq"]))
+    span = data["sampleinfo"] if "sampleinfo" in data and rate_hz == info["sfreq"] else setting("trl", 1)
+    onsets_s, labels = [], []
+    for event in records(events, "sample") or records(setting("event", None), "sample"):
+        parts = [part for part in (text(event["type"]), text(event["value"])) if part]
+        onsets_s.append((number(event["sample"]) - np.ravel(span)[0]) / rate_hz)
+        labels.append(event_label(parts))
     return mne.io.RawArray(samples, info).set_annotations(mne.Annotations(onsets_s, 0.0, labels))
 
 
@@ -135,11 +141,9 @@ def _history(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
     cfg = data.get("cfg")
     while isinstance(cfg, dict):
         yield cfg
-        cfg = (
-            next(iter(cfg["previous"]), None)
-            if isinstance(cfg.get("previous"), list)
-            else cfg.get("previous")
-        )
+        cfg = cfg.get("previous")
+        if isinstance(cfg, list):
+            cfg = next(iter(cfg), None)
 
 
 def _filters(data: dict[str, Any]) -> Iterator[Filter]:
