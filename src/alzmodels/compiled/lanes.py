@@ -1,4 +1,4 @@
-"""A numba type for sixteen doubles that are computed on at once, an exponential, and aligned memory.
+"""Numba types for sixteen numbers that are computed on at once, an exponential, and aligned memory.
 
 Code written for one number runs on `Lanes` unchanged. With an explicit vector type, speed does
 not hang on whether LLVM chooses to vectorise a loop, or on how wide.
@@ -21,41 +21,48 @@ from alzmodels.compiled.compilation import compiled, inlined
 
 N_LANES = 16
 Lanes: TypeAlias = Any
-"""In compiled code, `N_LANES` doubles. LLVM maps them to the widest registers that the CPU has."""
+"""In compiled code, `N_LANES` doubles or singles. LLVM maps them to the widest registers that the CPU has."""
 
 _LANES_BYTES = 8 * N_LANES
-_DOUBLES = ir.VectorType(ir.DoubleType(), N_LANES)
 # The constant term is exactly 1, because the firing function takes the root of 1 - exp(x) near x = 0.
 _EXP_SERIES = np.append(1, Chebyshev.interpolate(exprel, 6, [-0.35, 0.35]).convert(kind=Polynomial).coef)
 
 
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+class LanesType(types.Type):
+    def __init__(self, number: Any, element: Any) -> None:
+        super().__init__(f"Lanes({number})")
+        self.number, self.vector = number, ir.VectorType(element, N_LANES)
 
 
-_LANES = _LanesType()
+_DOUBLES, SINGLES = LanesType(types.float64, ir.DoubleType()), LanesType(types.float32, ir.FloatType())
 _intrinsic: Callable[..., Callable[..., Any]] = intrinsic  # numba supplies the typing context
-register_model(_LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _DOUBLES))
+register_model(LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, lanes.vector))
 
 
-def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Any = _LANES) -> None:
+def _lanes_among(kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
+
+
+def define(function: Callable[..., Any], emit: Callable[..., Any], result: Any = None) -> None:
     """Teach numba a function of lanes. A plain number among its arguments goes to every lane."""
 
     def typer(first: Any, second: Any = None) -> Any:
-        return result if _LANES in (first, second) else None
+        lanes = _lanes_among((first, second))
+        return lanes and (result or lanes)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _lanes_among(signature.args)
+
         def spread(value: Any, kind: Any) -> Any:
-            number = context.cast(builder, value, kind, types.float64)
-            first = builder.insert_element(_DOUBLES(None), number, ir.IntType(32)(0))
+            number = context.cast(builder, value, kind, lanes.number)
+            first = builder.insert_element(lanes.vector(None), number, ir.IntType(32)(0))
             return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), N_LANES)(None))
 
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(value if kind == _LANES else spread(value, kind) for value, kind in pairs))
+        return emit(builder, *(value if kind == lanes else spread(value, kind) for value, kind in pairs))
 
     type_callable(function)(lambda context: typer)
-    for kinds in ([_LANES], [_LANES, _LANES], [_LANES, types.Number], [types.Number, _LANES]):
+    for kinds in ([LanesType], [LanesType] * 2, [LanesType, types.Number], [types.Number, LanesType]):
         lower_builtin(function, *kinds)(lower)
 
 
@@ -65,8 +72,10 @@ def _instruction(name: str) -> Callable[..., Any]:
 
 def _llvm_function(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * len(values))
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{N_LANES}f64")
+        vector = values[0].type
+        full_name = f"llvm.{name}.v{N_LANES}{vector.element.intrinsic_name}"
+        kind = ir.FunctionType(vector, [vector] * len(values))
+        function = cgutils.get_or_insert_function(builder.module, kind, full_name)
         return builder.call(function, values)
 
     return emit
@@ -81,24 +90,33 @@ def _emit_any_above(builder: Any, a: Any, b: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(builder.fcmp_ordered(">", a, b), bits), bits(0))
 
 
-def _emit_exp(builder: Any, x: Any, least: float = -300.0, most: float = 300.0) -> Any:
-    """exp(x) = 2**k exp(r) with |r| < 0.35, to about 1e-10, without a call that would leave the registers."""
+def _emit_exp(builder: Any, x: Any, limits: tuple[float, float] | None = None) -> Any:
+    """exp(x) = 2**k exp(r) with |r| < 0.35, to about 1e-10, without a call that would leave the registers.
+
+    Lanes stop at limits within which products of a few results neither overflow nor lose precision.
+    """
     add, multiply = _instruction("fadd"), _instruction("fmul")
 
     def scaled_sum(a: Any, b: Any, c: Any) -> Any:
         return add(builder, multiply(builder, a, b), c)
 
     constant = x.type  # a vector type repeats the number in every lane
-    integers = ir.VectorType(ir.IntType(64), N_LANES) if x.type == _DOUBLES else ir.IntType(64)
+    bits, fraction_bits, bias, reach = (
+        (32, 23, 127, 30.0) if x.type == SINGLES.vector else (64, 52, 1023, 300.0)
+    )
+    integers = (
+        ir.VectorType(ir.IntType(bits), N_LANES) if isinstance(x.type, ir.VectorType) else ir.IntType(bits)
+    )
+    least, most = limits or (-reach, reach)
     x = _choice("<")(builder, _choice(">")(builder, x, constant(least)), constant(most))
-    rounder = 1.5 * 2**52 + 1023  # adding it leaves k, biased as an exponent, in the lowest bits
+    rounder = 1.5 * 2**fraction_bits + bias  # adding it leaves k, biased as an exponent, in the lowest bits
     shifted = scaled_sum(x, constant(1 / math.log(2)), constant(rounder))
     r = scaled_sum(add(builder, shifted, constant(-rounder)), constant(-math.log(2)), x)
     terms, power = [constant(float(term)) for term in _EXP_SERIES], r
     while len(terms) > 1:  # Estrin's scheme: a tree of sums keeps more units busy than a chain
         pairs = [scaled_sum(odd, power, even) for even, odd in zip(terms[::2], terms[1::2], strict=False)]
         terms, power = pairs + terms[2 * len(pairs) :], multiply(builder, power, power)
-    exponent = builder.shl(builder.bitcast(shifted, integers), integers(52))
+    exponent = builder.shl(builder.bitcast(shifted, integers), integers(fraction_bits))
     return multiply(builder, terms[0], builder.bitcast(exponent, x.type))
 
 
@@ -107,7 +125,7 @@ def exp(typing_context: Any, x: Any) -> Any:
     """The exponential of one double, in a form that lets LLVM vectorise the loop round it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _emit_exp(builder, values[0], least=-708.0, most=710.0)
+        return _emit_exp(builder, values[0], limits=(-708.0, 710.0))
 
     return types.float64(types.float64), emit
 
@@ -124,24 +142,25 @@ for _name, _operators in {
     "fdiv": (operator.truediv,),
 }.items():
     for _operator in _operators:
-        _define(_operator, _instruction(_name))
-_define(math.exp, _emit_exp)
-_define(math.sqrt, _llvm_function("sqrt"))
-_define(math.copysign, _llvm_function("copysign"))
-_define(abs, _llvm_function("fabs"))
-_define(max, _choice(">"))
-_define(min, _choice("<"))
-_define(any_above, _emit_any_above, types.boolean)
+        define(_operator, _instruction(_name))
+define(operator.neg, lambda builder, x: builder.fneg(x))
+define(math.exp, _emit_exp)
+define(math.sqrt, _llvm_function("sqrt"))
+define(math.copysign, _llvm_function("copysign"))
+define(abs, _llvm_function("fabs"))
+define(max, _choice(">"))
+define(min, _choice("<"))
+define(any_above, _emit_any_above, types.boolean)
 
 
 @_intrinsic
 def zero_lanes(typing_context: Any) -> Any:
-    return _LANES(), lambda *_: _DOUBLES(None)
+    return _DOUBLES(), lambda *_: _DOUBLES.vector(None)
 
 
 @_intrinsic
 def _lanes_dtype(typing_context: Any) -> Any:
-    return types.DType(_LANES)(), lambda context, *_: context.get_dummy_value()
+    return types.DType(_DOUBLES)(), lambda context, *_: context.get_dummy_value()
 
 
 @inlined
