@@ -1,4 +1,4 @@
-"""Does the clock's 95% interval hold the truth? Cohorts come from the full SDE, and clocks from the prior.
+"""Do the 95% intervals hold the truth? Cohorts come from the full SDE, and clocks from the prior.
 
 python -m benchmarks.adni_coverage [cohorts per biomarker]
 """
@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from alzmodels.amyloid_calcium.assays import USUAL
 from alzmodels.amyloid_calcium.cohort_fit import fit_cohort
-from alzmodels.amyloid_calcium.inference.priors import cohort_priors
+from alzmodels.amyloid_calcium.progression.parameters import sde_priors
 from alzmodels.amyloid_calcium.rates import Biomarker
 from alzmodels.parallel import task_seed
+from alzmodels.report.adni_sde.estimates import parameters
 from alzmodels.synthetic.amyloid import simulate_cohort
 from benchmarks.resume import resumable
 
@@ -21,12 +23,12 @@ BIOMARKERS: tuple[Biomarker, ...] = ("csf", "centiloid")
 
 
 def replicate(biomarker: Biomarker, number: int) -> dict[str, Any]:
-    seed, prior = task_seed(number, "coverage", biomarker), cohort_priors(biomarker).by_name["clock"]
+    seed, prior = task_seed(number, "coverage", biomarker), sde_priors(USUAL[biomarker]).by_name["clock"]
     clock = np.random.default_rng(seed).lognormal(prior.centre, prior.scale)
     cohort, truth = simulate_cohort(biomarker, seed, clock=clock)
     start = time.process_time()
-    posterior = fit_cohort(cohort, seed=seed).posterior
-    summary = posterior.summary()
+    fit = fit_cohort(cohort, seed=seed)
+    posterior, summary = fit.posterior, parameters(fit)  # as estimates.csv gives them
     held = {
         name: summary.at[name, "lower"] <= x <= summary.at[name, "upper"]
         for name, x in truth.parameters.items()
@@ -36,6 +38,8 @@ def replicate(biomarker: Biomarker, number: int) -> dict[str, Any]:
         "truth": clock,
         "estimate": estimate,
         "width_over_prior": np.log(upper / lower) / (2 * 1.96 * prior.scale),
+        "feedback_chosen": fit.model.shape == "feedback",
+        "estimates": summary["estimate"][list(truth.parameters)].round(4).to_dict(),
         "converged": posterior.converged,
         "attempts": posterior.attempts,
         "cpu_seconds": time.process_time() - start,
@@ -46,7 +50,7 @@ def main(cohorts: int = 20) -> None:
     for biomarker in BIOMARKERS:
         rows = resumable(f"adni_coverage_{biomarker}", partial(replicate, biomarker), range(cohorts))
         print(f"\n{biomarker}: of {cohorts} cohorts")
-        print(rows.filter(regex="^holds_|converged").sum().to_string())
+        print(rows.filter(regex="^holds_|converged|feedback").sum().to_string())
         print(rows[["width_over_prior", "attempts", "cpu_seconds"]].agg(["median", "max"]).round(2))
         print(f"mean error of the clock: {np.log(rows['estimate'] / rows['truth']).mean():+.1%}")
 

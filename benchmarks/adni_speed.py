@@ -8,14 +8,14 @@ from importlib.util import find_spec
 import numpy as np
 
 from alzmodels.amyloid_calcium.cohort import select_as_paper
-from alzmodels.amyloid_calcium.cohort_fit import fit_cohort, prepare_model
+from alzmodels.amyloid_calcium.cohort_fit import fit_cohort
 from alzmodels.amyloid_calcium.ensembles import run_ensemble
 from alzmodels.amyloid_calcium.inference.posterior import diagnose
-from alzmodels.amyloid_calcium.inference.priors import cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.priors import paper_priors
 from alzmodels.amyloid_calcium.paper.fit import PaperLikelihood
-from alzmodels.amyloid_calcium.progression.model import pack_visits
 from alzmodels.amyloid_calcium.rates import TABLE_1, Rates
 from alzmodels.synthetic.amyloid import simulate_cohort
+from alzmodels.synthetic.amyloid_realistic import realistic_cohort
 from benchmarks import adni_abc
 from benchmarks.peak import peak_flops
 from benchmarks.timing import Ratio, cpu_seconds
@@ -150,26 +150,27 @@ def _ode_gradient() -> Ratio:
 def _cohort_fit() -> list[Ratio]:
     import nutpie
 
-    from alzmodels.amyloid_calcium.inference.sampling import pymc_model
+    from alzmodels.amyloid_calcium.inference.pymc_models import pymc_model
 
-    cohort, priors, fits, traces = simulate_cohort()[0], cohort_priors("csf"), [], []
+    cohort, fits, traces = realistic_cohort()[0], [], []
     ours = cpu_seconds(lambda: fits.append(fit_cohort(cohort))) / fits[0].posterior.effective_draws.min()
-    visits = pack_visits(cohort)
-    likelihood = prepare_model(cohort).likelihood(visits)
+    problem = fits[0].problem(cohort)
+    likelihood, priors = problem.likelihood, problem.priors
     compiled = nutpie.compile_pymc_model(pymc_model(likelihood, priors))
     seconds = cpu_seconds(
         lambda: traces.append(nutpie.sample(compiled, chains=2, cores=1, seed=0, progress_bar=False))
     )
-    theirs = diagnose(priors.names, priors.values(traces[0].posterior["score"].to_numpy()), 0, 1)
+    draws = np.stack([traces[0].posterior[name] for name in priors.names], axis=-1)
+    theirs = diagnose(priors.names, draws, 0, 1)
     note = "one effective draw; the peer has the same compiled likelihood, and its compilation is not counted"
     theta = np.median(fits[0].posterior.pooled, axis=0)
     gradient = cpu_seconds(lambda: [likelihood(theta) for _ in range(100)], repeats=3) / 100
-    limit = _FILTER_CELL * visits.signal.size * likelihood.course.years.size / peak_flops()
+    limit = _FILTER_CELL * problem.visits.signal.size * likelihood.course.years.size / peak_flops()
     return [
         Ratio(
             "Cohort fit against nutpie's defaults", ours, seconds / theirs.effective_draws.min(), 5, note=note
         ),
-        Ratio("Cohort likelihood gradient", gradient, None, None, limit, "1,706 people; it has no peer"),
+        Ratio("Cohort likelihood gradient", gradient, None, None, limit, "800 people; it has no peer"),
     ]
 
 

@@ -8,6 +8,16 @@ adni_sde.demographics_table:
   filepath: ${setting:adni_sde.demographics}
   metadata: {kedro-viz: {layer: raw}}
 
+adni_sde.saved_fit:
+  type: alzmodels.runtime.datasets.InputFile
+  filepath: ${setting:adni_sde.model}
+  metadata: {kedro-viz: {layer: raw}}
+
+adni_sde.loaded_fit:
+  type: MemoryDataset
+  copy_mode: assign
+  metadata: {kedro-viz: {layer: intermediate}}
+
 adni_sde.visits:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/02_intermediate/adni_sde/visits
@@ -50,10 +60,16 @@ adni_sde.checks:
   result_type: alzmodels.amyloid_calcium.cohort_checks.CohortChecks
   metadata: {kedro-viz: {layer: model_output}}
 
-adni_sde.people:
+adni_sde.timeline:
   type: alzmodels.runtime.datasets.Result
-  path: ${setting:output_dir}/07_model_output/adni_sde/people
-  result_type: pandas.DataFrame
+  path: ${setting:output_dir}/07_model_output/adni_sde/timeline
+  result_type: alzmodels.amyloid_calcium.progression.timeline.Timeline
+  metadata: {kedro-viz: {layer: model_output}}
+
+adni_sde.placement:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/07_model_output/adni_sde/placement
+  result_type: alzmodels.amyloid_calcium.people.Placement
   metadata: {kedro-viz: {layer: model_output}}
 
 adni_sde.forecast_scores:
@@ -71,5 +87,5 @@ adni_sde.treatments:
 adni_sde.study:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/07_model_output/adni_sde/study
-  result_type: alzmodels.studies.adni_sde.study.Study
+  result_type: alzmodels.studies.adni_sde.study.Study | alzmodels.studies.adni_sde.study.NewPeople
   metadata: {kedro-viz: {layer: model_output}}

@@ -4,6 +4,7 @@ adni_sde:
   # demographics: study/ADNIMERGE.csv
   # biomarker: centiloid
   # columns: {id: subject, age: age_at_scan, value: amyloid}
+  # covariates: sex+education
   # treatment:
   #   age: 65
   #   doses: {raise_amyloid_clearance: 0.3}

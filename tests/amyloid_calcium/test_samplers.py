@@ -3,15 +3,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from alzmodels.amyloid_calcium.assays import ELECSYS
 from alzmodels.amyloid_calcium.cohort import select_as_paper
 from alzmodels.amyloid_calcium.inference.abc_smc import run_abc
+from alzmodels.amyloid_calcium.inference.chains import Chain, run_chain
 from alzmodels.amyloid_calcium.inference.modes import find_mode
 from alzmodels.amyloid_calcium.inference.posterior import diagnose
-from alzmodels.amyloid_calcium.inference.priors import PAPER_RATES, Prior, Priors, cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.priors import PAPER_RATES, Prior, Priors, paper_priors
 from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
 from alzmodels.amyloid_calcium.inference.sampling import sample
 from alzmodels.amyloid_calcium.paper.fit import PaperLikelihood
 from alzmodels.amyloid_calcium.paper.kernel import solve_visits
+from alzmodels.amyloid_calcium.progression.parameters import sde_priors
 from alzmodels.amyloid_calcium.rates import Rates
 from alzmodels.amyloid_calcium.sde.equations import solve_ode
 from alzmodels.synthetic.amyloid import simulate_cohort
@@ -26,9 +29,10 @@ def ridge(theta):
     return -(error**2) / 2, np.array([error, error, 0]) / 0.01
 
 
-def test_nuts_finds_a_known_ridge_and_repeats_itself():
+@pytest.mark.parametrize("nuts", [False, True])
+def test_the_sampler_finds_a_known_ridge_and_repeats_itself(nuts):
     mode = find_mode(ridge, RIDGE, np.zeros(3))
-    posterior, again = (sample(ridge, RIDGE, mode, SamplerOptions(), seed=0) for _ in range(2))
+    posterior, again = (sample(ridge, RIDGE, mode, SamplerOptions(nuts=nuts), seed=0) for _ in range(2))
     a, b, sd = posterior.pooled.T
     assert posterior.converged
     assert_allclose([a.mean(), a.std(), 100 * (a + b).std()], [0.5, 0.5**0.5, 1], atol=0.07)
@@ -38,7 +42,7 @@ def test_nuts_finds_a_known_ridge_and_repeats_itself():
     assert_array_equal(posterior.draws, again.draws)
 
 
-def test_nuts_finds_a_known_skewed_posterior():
+def test_the_sampler_finds_a_known_skewed_posterior():
     priors = Priors({"rate": Prior("lognormal", 0, 2)})
 
     def two_counts(theta):
@@ -53,6 +57,17 @@ def test_nuts_finds_a_known_skewed_posterior():
     assert draws.mean() == pytest.approx(np.average(grid, weights=density), abs=0.04)
 
 
+def test_delayed_rejection_keeps_the_posterior_where_most_steps_are_too_long():
+    def quartic(x):
+        return -3 * np.sum(x**4), -12 * x**3
+
+    quartic.on_its_side = lambda x: True
+    run = run_chain(quartic, Chain(np.zeros(1), 0, 8000, steps=2, seed=0))
+    assert run.acceptance < 0.6
+    # For any density proportional to exp(-a x^4), the mean of x^4 is 1 / (4 a).
+    assert np.mean(run.points**4) == pytest.approx(1 / 12, rel=0.08)
+
+
 def test_each_diagnostic_can_fail():
     draws = np.random.default_rng(0).standard_normal((4, 500, 1))
     assert diagnose(["x"], draws, 0, 1).converged
@@ -62,7 +77,7 @@ def test_each_diagnostic_can_fail():
 
 
 def test_both_maps_from_scores_give_the_same_prior():
-    priors, scores = cohort_priors("csf"), np.random.default_rng(0).standard_normal((5000, 9))
+    priors, scores = sde_priors(ELECSYS), np.random.default_rng(0).standard_normal((5000, 9))
     for values in (priors.values(scores), priors.values_by_rank(scores)):
         assert stats.kstest(values[:, 0], stats.lognorm(0.5, scale=14).cdf).pvalue > 0.001
         assert stats.kstest(values[:, 8], stats.halfnorm(scale=0.03).cdf).pvalue > 0.001

@@ -8,6 +8,7 @@ import pandas as pd
 from alzmodels.amyloid_calcium.assays import Assay
 from alzmodels.amyloid_calcium.rates import Biomarker
 from alzmodels.parallel import task_seed
+from alzmodels.privacy import SMALLEST_GROUP
 
 _PAPER_MONTHS = 24
 _VISIT_WINDOW_MONTHS = 3
@@ -23,13 +24,21 @@ class Cohort:
         One row per value, sorted by ``person`` and ``age`` (years). ``censored`` is +1 where the truth lies
         above ``value``, -1 below, and otherwise 0. ``apoe4`` counts alleles, ``diagnosis`` is CN, MCI or AD
         at baseline, and ``month`` is the visit's place in the schedule; each is NaN where unknown.
-        ``row`` is the row in the file.
+        ``row`` is the row in the file, and ``tracer``, if it is there, names the tracer or assay.
     flow
         Group-level: each ``step`` of the selection, with the ``people`` and ``rows`` left after it.
     excluded
         Participant-level: the ``person``, ``row`` and ``reason`` of every row left out.
     notes
         How the table was understood.
+    covariates
+        Participant-level: numbers or labels that may shift onset and speed, indexed by person.
+    treated
+        Participant-level: the visits that were set aside as being after treatment, laid out as ``visits``.
+    screened
+        Whether people were taken only if their first value was abnormal. None leaves it to those values.
+    reference
+        The tracer or assay to which the threshold belongs. None is the commonest at first visits.
     """
 
     assay: Assay
@@ -37,6 +46,10 @@ class Cohort:
     flow: pd.DataFrame = field(default_factory=pd.DataFrame)
     excluded: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
+    covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    treated: pd.DataFrame = field(default_factory=pd.DataFrame)
+    screened: bool | None = None
+    reference: str | None = None
 
     @property
     def biomarker(self) -> Biomarker:
@@ -53,8 +66,8 @@ class Cohort:
 
     @property
     def apoe4_varies(self) -> bool:
-        """Whether the data can say anything about the effect of APOE4."""
-        return self.visits["apoe4"].nunique() > 1
+        """Whether enough people differ from the commonest genotype for an effect of APOE4 to be shared."""
+        return bool(self.first_visits["apoe4"].value_counts().iloc[1:].sum() >= SMALLEST_GROUP)
 
     @property
     def signal(self) -> np.ndarray:
@@ -85,6 +98,15 @@ class Cohort:
         excluded = pd.concat([self.excluded, left_out], ignore_index=True)
         kept = replace(self, visits=self.visits[~rows].reset_index(drop=True), excluded=excluded)
         return kept.counted(f"Left out: {reason}")
+
+    def after_treatment(self, rows: np.ndarray, reason: str) -> "Cohort":
+        """Leave out visits as `without` does, but keep them in ``treated``."""
+        if not rows.any():
+            return self
+        treated = pd.concat([self.treated, self.visits[rows]]).sort_values(
+            ["person", "age"], ignore_index=True
+        )
+        return replace(self.without(rows, reason), treated=treated)
 
 
 def select_as_paper(cohort: Cohort) -> Cohort:

@@ -1,109 +1,106 @@
-"""Fit the cohort model."""
+"""Fit the cohort model with the feedback course and with a free curve, and keep the better predictor."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
+from alzmodels import storage
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.inference.modes import Mode, find_mode
-from alzmodels.amyloid_calcium.inference.posterior import Posterior
-from alzmodels.amyloid_calcium.inference.priors import Priors, cohort_priors
+from alzmodels.amyloid_calcium.inference.posterior import Posterior, diagnose
 from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
-from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits
-from alzmodels.amyloid_calcium.progression.model import CohortLikelihood, pack_visits
-from alzmodels.amyloid_calcium.rates import TABLE_1, Biomarker
-from alzmodels.amyloid_calcium.sde.course import make_course
-from alzmodels.amyloid_calcium.sde.curve import direction
+from alzmodels.amyloid_calcium.inference.sampling import approximate, sample
+from alzmodels.amyloid_calcium.progression.design import design_of
+from alzmodels.amyloid_calcium.progression.likelihood import CohortLikelihood
+from alzmodels.amyloid_calcium.progression.model import CohortModel, Problem, prepare
+from alzmodels.amyloid_calcium.rates import TABLE_1, CurveChoice
+from alzmodels.errors import InputError
 from alzmodels.parallel import Mapper
 
-_FINEST = 4
-_CLOCK_ERROR = 0.03
-"""The relative error of the clock that remains in very large cohorts simulated from the SDE."""
-GRID_TOLERANCE = 0.25
-"""The most that a finer grid may move any parameter, in posterior SDs."""
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+Standing: TypeAlias = Literal["better", "no better", "worse"]
 
 
-@dataclass(frozen=True)
-class CohortModel:
-    """The model, made ready for one cohort.
-
-    Attributes
-    ----------
-    influx
-        V2 after the step.
-    fineness, grid_error
-        The multiple of 48 nodes, and how far twice as many would move the mode, in posterior SDs.
-    power
-        At most one. The likelihood is raised to it, to widen the posterior: see `_variance_inflation`.
-    """
-
-    biomarker: Biomarker
-    influx: float
-    fineness: int
-    grid_error: float
-    power: float
-    mode: Mode
-
-    def likelihood(self, visits: Visits) -> CohortLikelihood:
-        return CohortLikelihood(make_course(self.biomarker, self.influx, self.fineness), visits, self.power)
+def standing(gain: float, error: float) -> Standing:
+    """A lead in the log chance of held-out visits needs two standard errors, and a margin that matters."""
+    return "no better" if abs(gain) <= max(2 * error, 2) else "better" if gain > 0 else "worse"
 
 
 @dataclass(frozen=True)
 class CohortFit:
+    """The fit from which ages and forecasts come.
+
+    Attributes
+    ----------
+    feedback
+        Where this fit is of the free curve, that of the feedback course, with an approximate posterior.
+    feedback_gain
+        The feedback course's gain in the log chance of held-out visits, and its standard error.
+    """
+
     model: CohortModel
     posterior: Posterior
+    feedback: "CohortFit | None" = None
+    feedback_gain: tuple[float, float] | None = None
+
+    @property
+    def sde(self) -> "CohortFit":
+        """The fit of the feedback course, from which calcium and the treatments come."""
+        return self.feedback or self
+
+    @property
+    def feedback_standing(self) -> Standing:
+        """How the feedback course predicts held-out visits, against the free curve."""
+        return standing(*self.feedback_gain) if self.feedback_gain else "no better"
+
+    def likelihood(self, cohort: Cohort, finer: int = 0) -> CohortLikelihood:
+        """Return the likelihood of these people, or of new ones, in the order of the posterior's names."""
+        design = self.model.design_for(cohort)
+        return self.model.likelihood(design, design.lay_out(cohort), self.posterior.names, finer)
+
+    def problem(self, cohort: Cohort) -> Problem:
+        design = self.model.design_for(cohort)
+        if self.model.design is None:
+            return prepare(design, design.lay_out(cohort), self.model.shape, self.model.influx)
+        return Problem(self.model, design, design.lay_out(cohort))
+
+    def save(self, folder: Path | str) -> None:
+        storage.save(self, folder)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "CohortFit":
+        """Open a fit that `save` or a run stored."""
+        try:
+            fit = storage.load(folder, cls)
+        except (TypeError, KeyError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+            fit = None
+        if not isinstance(fit, cls):
+            raise InputError(
+                f"{folder} is not a cohort fit. Name a run's `06_models/adni_sde/cohort_fit` folder."
+            )
+        return fit
+
+    def to_datatree(self) -> "DataTree":
+        """Return the posterior as ArviZ data."""
+        return self.posterior.to_datatree()
+
+    def with_draws(self, trace: Any) -> "CohortFit":
+        """Return this fit with the draws of a model that `add_cohort_model` built."""
+        draws, diverging = (
+            trace.posterior["parameters"].to_numpy(),
+            int(trace.sample_stats["diverging"].sum()),
+        )
+        return replace(self, posterior=diagnose(list(self.posterior.names), draws, diverging, 1))
 
 
-def best_mode(likelihood: CohortLikelihood, biomarker: Biomarker) -> Mode:
-    """Return the best of the modes found from a slow, a middling and a fast clock."""
-    priors = cohort_priors(biomarker)
-    healthy, ill = np.quantile(
-        likelihood.visits.signal, [0.15, 0.9] if direction(biomarker) > 0 else [0.85, 0.1]
-    )
-    start = priors.values(np.r_[np.zeros(6), 0.7, 0.5, 0.6])
-    start[4:6] = healthy, max(abs(ill - healthy), 0.3 * start[5])
-    starts = [np.r_[clock, priors.scores(start)[1:]] for clock in (-1.5, 0, 1.5)]
-    return max(
-        (find_mode(likelihood, priors, scores) for scores in starts), key=lambda mode: mode.log_density
-    )
-
-
-def _variance_inflation(likelihood: CohortLikelihood, priors: Priors, mode: Mode) -> float:
-    """Return by how much the likelihood overstates its certainty.
-
-    People may differ more than the model allows, which the sandwich estimate measures; and the Gaussian
-    mixture only approximates the SDE, which adds a known error to the clock.
-    """
-    step = 1e-3
-
-    def by_person(scores: np.ndarray) -> np.ndarray:
-        return likelihood.evaluate(priors.signed(scores))[0]
-
-    slopes = np.array([by_person(mode.scores + d) - by_person(mode.scores - d) for d in step * mode.root.T])
-    information = np.cov(slopes / (2 * step)) * slopes.shape[1] + mode.root.T @ mode.root
-    variances = np.sum(mode.root**2, axis=1)
-    sandwich = np.diag(mode.root @ information @ mode.root.T) / variances
-    return float(max(1, sandwich[0], sandwich.mean()) + (_CLOCK_ERROR / priors.scales[0]) ** 2 / variances[0])
-
-
-def prepare_model(cohort: Cohort, influx: float = TABLE_1.V2) -> CohortModel:
-    """Find the mode, refine the grid of nodes until it no longer matters, and temper the likelihood."""
-    biomarker, visits, priors = cohort.biomarker, pack_visits(cohort), cohort_priors(cohort.biomarker)
-
-    def likelihood(fineness: int) -> CohortLikelihood:
-        return CohortLikelihood(make_course(biomarker, influx, fineness), visits)
-
-    fineness, mode = 1, best_mode(likelihood(1), biomarker)
-    while fineness < _FINEST:
-        finer = find_mode(likelihood(2 * fineness), priors, mode.scores)
-        moved = priors.scores(priors.values(finer.scores)) - priors.scores(priors.values(mode.scores))
-        error = float(np.max(np.abs(moved) / np.linalg.norm(finer.root, axis=1)))
-        if error < GRID_TOLERANCE:
-            break
-        fineness, mode = 2 * fineness, finer
-    power = 1 / _variance_inflation(likelihood(fineness), priors, mode)
-    mode = find_mode(replace(likelihood(fineness), power=power), priors, mode.scores)
-    return CohortModel(biomarker, influx, fineness, error, power, mode)
+def gain_with_error(better: np.ndarray, worse: np.ndarray) -> tuple[float, float]:
+    """Return the sum of the differences between people's scores, and its standard error."""
+    return float(np.sum(better - worse)), float(np.std(better - worse) * np.sqrt(better.size))
 
 
 def fit_cohort(
@@ -112,19 +109,40 @@ def fit_cohort(
     *,
     seed: int = 0,
     influx: float = TABLE_1.V2,
+    curve: CurveChoice = "auto",
     mapper: Mapper = map,
 ) -> CohortFit:
-    """Sample the nine population parameters of `cohort_priors` by NUTS.
+    """Fit both courses, choose one, and sample its posterior.
 
     Parameters
     ----------
     influx
         V2 after the step that starts each person's course, in nM per model year.
+    curve
+        ``auto`` takes the feedback course only if it clearly predicts held-out visits better, since the
+        free curve assumes less.
     mapper
         Runs the chains.
-    """
-    from alzmodels.amyloid_calcium.inference.sampling import sample  # PyMC is slow to import
 
-    model = prepare_model(cohort, influx)
-    likelihood, priors = model.likelihood(pack_visits(cohort)), cohort_priors(cohort.biomarker)
-    return CohortFit(model, sample(likelihood, priors, model.mode, options or SamplerOptions(), seed, mapper))
+    Examples
+    --------
+    >>> from alzmodels.studies.adni_sde import realistic_cohort
+    >>> cohort, truth = realistic_cohort(people=200)
+    >>> fit = fit_cohort(cohort, SamplerOptions(draws=50, rounds=1))
+    >>> fit.model.shape
+    'free'
+    >>> bool(fit.posterior.summary().at["apoe4_shift", "estimate"] < 0)
+    True
+    """
+    options, design = options or SamplerOptions(), design_of(cohort)
+    feedback, free = (
+        prepare(design, design.lay_out(cohort), shape, influx) for shape in ("feedback", "free")
+    )
+    gain, error = gain_with_error(feedback.held_out_scores(seed), free.held_out_scores(seed))
+    is_feedback = standing(gain, error) == "better" if curve == "auto" else curve == "feedback"
+    chosen, other = feedback if is_feedback else free, None
+    if not is_feedback:
+        draws = approximate(feedback.likelihood, feedback.priors, feedback.model.mode, options, seed)
+        other = CohortFit(feedback.model, draws)
+    posterior = sample(chosen.likelihood, chosen.priors, chosen.model.mode, options, seed, mapper)
+    return CohortFit(chosen.model, posterior, other, (gain, error))

@@ -12,7 +12,9 @@ from pydantic import Field
 
 from alzmodels.options import Options
 
-Biomarker: TypeAlias = Literal["csf", "centiloid"]
+Biomarker: TypeAlias = Literal["csf", "centiloid", "suvr", "dvr", "ratio", "ptau", "rising", "falling"]
+CurveChoice: TypeAlias = Literal["auto", "free", "feedback"]
+Link: TypeAlias = Literal["linear", "log"]
 
 HEALTHY_INFLUX = 4.0
 """V2 before the step that starts the disease, in nM per year."""

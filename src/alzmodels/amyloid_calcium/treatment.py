@@ -10,6 +10,8 @@ from scipy.optimize import brentq
 from alzmodels.amyloid_calcium.bifurcation import fixed_points, folds, separatrix
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit
 from alzmodels.amyloid_calcium.inference.posterior import interval
+from alzmodels.amyloid_calcium.progression.course import Values
+from alzmodels.amyloid_calcium.progression.parameters import ABSENT
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, SWITCH_NM, TABLE_1, Rates
 from alzmodels.amyloid_calcium.sde.aligned_paths import SETTLING_YEARS
 from alzmodels.amyloid_calcium.sde.curve import Curve, feedback_curve
@@ -22,6 +24,7 @@ from alzmodels.parallel import Mapper, task_seed
 TREATMENTS = tuple(Doses.model_fields)
 
 _PARAMETER_DRAWS, _DRAWS_PER_TASK, _PEOPLE = 120, 10, 2048
+_NEVER_AGE = 10_000
 _DOSE_MULTIPLES = (0.5, 1, 2)
 _LOUDEST_CALCIUM_NOISE = 3.0
 
@@ -52,13 +55,15 @@ def _follow_arms(
     alleles: np.ndarray,
     options: TreatmentOptions,
     arms: list[tuple[str, float]],
-    theta: np.ndarray,
+    values: Values,
     seed: int,
 ) -> np.ndarray:
     """Return the chance of switching and the mean years unswitched in each arm. Arms share their noise."""
-    clock, midpoint_age, apoe4_shift, midpoint_sd = theta[:4]
-    rng, rates = np.random.default_rng(seed), TABLE_1.changed(V2=curve.influx, s1=theta[8])
-    midpoint = rng.normal(midpoint_age + apoe4_shift * rng.choice(alleles, _PEOPLE), midpoint_sd)
+    rng, rates = np.random.default_rng(seed), TABLE_1.changed(V2=curve.influx, s1=values["s1"])
+    expected = values["midpoint_age"] + values["apoe4_shift"] * rng.choice(alleles, _PEOPLE)
+    midpoint = rng.normal(expected, values["midpoint_sd"])
+    midpoint[rng.random(_PEOPLE) < values["never_share"]] = _NEVER_AGE
+    clock = values["clock"] * np.exp(values["speed_sd"] * rng.standard_normal(_PEOPLE))
     history = clock * (options.age - midpoint) - curve.trigger_years
     past = SETTLING_YEARS + np.maximum(history, 0)
     before = simulate(
@@ -84,7 +89,7 @@ def _follow_arms(
         passage_years = simulate(
             treated,
             (amyloid * (1 - given["remove_amyloid"]), calcium * (1 - given["remove_calcium"])),
-            [clock * options.years],
+            clock[at_risk, None] * options.years,
             paths=amyloid.size,
             seed=seed + 1,
             dt_years=1.0,
@@ -92,14 +97,14 @@ def _follow_arms(
         ).passage_years
         outcomes[:, number] = (
             np.isfinite(passage_years).mean(),
-            np.minimum(passage_years / clock, options.years).mean(),
+            np.minimum(passage_years / clock[at_risk], options.years).mean(),
         )
     return outcomes
 
 
-def _follow_draws(follow: partial[np.ndarray], seed: int, thetas: np.ndarray) -> list[np.ndarray]:
+def _follow_draws(follow: partial[np.ndarray], seed: int, draws: list[Values]) -> list[np.ndarray]:
     # Every draw follows the same random people, so that only the parameters spread the results.
-    return [follow(theta, seed) for theta in thetas]
+    return [follow(values, seed) for values in draws]
 
 
 def least_doses(rates: Rates) -> dict[str, float]:
@@ -140,6 +145,7 @@ def what_if(
     mapper: Mapper = map,
 ) -> WhatIf:
     """Simulate each treatment in people from the fitted population, with APOE4 counts like ``alleles``."""
+    fit, alleles = fit.sde, np.nan_to_num(alleles, nan=np.nan_to_num(pd.Series(alleles).mean()))
     options, curve = options or TreatmentOptions(), feedback_curve(fit.model.influx)
     chosen = {"none": 0.0} | options.doses.model_dump()
     arms = [("none", 0.0)]
@@ -151,7 +157,11 @@ def what_if(
     follow = partial(
         _follow_draws, partial(_follow_arms, curve, alleles, options, arms), task_seed(seed, "what if")
     )
-    batches = np.split(fit.posterior.thinned(_PARAMETER_DRAWS), _PARAMETER_DRAWS // _DRAWS_PER_TASK)
+    names = fit.posterior.names
+    draws = [
+        ABSENT | dict(zip(names, theta, strict=True)) for theta in fit.posterior.thinned(_PARAMETER_DRAWS)
+    ]
+    batches = [draws[first : first + _DRAWS_PER_TASK] for first in range(0, len(draws), _DRAWS_PER_TASK)]
     outcomes = np.concatenate(list(mapper(follow, batches)))
     if (someone_at_risk := np.isfinite(outcomes[:, 0, 0])).any():
         outcomes = outcomes[someone_at_risk]
@@ -161,7 +171,7 @@ def what_if(
     for name, draws in (("chance", chance), ("delay_years", unswitched - unswitched[:, :1])):
         prevention[[name, f"{name}_lower", f"{name}_upper"]] = interval(draws).T
 
-    rates = TABLE_1.changed(V2=curve.influx, s1=float(np.median(fit.posterior.pooled[:, 8])))
+    rates = TABLE_1.changed(V2=curve.influx, s1=float(np.median(fit.posterior["s1"])))
     alone, restored = mapper(least_doses, [rates, rates.changed(V2=HEALTHY_INFLUX)])
     reversal = pd.DataFrame({"least_dose": alone, "with_entry_restored": restored}).reindex(TREATMENTS)
     years = np.arange(0.0, 2000)
@@ -170,5 +180,5 @@ def what_if(
     return WhatIf(
         prevention,
         reversal.reset_index(names="treatment"),
-        interval(model_years / fit.posterior.pooled[:, 0]),
+        interval(model_years / fit.posterior["clock"]),
     )

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.assays import CENTILOID, ELECSYS
+from alzmodels.amyloid_calcium.assays import ELECSYS, USUAL
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.inference.priors import cohort_priors
-from alzmodels.amyloid_calcium.progression.model import make_visits
+from alzmodels.amyloid_calcium.progression.design import plain_visits
+from alzmodels.amyloid_calcium.progression.parameters import sde_priors
 from alzmodels.amyloid_calcium.progression.simulation import simulate_visits
 from alzmodels.amyloid_calcium.rates import Biomarker
 from alzmodels.amyloid_calcium.sde.curve import feedback_curve
@@ -60,7 +60,7 @@ def simulate_cohort(
     changed
         Parameters to plant in place of those in `PLANTED`.
     """
-    assay = ELECSYS if biomarker == "csf" else CENTILOID
+    assay = USUAL[biomarker]
     planted = PLANTED[biomarker] | changed
     rng = np.random.default_rng(task_seed(seed, "synthetic design"))
     baseline_age = np.clip(rng.normal(73.5, 7.2, people), 55, 91).round(1)
@@ -68,13 +68,11 @@ def simulate_cohort(
     # Everyone is followed far into the future, so that a true midpoint age exists beyond the last visit.
     years = np.r_[_MONTHS / 12, _LOOK_AHEAD_YEARS] + rng.normal(0, 0.08, (people, _MONTHS.size + 1))
     years[:, 0] = 0
-    person, unmeasured = np.repeat(np.arange(people), years.shape[1]), np.zeros(years.size)
+    person = np.repeat(np.arange(people), years.shape[1])
     age = baseline_age[person] + years.ravel().round(3)
-    design = make_visits(person, age, alleles[person], unmeasured, unmeasured)
-    theta = np.array([[planted[name] for name in cohort_priors(biomarker).names]])
-    run = simulate_visits(
-        theta, design, feedback_curve(), biomarker, task_seed(seed, "synthetic"), dt_years=0.25
-    )
+    design = plain_visits(person, age, alleles[person])
+    theta = np.array([[planted[name] for name in sde_priors(assay).names]])
+    run = simulate_visits(theta, design, feedback_curve(), assay, task_seed(seed, "synthetic"), dt_years=0.25)
 
     value = assay.from_signal(run.signal[0]).round(1)
     reported = np.clip(value, *_CSF_LIMITS) if biomarker == "csf" else value
@@ -95,7 +93,7 @@ def simulate_cohort(
     truth = {
         "person": labels,
         "midpoint_age": np.maximum(run.passage_age[0], 0),
-        "burden": feedback_curve().burden(amyloid[np.arange(people), counts - 1], biomarker),
+        "burden": feedback_curve().burden(amyloid[np.arange(people), counts - 1], assay.link),
     }
     cohort = Cohort(assay, visits.reset_index(drop=True).reset_index(names="row")).counted("Simulated")
     return cohort, PlantedTruth(planted, pd.DataFrame(truth))

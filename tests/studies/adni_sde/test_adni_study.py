@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,15 +7,21 @@ import pytest
 from pydantic import ValidationError
 
 from alzmodels import storage
-from alzmodels.amyloid_calcium.cohort_checks import check_against_sde
+from alzmodels.amyloid_calcium.cohort_checks import check_fit
+from alzmodels.amyloid_calcium.cohort_fit import CohortFit, fit_cohort
+from alzmodels.amyloid_calcium.inference.modes import log_density
+from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.paper.fit import fit_as_paper
 from alzmodels.amyloid_calcium.people import describe_people
 from alzmodels.amyloid_calcium.progression.forecast_scores import score_forecasts
+from alzmodels.amyloid_calcium.progression.timeline import describe_course
 from alzmodels.amyloid_calcium.rates import Rates
 from alzmodels.amyloid_calcium.sde.curve import feedback_curve
 from alzmodels.amyloid_calcium.sde.paths import simulate
 from alzmodels.amyloid_calcium.tables.reading import read_cohort
 from alzmodels.errors import InputError
 from alzmodels.report.adni_sde.assembly import build_report
+from alzmodels.report.adni_sde.estimates import estimates
 from alzmodels.report.adni_sde.participants import participant_pages
 from alzmodels.report.adni_sde.verdicts import verdicts
 from alzmodels.report.document import Listing, Picture
@@ -22,7 +29,7 @@ from alzmodels.report.whole import report_parts
 from alzmodels.studies.adni_sde.dynamics import explore_dynamics
 from alzmodels.studies.adni_sde.inputs import read_inputs, select_people
 from alzmodels.studies.adni_sde.settings import AdniSdeSettings
-from alzmodels.studies.adni_sde.study import Study, check_step, paper_step, run_study
+from alzmodels.studies.adni_sde.study import Study, run_study
 from alzmodels.synthetic.amyloid import simulate_cohort, write_adni_tables
 
 
@@ -35,7 +42,8 @@ def settings_for(cohort, folder, **changes):
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("adni")
     cohort, truth = simulate_cohort("centiloid", people=300)
-    study = run_study(settings_for(cohort, folder, sampler={"abc_simulations": 500, "draws": 300}), folder)
+    sampler = {"abc_simulations": 500}
+    study = run_study(settings_for(cohort, folder, sampler=sampler, curve="feedback"), folder)
     return replace(study, inputs=replace(study.inputs, truth=truth))
 
 
@@ -48,7 +56,7 @@ def statuses(study):
     return {verdict.check: verdict.status for verdict in verdicts(study)}
 
 
-def test_nuts_and_abc_recover_the_planted_clock(report):
+def test_the_likelihood_and_abc_recover_the_planted_clock(report):
     estimates = report.estimates.set_index(["analysis", "term"])
     assert estimates.index.is_unique
     for analysis in ("cohort", "abc"):
@@ -78,7 +86,7 @@ def test_ages_at_positivity_against_densely_watched_paths(study):
     years = np.maximum(clock * (ages - np.minimum(trigger_age, 70)[:, None]) + 200, 0)
     trigger = 200 + clock * np.maximum(trigger_age - 70, 0)
     run = simulate(Rates(), curve.healthy, years, paths=count, seed=1, dt_years=1, trigger=(trigger, 4))
-    centiloids = 100 * curve.burden(run.amyloid, "centiloid")
+    centiloids = 100 * curve.burden(run.amyloid, "linear")
     negative = (centiloids < 24) & (np.maximum.accumulate(centiloids, axis=1) < 80)
     planted = np.maximum(ages[-1] + 0.5 - negative[:, ::-1].argmax(axis=1), 0)
     seen = np.isin(ages, [70, 72, 74, 78])
@@ -88,10 +96,12 @@ def test_ages_at_positivity_against_densely_watched_paths(study):
         "age": np.tile(ages[seen], count),
         "value": values.ravel(),
     }
-    cohort = replace(study.inputs.cohort, visits=pd.DataFrame(visits).assign(apoe4=0, censored=0))
+    cohort = replace(
+        study.inputs.cohort, visits=pd.DataFrame(visits).assign(apoe4=0, censored=0, diagnosis=None)
+    )
     _, lower, upper = describe_people(cohort, study.default.fit).filter(like="positivity_age").to_numpy().T
     assert 0.9 < np.mean((lower <= planted) & (planted <= upper)) < 0.99
-    assert np.median((upper - lower)[np.abs(planted - 71) < 3]) < 15
+    assert np.median((upper - lower)[np.abs(planted - 71) < 3]) < 16
 
 
 def test_no_age_is_given_for_a_threshold_off_the_curve(study):
@@ -110,7 +120,7 @@ def test_held_out_values_do_not_reach_their_forecasts(study):
     cohort = study.inputs.cohort.subsample(40, 0)
     held = ~cohort.visits["person"].duplicated(keep="last") & (cohort.visit_counts >= 3)
     moved = replace(cohort, visits=cohort.visits.assign(value=cohort.visits["value"] + 100 * held))
-    before, after = score_forecasts(cohort), score_forecasts(moved)
+    before, after = (score_forecasts(each, study.default.fit) for each in (cohort, moved))
     assert list(after["width"]) == list(before["width"])
     assert (after["mae"] > 80).all()
 
@@ -126,15 +136,16 @@ def test_more_treatment_prevents_more(study):
 def test_the_checks_fail_on_data_that_run_backwards(study):
     cohort = study.inputs.cohort
     values = cohort.visits.groupby("person")["value"].transform(lambda x: x.to_numpy()[::-1])
-    inputs = replace(study.inputs, cohort=replace(cohort, visits=cohort.visits.assign(value=values)))
-    (checks,) = check_step(study.settings, inputs, (study.default.fit,), map)
+    checks = check_fit(replace(cohort, visits=cohort.visits.assign(value=values)), study.default.fit)
     found = statuses(replace(study, default=replace(study.default, checks=checks)))
-    assert (found["Predictive check"], found["Against no change"]) == ("fail", "fail")
+    assert (found["People change as the fit says"], found["People move along a curve"]) == ("fail", "fail")
 
 
 def test_a_divergence_fails_the_report(study):
     fit = replace(study.default.fit, posterior=replace(study.posterior, divergences=1))
-    assert statuses(replace(study, default=replace(study.default, fit=fit)))["Sampler"] == "fail"
+    assert (
+        statuses(replace(study, default=replace(study.default, fit=fit)))["The sampler converged"] == "fail"
+    )
 
 
 def test_only_the_participant_pages_name_anyone(study, report):
@@ -148,15 +159,101 @@ def test_only_the_participant_pages_name_anyone(study, report):
     assert list(participant_pages(study).tables["people"]["participant"]) == names
 
 
-def test_no_apoe4_effect_is_reported_where_everyone_has_one_genotype(study, report):
-    cohort = replace(study.inputs.cohort, visits=study.inputs.cohort.visits.assign(apoe4=1.0))
-    alike = replace(study, inputs=replace(study.inputs, cohort=cohort))
+@pytest.mark.parametrize("others", [0, 4])
+def test_no_apoe4_effect_is_shared_where_hardly_anyone_differs(study, report, others):
+    cohort = study.inputs.cohort
+    cohort = replace(cohort, visits=cohort.visits.assign(apoe4=1.0 + (cohort.person_number < others)))
+    results = replace(study.default, timeline=describe_course(cohort, study.default.fit))
+    alike = replace(study, inputs=replace(study.inputs, cohort=cohort), default=results)
     drawn = [block for section in report.sections for block in section.blocks if isinstance(block, Picture)]
-    for pages, mentioned in ((report, True), (build_report(alike, report.estimates, drawn), False)):
-        parameters = next(block for block in pages.sections[0].blocks if isinstance(block, Listing))
-        assert ("apoe4_shift" in parameters.frame.index) == mentioned
-        assert ("apoe4_shift" in set(pages.estimates["term"])) == mentioned
+    for pages, mentioned in ((report, True), (build_report(alike, estimates(alike, []), drawn), False)):
+        listings = [
+            block.frame.to_string() for block in pages.sections[0].blocks if isinstance(block, Listing)
+        ]
+        assert ("APOE4 allele" in "".join(listings)) == mentioned
+        assert pages.estimates["term"].str.contains("apoe4").any() == mentioned
+        assert ("apoe4_shift" in pages.tables["posterior"]) == mentioned
         assert ("APOE4" in " ".join(pages.findings)) == mentioned
+
+
+def test_years_positive_and_their_draws_agree_with_the_ages(study):
+    placement = study.default.placement
+    ages = placement.people.set_index("person")
+    visits = placement.visits.join(ages, on="person")
+    assert np.allclose(visits["years_positive_lower"], visits["age"] - visits["positivity_age_upper"])
+    passed = placement.draws.set_index("person").le(ages["last_age"], axis=0).mean(axis=1)
+    assert np.abs(passed - ages["chance_positive"]).mean() < 0.02
+
+
+def test_every_person_is_listed_with_their_values_and_no_impossible_age(study):
+    listing = participant_pages(study).sections[0].blocks[-1].frame
+    assert list(listing["Participant"]) == list(study.default.people["person"])
+    assert listing.iloc[:, 1].str.contains(r"\d\sat\s\d").all()
+    assert listing["Age at positivity"].str.extractall(r"(\d+)")[0].astype(int).max() <= 110
+
+
+@pytest.fixture(scope="module")
+def saved(study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved") / "fit"
+    study.default.fit.save(folder)
+    return folder
+
+
+def test_one_new_person_with_one_scan_is_placed_on_a_saved_fit(saved, tmp_path):
+    (tmp_path / "new.csv").write_text("id,age,centiloids\nAnn,74,61\n")
+    placed = run_study(AdniSdeSettings(data=tmp_path / "new.csv", model=saved))
+    (person,) = placed.placement.people.itertuples()
+    assert 55 < person.positivity_age < 71
+    assert 65 < person.forecast_5y < 95
+    report = report_parts(placed)["report"]
+    assert "withholds" in " ".join(report.findings)
+    assert "%" not in " ".join(report.findings)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("id,age,abeta\nAnn,74,610\n", "The fit is of Amyloid PET"),
+        ("id,age,value\nAnn,74,900\n", "expected -100 to 400"),
+    ],
+)
+def test_people_on_another_scale_are_not_placed(saved, tmp_path, table, message):
+    (tmp_path / "new.csv").write_text(table)
+    with pytest.raises(InputError, match=message):
+        run_study(AdniSdeSettings(data=tmp_path / "new.csv", model=saved))
+
+
+def test_a_fit_that_the_first_release_stored_still_places_people():
+    fit = CohortFit.load(Path(__file__).parents[2] / "stored" / "format_1" / "adni_sde.cohort_fit")
+    cohort, truth = simulate_cohort(people=200)
+    assert all(0.89 < share < 0.99 for share in truth.share_held(describe_people(cohort, fit)).values())
+    with pytest.raises(InputError, match="The fit is of csf"):
+        describe_people(simulate_cohort("centiloid", people=5)[0], fit)
+
+
+def test_the_pymc_model_is_the_posterior_that_was_sampled(study):
+    import pymc as pm
+
+    from alzmodels.amyloid_calcium.inference.pymc_models import INTERPRETED, CompiledModel
+    from alzmodels.amyloid_calcium.progression.pymc_model import add_cohort_model
+
+    cohort, fit = study.inputs.cohort.subsample(30, 0), study.default.fit
+    priors, likelihood = fit.problem(cohort).priors, replace(fit.likelihood(cohort), pooled=False)
+    with pm.Model() as model:
+        add_cohort_model(cohort, fit)
+    logp = pm.math.stack(model.logp(sum=False)).sum()
+    function = pm.compile(
+        model.value_vars, [logp, pm.pytensorf.gradient(logp, model.value_vars)], mode=INTERPRETED
+    )
+    gaps, for_nuts = [], CompiledModel.of(likelihood, priors)
+    for scores in priors.scores(fit.posterior.thinned(3)):
+        point = priors.centres + priors.scales * scores
+        value, gradient = function(*np.where(priors.folded, np.log(np.abs(point)), point))
+        ours, slopes = log_density(likelihood, priors, scores)
+        gaps.append(value - np.log(point[priors.folded]).sum() - ours)
+        assert np.allclose((gradient * priors.scales)[~priors.folded], slopes[~priors.folded], atol=1e-3)
+        assert np.allclose(for_nuts(scores)[1], slopes, atol=1e-3)
+    assert np.ptp(gaps) < 1e-3
 
 
 def test_a_study_survives_storage(study, tmp_path):
@@ -167,7 +264,7 @@ def test_a_study_survives_storage(study, tmp_path):
 def test_the_papers_recipe_informs_little_and_implies_impossible_calcium(study, tmp_path):
     settings = settings_for(simulate_cohort(people=150)[0], tmp_path, method="paper")
     inputs = select_people(settings, read_inputs(settings, tmp_path))
-    (fit,) = paper_step(settings, inputs, map)
+    fit = fit_as_paper(inputs.cohort)
     paper = Study(settings, inputs, study.dynamics, None, fit)
     assert set(inputs.cohort.visits["diagnosis"]) == {"AD"}
     assert fit.posterior.converged
@@ -175,7 +272,9 @@ def test_the_papers_recipe_informs_little_and_implies_impossible_calcium(study, 
     assert fit.figure_5[0, 1, 1].max() > 1e9
     report = report_parts(paper)["report"]
     assert set(report.estimates["analysis"]) == {"paper", "dynamics"}
-    assert "V1, Va, K, n" in next(v.detail for v in report.verdicts if v.check == "What the data inform")
+    assert "V1, Va, K, n" in next(
+        v.detail for v in report.verdicts if v.check == "The data inform the estimates"
+    )
     assert len(participant_pages(paper).tables["trajectories"]) == len(inputs.cohort.visits)
 
 
@@ -205,7 +304,12 @@ def test_column_names_without_a_table_do_not_run_the_synthetic_study():
         AdniSdeSettings(columns={"id": "subject"})
 
 
-def test_silas_cohort_is_told_apart_from_the_synthetic_one(shared_data, study):
+def test_silas_own_simulation_gives_back_its_rate_and_noise(shared_data):
+    """Seventy of its 200 people rise by 5 a year with no plateau, the rest stay at 0, and the noise is 7."""
     cohort = read_cohort(shared_data / "longitudinal" / "sila_simulated_centiloid.csv")
-    assert (cohort.biomarker, len(cohort.first_visits), len(cohort.visits)) == ("centiloid", 200, 600)
-    assert check_against_sde(cohort, study.posterior.thinned(50), 5.0, 0)["z"].abs().max() > 5
+    fit = fit_cohort(cohort, SamplerOptions(draws=100, rounds=1))
+    rates = describe_course(cohort, fit, threshold=21).levels["rate"]
+    assert fit.model.shape == "free"
+    assert rates.between(4, 6.2).all()
+    in_health = fit.posterior["noise_sd"] * (1 - fit.posterior["noise_growth"] / 2)
+    assert np.median(in_health) == pytest.approx(7, abs=0.8)

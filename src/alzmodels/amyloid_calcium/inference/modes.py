@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +12,12 @@ from alzmodels.amyloid_calcium.inference.priors import Priors
 
 LogLikelihood: TypeAlias = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """Signed parameters to the log-likelihood and its gradient."""
+Density: TypeAlias = Callable[[np.ndarray], tuple[float, np.ndarray]]
+"""Scores to the log posterior and its gradient."""
+
+_WILDEST_SCORE = 30
+_FIRST_STEP, _TOLERANCE_SDS = 0.05, 0.05
+_MOST_ROUNDS, _SETTLED = 4, 2.0
 
 
 @dataclass(frozen=True)
@@ -22,30 +29,47 @@ class Mode:
     log_density: float
 
 
-def find_mode(
-    likelihood: LogLikelihood, priors: Priors, start: np.ndarray, root: np.ndarray | None = None
-) -> Mode:
-    """Climb from ``start``. Given the ``root`` of a like problem, use it instead of measuring one."""
-
-    def cost(scores: np.ndarray) -> tuple[float, np.ndarray]:
-        theta = priors.signed(np.clip(scores, -50, 50))
+def log_density(likelihood: LogLikelihood, priors: Priors, scores: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the log posterior of the scores, up to a constant, and its gradient."""
+    with np.errstate(all="ignore"):  # a wild step overflows
+        theta, slopes = priors.signed(np.clip(scores, -_WILDEST_SCORE, _WILDEST_SCORE))
         value, gradient = likelihood(theta)
         if not np.isfinite(value + gradient.sum()):
-            return 1e12 * (1 + scores @ scores), 2e12 * scores
-        return scores @ scores / 2 - value, scores - gradient * priors.slopes(theta)
+            return -1e12 * (1 + scores @ scores), -2e12 * scores
+    return value - scores @ scores / 2, gradient * slopes - scores
 
-    basis = 0.02 * np.eye(start.size) if root is None else root
 
-    def whitened(x: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = cost(start + basis @ x)
-        return value, gradient @ basis
+def climb(likelihood: LogLikelihood, priors: Priors, start: Mode) -> Mode:
+    """Climb from the mode of a like problem, and keep its ``root``."""
 
-    tolerance = 1e-3 if root is None else 0.05
-    found = minimize(whitened, np.zeros(start.size), jac=True, method="BFGS", options={"gtol": tolerance})
-    scores = start + basis @ found.x
-    if root is None:
-        step = 1e-3
-        hessian = np.array([cost(scores + e)[1] - cost(scores - e)[1] for e in step * np.eye(start.size)])
-        curvature, axes = np.linalg.eigh((hessian + hessian.T) / (4 * step))
-        root = axes / np.sqrt(np.maximum(curvature, 1))  # no direction is taken as wider than the prior
-    return Mode(scores, root, -float(found.fun))
+    def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = log_density(likelihood, priors, start.scores + start.root @ x)
+        return -value, -gradient @ start.root
+
+    found = minimize(
+        cost, np.zeros(start.scores.size), jac=True, method="BFGS", options={"gtol": _TOLERANCE_SDS}
+    )
+    return Mode(start.scores + start.root @ found.x, start.root, -float(found.fun))
+
+
+def measure(density: Density, mode: Mode) -> Mode:
+    """Measure the curvature between points on both sides of the mode, along each axis of its ``root``."""
+    slopes = [density(mode.scores - step)[1] - density(mode.scores + step)[1] for step in mode.root.T]
+    within = np.array(slopes) @ mode.root / 2
+    inverse = np.linalg.inv(mode.root)
+    curvature, axes = np.linalg.eigh(inverse.T @ (within + within.T) @ inverse / 2)
+    root = axes / np.sqrt(np.maximum(np.abs(curvature), 1))  # no direction is taken as wider than the prior
+    return Mode(mode.scores, root, mode.log_density)
+
+
+def find_mode(likelihood: LogLikelihood, priors: Priors, start: np.ndarray) -> Mode:
+    """Climb from ``start``, in coordinates that are whitened afresh until that gains nothing."""
+    mode = Mode(start, _FIRST_STEP * np.eye(start.size), -np.inf)
+    for _ in range(_MOST_ROUNDS):
+        before, mode = (
+            mode,
+            measure(partial(log_density, likelihood, priors), climb(likelihood, priors, mode)),
+        )
+        if mode.log_density < before.log_density + _SETTLED:
+            break
+    return mode

@@ -1,9 +1,13 @@
 """Draws from a posterior, with the diagnostics that say whether to believe them."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 LARGEST_R_HAT = 1.01
 LEAST_EFFECTIVE_DRAWS = 400
@@ -11,7 +15,10 @@ LEAST_EFFECTIVE_DRAWS = 400
 
 @dataclass(frozen=True)
 class Posterior:
-    """``draws`` has shape (chains, draws, parameters). The diagnostics have one value per parameter."""
+    """``draws`` has shape (chains, draws, parameters). The diagnostics have one value per parameter.
+
+    ``attempts`` counts rounds of sampling. With none, the draws are from an approximation, undiagnosed.
+    """
 
     names: tuple[str, ...]
     draws: np.ndarray
@@ -29,6 +36,13 @@ class Posterior:
     def pooled(self) -> np.ndarray:
         return self.draws.reshape(-1, len(self.names))
 
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.pooled[:, self.names.index(name)]
+
+    def to_datatree(self) -> "DataTree":
+        """Return the draws by name, as ArviZ lays them out."""
+        return draws_as_datatree(self.names, self.draws)
+
     def thinned(self, count: int) -> np.ndarray:
         """Return ``count`` draws, spread evenly over the chains."""
         return self.pooled[np.linspace(0, len(self.pooled) - 1, count).astype(int)]
@@ -37,6 +51,15 @@ class Posterior:
         return summarise(self.pooled, self.names).assign(
             r_hat=self.r_hat, effective_draws=self.effective_draws
         )
+
+
+def draws_as_datatree(names: tuple[str, ...], draws: np.ndarray) -> "DataTree":
+    from xarray import Dataset, DataTree
+
+    # NetCDF reads a slash as a group, and a covariate's name may hold one.
+    variables = {name.replace("/", "|"): (("chain", "draw"), draws[..., n]) for n, name in enumerate(names)}
+    coordinates = {"chain": range(draws.shape[0]), "draw": range(draws.shape[1])}
+    return DataTree.from_dict({"posterior": Dataset(variables, coordinates)})
 
 
 def interval(draws: np.ndarray) -> np.ndarray:

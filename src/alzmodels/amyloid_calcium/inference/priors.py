@@ -3,21 +3,24 @@
 Samplers and optimisers work on the scores, where the prior is N(0, I) and there is no boundary.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from math import log
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import expit, logit, ndtr, ndtri
 
-from alzmodels.amyloid_calcium.rates import TABLE_1, Biomarker
+from alzmodels.amyloid_calcium.rates import TABLE_1
 
 
 class Prior(NamedTuple):
-    """``centre`` and ``scale`` belong to the underlying normal."""
+    """``centre`` and ``scale`` belong to the underlying normal.
 
-    family: Literal["normal", "lognormal", "halfnormal"]
+    A ``share`` is a proportion that may well be zero: the root of its odds is half-normal.
+    """
+
+    family: Literal["normal", "lognormal", "halfnormal", "logitnormal", "share"]
     centre: float
     scale: float
 
@@ -32,58 +35,55 @@ class Priors:
     def names(self) -> list[str]:
         return list(self.by_name)
 
-    def of_family(self, family: str) -> np.ndarray:
-        return np.array([prior.family == family for prior in self.by_name.values()], float)
+    @cached_property
+    def _of_family(self) -> dict[str, np.ndarray]:
+        families = np.array([prior.family for prior in self.by_name.values()])
+        return {family: families == family for family in get_args(Prior.__annotations__["family"])}
 
-    @property
+    @cached_property
+    def centres(self) -> np.ndarray:
+        return np.array([prior.centre for prior in self.by_name.values()], float)
+
+    @cached_property
     def scales(self) -> np.ndarray:
         return np.array([prior.scale for prior in self.by_name.values()], float)
 
-    def signed(self, scores: Any, exp: Callable[[Any], Any] = np.exp) -> Any:
-        """Return parameters, with half-normal ones unfolded.
+    @cached_property
+    def folded(self) -> np.ndarray:
+        """Whether each parameter is the same at minus its score."""
+        return self._of_family["halfnormal"] | self._of_family["share"]
+
+    def signed(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return parameters, with half-normal ones unfolded, and their derivatives in their scores.
 
         Those are SDs, which a likelihood only squares. Left unfolded, they meet no wall at zero.
         """
-        is_log = self.of_family("lognormal")
-        linear = np.array([prior.centre for prior in self.by_name.values()]) + self.scales * scores
-        return is_log * exp(is_log * linear) + (1 - is_log) * linear
+        values, slopes = self.centres + self.scales * scores, np.ones(np.shape(scores))
+        is_log, is_logit, is_share = (self._of_family[name] for name in ("lognormal", "logitnormal", "share"))
+        values[..., is_log] = slopes[..., is_log] = np.exp(values[..., is_log])
+        values[..., is_logit] = chance = expit(values[..., is_logit])
+        slopes[..., is_logit] = chance * (1 - chance)
+        root = values[..., is_share]
+        rest = 1 / (1 + root**2)
+        values[..., is_share], slopes[..., is_share] = 1 - rest, 2 * root * rest**2
+        return values, self.scales * slopes
 
     def values(self, scores: np.ndarray) -> np.ndarray:
         """Return the parameters of scores that lie along the last axis."""
-        signed = self.signed(scores)
-        return np.where(self.of_family("halfnormal"), np.abs(signed), signed)
+        signed = self.signed(scores)[0]
+        return np.where(self._of_family["halfnormal"], np.abs(signed), signed)
 
     def values_by_rank(self, scores: np.ndarray) -> np.ndarray:
         """Like `values`, but every parameter rises with its score, as a regression on the scores needs."""
-        return self.values(np.where(self.of_family("halfnormal"), -ndtri(ndtr(-scores) / 2), scores))
-
-    def slopes(self, signed: np.ndarray) -> np.ndarray:
-        """Return the derivative of each signed parameter in its score."""
-        return self.scales * np.where(self.of_family("lognormal"), signed, 1)
+        return self.values(np.where(self.folded, -ndtri(ndtr(-scores) / 2), scores))
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         """Invert `values`."""
-        is_log = self.of_family("lognormal") > 0
-        linear = np.where(is_log, np.log(np.where(is_log, values, 1)), values)
-        return (linear - [prior.centre for prior in self.by_name.values()]) / self.scales
-
-
-def cohort_priors(biomarker: Biomarker) -> Priors:
-    """Return the cohort model's priors. ``level`` to ``noise_sd`` are on `Assay.to_signal`'s scale."""
-    csf = biomarker == "csf"
-    return Priors(
-        {
-            "clock": Prior("lognormal", log(14), 0.5),
-            "midpoint_age": Prior("normal", 75, 15),
-            "apoe4_shift": Prior("normal", 0, 10),
-            "midpoint_sd": Prior("lognormal", log(15), 0.4),
-            "level": Prior("normal", 0, 0.3 if csf else 10),
-            "span": Prior("lognormal", log(0.8), 0.4) if csf else Prior("lognormal", log(100), 0.25),
-            "offset_sd": Prior("halfnormal", 0, 0.3 if csf else 5),
-            "noise_sd": Prior("halfnormal", 0, 0.15 if csf else 8),
-            "s1": Prior("halfnormal", 0, 0.03),
-        }
-    )
+        linear = np.array(values, float)
+        inverses = {"lognormal": np.log, "logitnormal": logit, "share": lambda x: np.sqrt(x / (1 - x))}
+        for family, invert in inverses.items():
+            linear[..., self._of_family[family]] = invert(linear[..., self._of_family[family]])
+        return (linear - self.centres) / self.scales
 
 
 PAPER_RATES = ("V1", "Va", "K", "n", "k1", "V2", "kb", "m", "k2")

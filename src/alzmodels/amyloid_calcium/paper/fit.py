@@ -4,6 +4,7 @@ Each patient starts at the mean of their own values, with no calcium. Censored v
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,19 @@ from alzmodels.amyloid_calcium.inference.modes import find_mode
 from alzmodels.amyloid_calcium.inference.posterior import Posterior, interval, predictive_check
 from alzmodels.amyloid_calcium.inference.priors import PAPER_RATES, paper_priors
 from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.inference.sampling import sample
 from alzmodels.amyloid_calcium.paper.kernel import solve_visits
 from alzmodels.parallel import Mapper, task_seed
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 PUBLISHED = dict(zip(PAPER_RATES, (0.0072, 0.0435, 125, 1.98, 0.02, 4.989, 0.0021, 3.98, 0.099), strict=True))
 """The paper prints nine numbers for eight names. The ninth matches k2."""
 FIGURE_5_STARTS = np.array([200.0, 400.0, 600.0])
 FIGURE_5_YEARS = np.linspace(0, 30, 61)
 
+_NOISE_SD, _AMYLOID_AND_CALCIUM = len(PAPER_RATES), [0, -1]
 _STATISTICS = ("mean change a year", "share of people who rise", "SD of changes", "log kurtosis of changes")
 
 
@@ -47,10 +53,10 @@ class PaperLikelihood:
         return solve_visits(np.ascontiguousarray(theta), self.start_amyloid, self.starts, self.years)
 
     def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        solved, sd = self.solve(theta), theta[9]
+        solved, sd = self.solve(theta), theta[_NOISE_SD]
         z = (self.values - solved[:, 0]) / sd
         value = -(z @ z) / 2 - z.size * np.log(sd * np.sqrt(2 * np.pi))
-        return value, np.append(z @ solved[:, 1:10], z @ z - z.size) / sd
+        return value, np.append(z @ solved[:, 1:-1], z @ z - z.size) / sd
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,10 @@ class PaperFit:
     figure_5: np.ndarray
     trajectories: pd.DataFrame
 
+    def to_datatree(self) -> "DataTree":
+        """Return the posterior as ArviZ data."""
+        return self.posterior.to_datatree()
+
 
 def _changes(likelihood: PaperLikelihood, values: np.ndarray) -> np.ndarray:
     first, last = likelihood.starts[:-1], likelihood.starts[1:] - 1
@@ -82,22 +92,24 @@ def _changes(likelihood: PaperLikelihood, values: np.ndarray) -> np.ndarray:
 def fit_as_paper(
     cohort: Cohort, options: SamplerOptions | None = None, *, seed: int = 0, mapper: Mapper = map
 ) -> PaperFit:
-    """Sample the nine rates and the measurement SD by Hamiltonian Monte Carlo (NUTS)."""
-    from alzmodels.amyloid_calcium.inference.sampling import sample  # PyMC is slow to import
-
+    """Sample the nine rates and the measurement SD by Hamiltonian Monte Carlo."""
     likelihood, priors = PaperLikelihood.of(cohort), paper_priors()
     mode = find_mode(likelihood, priors, np.zeros(len(priors.names)))
     posterior = sample(likelihood, priors, mode, options or SamplerOptions(), seed, mapper)
     thetas = posterior.thinned(400)
-    fitted = np.array([likelihood.solve(theta)[:, [0, 10]] for theta in thetas])
-    replicates = np.random.default_rng(task_seed(seed, "paper check")).normal(fitted[..., 0], thetas[:, 9:])
+    fitted = np.array([likelihood.solve(theta)[:, _AMYLOID_AND_CALCIUM] for theta in thetas])
+    replicates = np.random.default_rng(task_seed(seed, "paper check")).normal(
+        fitted[..., 0], thetas[:, [_NOISE_SD]]
+    )
     predictive = predictive_check(
         _STATISTICS, _changes(likelihood, likelihood.values), _changes(likelihood, replicates)
     )
 
     count, times = FIGURE_5_STARTS.size, FIGURE_5_YEARS.size
     grid = np.arange(count + 1) * times, np.tile(FIGURE_5_YEARS, count)
-    curves = np.array([solve_visits(theta, FIGURE_5_STARTS, *grid)[:, [0, 10]].T for theta in thetas])
+    curves = np.array(
+        [solve_visits(theta, FIGURE_5_STARTS, *grid)[:, _AMYLOID_AND_CALCIUM].T for theta in thetas]
+    )
     trajectories = cohort.visits[["person", "age", "value"]].copy()
     for suffix, (amyloid, calcium) in zip(
         ("", "_lower", "_upper"), interval(fitted).transpose(0, 2, 1), strict=True

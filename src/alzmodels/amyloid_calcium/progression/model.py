@@ -1,140 +1,173 @@
-"""The cohort model: everyone follows the SDE after V2 steps up, at an age of their own.
+"""The cohort model with one course, made ready for one cohort."""
 
-    signal     = level +/- span x burden(A_i(clock x age)) + offset_i + noise
-    midpoint_i ~ Normal(midpoint_age + apoe4_shift x alleles, midpoint_sd)
-
-``midpoint_i`` dates the step: it is when the noise-free curve would reach 3.5 nM.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits, log_likelihood, new_memory
-from alzmodels.amyloid_calcium.sde.course import NOMINAL_EDGES, Course, blend
+from alzmodels.amyloid_calcium.inference.modes import Mode, climb, find_mode, log_density
+from alzmodels.amyloid_calcium.inference.priors import Priors
+from alzmodels.amyloid_calcium.progression.course import Course, Shape, Values
+from alzmodels.amyloid_calcium.progression.design import Design, Visits
+from alzmodels.amyloid_calcium.progression.feedback_course import feedback_course
+from alzmodels.amyloid_calcium.progression.free_course import free_course
+from alzmodels.amyloid_calcium.progression.likelihood import CohortLikelihood
+from alzmodels.amyloid_calcium.progression.parameters import cohort_priors
+from alzmodels.amyloid_calcium.rates import Biomarker
+from alzmodels.compiled.lanes import N_LANES
+from alzmodels.errors import InputError
+from alzmodels.parallel import task_seed
 
-LAGS_PER_YEAR = 12
-_LEAST_CHANCE = 1e-12
+GRID_TOLERANCE = 0.3
+"""The most that a finer grid may move any parameter, in the posterior SDs of up to 2,000 people."""
 
-
-def make_visits(
-    person: np.ndarray, age: np.ndarray, apoe4: np.ndarray, signal: np.ndarray, censored: np.ndarray
-) -> Visits:
-    """Lay out rows that are sorted by person number and age. Lags are rounded to months."""
-    starts = np.r_[0, np.cumsum(np.bincount(person))]
-    first_age, alleles = age[starts[:-1]], apoe4[starts[:-1]]
-    lags, lag = np.unique(
-        np.round((age - first_age[person]) * LAGS_PER_YEAR) / LAGS_PER_YEAR, return_inverse=True
-    )
-    # Onsets spread over decades, so people of the same age in whole years can share a prior.
-    group = np.unique(np.c_[np.round(first_age), alleles], axis=0, return_inverse=True)[1]
-    return Visits(starts, first_age, alleles, group, lags, lag, signal.astype(float), censored.astype(float))
-
-
-def pack_visits(cohort: Cohort) -> Visits:
-    """Lay a cohort out for the likelihood. People with no APOE genotype take the mean count of the others."""
-    visits = cohort.visits
-    alleles = visits["apoe4"].fillna(cohort.first_visits["apoe4"].mean()).fillna(0).to_numpy(float)
-    return make_visits(
-        cohort.person_number,
-        visits["age"].to_numpy(float),
-        alleles,
-        cohort.signal,
-        visits["censored"].to_numpy(),
-    )
-
-
-def person_of_visit(visits: Visits) -> np.ndarray:
-    return np.repeat(np.arange(visits.first_age.size), np.diff(visits.starts))
-
-
-def pick_people(visits: Visits, people: np.ndarray) -> Visits:
-    """Return the visits of some people, who may be picked more than once."""
-    counts = np.diff(visits.starts)[people]
-    person = np.repeat(np.arange(people.size), counts)
-    rows = np.arange(person.size) + (visits.starts[people] - np.cumsum(counts) + counts)[person]
-    age = visits.first_age[people][person] + visits.lags[visits.lag[rows]]
-    return make_visits(person, age, visits.apoe4[people][person], visits.signal[rows], visits.censored[rows])
+_FINEST, _PEOPLE_IN_FULL = 4, 2000
+_HELD_AT_MODE = ("outlier_size", "switch_sd")
+"""These bear on no result, and their narrow ridges would double the cost of sampling."""
+_FOLDS = 5
+_PLAUSIBLE_BURDENS = -1.0, 4.0
 
 
 @dataclass(frozen=True)
-class CohortLikelihood:
-    """The likelihood of the nine population parameters, in the order of `cohort_priors`, to a ``power``."""
+class CohortModel:
+    """The model, made ready for one cohort.
 
-    course: Course
+    Attributes
+    ----------
+    influx
+        V2 after the step, for the feedback course.
+    fineness, grid_error
+        Each step of fineness adds 16 nodes. The error is how far 32 more would move the mode, in SDs.
+    power
+        What the likelihood was raised to. It is below one only in fits that version 0.1 stored.
+    design
+        None in those fits too, which allow for nothing but APOE4.
+    fixed
+        Parameters that are held at their mode.
+    """
+
+    biomarker: Biomarker
+    influx: float
+    fineness: int
+    grid_error: float
+    power: float
+    mode: Mode
+    shape: Shape = "feedback"
+    design: Design | None = None
+    fixed: dict[str, float] = field(default_factory=dict)
+
+    def design_for(self, cohort: Cohort) -> Design:
+        """Return the design by which to read a cohort. Refuse one that is on another scale."""
+        design, theirs = self.design or Design(cohort.assay), cohort.assay
+        ours = design.assay
+        if (self.biomarker, ours.name) != (theirs.biomarker, theirs.name):
+            fitted = f"{ours.name} ({ours.unit})" if self.design else self.biomarker
+            raise InputError(
+                f"The fit is of {fitted}, but these people have {theirs.name} ({theirs.unit}). "
+                "Place them on a fit of their own marker."
+            )
+        if cohort.visits.empty:
+            raise InputError(
+                "Nobody has a usable value with an age. Check the identifier, age and value columns."
+            )
+        visits = design.lay_out(cohort)
+        shifts = np.take(design.tracer_shifts or (0,), visits.tracer)
+        burden = ours.direction * np.median(visits.signal - shifts) / ours.span
+        if not _PLAUSIBLE_BURDENS[0] < burden < _PLAUSIBLE_BURDENS[1]:
+            raise InputError(
+                f"These values are far from those of the fit, whose threshold is {ours.threshold:g} "
+                f"({ours.unit}). Check the unit and the assay."
+            )
+        return design
+
+    def likelihood(
+        self, design: Design, visits: Visits, names: tuple[str, ...], finer: int = 0
+    ) -> CohortLikelihood:
+        course = make_course(design, self.shape, self.influx, self.fineness + finer)
+        return CohortLikelihood(course, design, visits, names, self.fixed)
+
+
+def make_course(design: Design, shape: Shape, influx: float, fineness: int) -> Course:
+    if shape == "feedback":
+        return feedback_course(influx, design.assay.link, N_LANES * (2 + fineness))
+    # Onset is dated at the threshold, unless that is too near either end of the rise to be seen well.
+    anchor = float(np.clip(design.assay.threshold_burden, 0.15, 0.6))
+    return free_course(anchor, N_LANES * fineness, drifting=shape != "no_change")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A model at its mode, with the visits that it was fitted to."""
+
+    model: CohortModel
+    design: Design
     visits: Visits
-    power: float = 1.0
 
-    def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        by_person, gradient = self.evaluate(theta)
-        return self.power * by_person.sum(), self.power * gradient
+    @cached_property
+    def priors(self) -> Priors:
+        priors = cohort_priors(self.design, self.model.shape).by_name
+        return Priors({name: prior for name, prior in priors.items() if name not in self.model.fixed})
 
-    def evaluate(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each person's log-likelihood, and the gradient of their sum."""
-        clock, _, _, midpoint_sd, _, span, offset_sd, noise_sd, s1 = theta
-        tables = self.course.tables(s1, clock * self.visits.lags)
-        chances, chances_slope = np.tensordot(blend(s1), self.course.chances, 1)
-        centre, z, mass = self._nominal_cells(theta)
-        by_person, d_tables, d_prior, d_offset, d_noise = log_likelihood(
-            self._in_assay_units(tables[0], theta),
-            mass @ chances + _LEAST_CHANCE,
-            offset_sd**2,
-            noise_sd**2,
-            self.visits,
-            self.memory,
+    @cached_property
+    def likelihood(self) -> CohortLikelihood:
+        return self.model.likelihood(self.design, self.visits, tuple(self.priors.names))
+
+    def changed(self, **fields: object) -> "Problem":
+        return replace(self, model=replace(self.model, **fields))  # type: ignore[arg-type]
+
+    def climbed_from(self, scores: np.ndarray) -> "Problem":
+        return self.changed(mode=find_mode(self.likelihood, self.priors, scores))
+
+    def held_out_scores(self, seed: int) -> np.ndarray:
+        """Return the log chance of each person's later visits given their first, by a fit without them."""
+        likelihood, people = self.likelihood, self.visits.first_age.size
+        firsts = replace(likelihood, visits=self.visits.where(self.visits.number == 0))
+        folds, scores = (
+            np.random.default_rng(task_seed(seed, "folds")).permutation(people) % _FOLDS,
+            np.empty(people),
         )
-        d_level, d_span = d_tables[0].sum(), np.vdot(d_tables[:2], tables[0, :2])
-        d_tables[:2] *= span
-        d_z = -np.diff(d_prior @ chances.T) * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-        shift, stretch = d_z.sum(axis=1), np.vdot(d_z, z)
-        gradient = [
-            np.vdot(d_tables, tables[1] * self.visits.lags[:, None]) - (stretch + shift @ centre) / clock,
-            shift.sum() / midpoint_sd,
-            shift @ self._groups[1] / midpoint_sd,
-            -stretch / midpoint_sd,
-            d_level,
-            d_span,
-            2 * offset_sd * d_offset,
-            2 * noise_sd * d_noise,
-            np.vdot(d_tables, tables[2]) + np.vdot(d_prior, mass @ chances_slope),
-        ]
-        return by_person, np.array(gradient)
+        for fold in range(_FOLDS):
+            held = folds == fold
+            mode = climb(replace(likelihood, weights=1.0 * ~held), self.priors, self.model.mode)
+            theta = self.priors.values(mode.scores)
+            scores[held] = (likelihood.by_person(theta) - firsts.by_person(theta))[held]
+        return scores
 
-    def kernel_inputs(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
-        """Return the tables, the nodes' prior and the two variances, as the kernels take them."""
-        prior = self._nominal_cells(theta)[2] @ np.tensordot(blend(theta[8])[0], self.course.chances, 1)
-        return self.tables(theta, self.visits.lags), prior + _LEAST_CHANCE, theta[6] ** 2, theta[7] ** 2
 
-    def tables(self, theta: np.ndarray, lags: np.ndarray) -> np.ndarray:
-        """Return each node's mean signal, load and time, ``lags`` years after the first visit."""
-        return self._in_assay_units(self.course.tables(theta[8], theta[0] * lags)[0], theta)
+def _starts(problem: Problem) -> list[np.ndarray]:
+    """Start from the priors' centres, but off zero where a score is folded, and at the data's own level."""
+    priors, assay = problem.priors, problem.design.assay
+    values: Values = dict(zip(priors.names, priors.values(0.7 * priors.folded), strict=True))
+    if not problem.design.screen:
+        own = problem.visits.signal[problem.visits.tracer == 0]
+        healthiest = np.quantile(assay.direction * own, 0.15)
+        values["level"] = assay.direction * min(healthiest, assay.threshold_burden * assay.span / 2)
+    clocks = [{"clock": 9.0}, {"clock": 22.0}] if "clock" in values else [{}]
+    return [priors.scores(np.array(list((values | clock).values()))) for clock in clocks]
 
-    @staticmethod
-    def _in_assay_units(tables: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        return np.array([theta[4] + theta[5] * tables[0], theta[5] * tables[1], tables[2]])
 
-    def _nominal_cells(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each group's standardised age, the inner cell edges as z-scores, and the cells' chances."""
-        clock, midpoint_age, apoe4_shift, midpoint_sd = theta[:4]
-        centre = (self._groups[0] - midpoint_age - apoe4_shift * self._groups[1]) / midpoint_sd
-        z = NOMINAL_EDGES / (clock * midpoint_sd) - centre[:, None]
-        return centre, z[:, 1:-1], np.diff(ndtr(z))
+def _grid_error(problem: Problem) -> float:
+    mode, likelihoods = problem.model.mode, (problem.changed(fineness=problem.model.fineness + 2), problem)
+    finer, coarse = (log_density(each.likelihood, each.priors, mode.scores)[1] for each in likelihoods)
+    moved = mode.root @ mode.root.T @ (finer - coarse) / np.linalg.norm(mode.root, axis=1)
+    return float(np.abs(moved).max() / max(problem.visits.first_age.size / _PEOPLE_IN_FULL, 1) ** 0.5)
 
-    @cached_property
-    def _groups(self) -> np.ndarray:
-        """The mean age and allele count of each group."""
-        group = self.visits.group
-        totals = [np.bincount(group, trait) for trait in (self.visits.first_age, self.visits.apoe4)]
-        return np.array(totals) / np.bincount(group)
 
-    @cached_property
-    def memory(self) -> tuple[np.ndarray, ...]:
-        return new_memory(self.visits)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Leave the working memory behind: it is large, and a copy would not be aligned."""
-        return type(self), (self.course, self.visits, self.power)
+def prepare(design: Design, visits: Visits, shape: Shape, influx: float) -> Problem:
+    """Find the mode, and refine the grid of nodes until it no longer matters."""
+    fineness, unknown = (
+        1 + (shape != "feedback" and not design.assay.in_logs),
+        Mode(np.zeros(0), np.zeros(0), 0.0),
+    )
+    model = CohortModel(design.assay.biomarker, influx, fineness, 0.0, 1.0, unknown, shape, design)
+    problem = Problem(model, design, visits)
+    problem = max(map(problem.climbed_from, _starts(problem)), key=lambda each: each.model.mode.log_density)
+    while (error := _grid_error(problem)) > GRID_TOLERANCE and problem.model.fineness < _FINEST:
+        problem = problem.changed(fineness=problem.model.fineness + 1)
+        problem = problem.changed(mode=climb(problem.likelihood, problem.priors, problem.model.mode))
+    mode, held = problem.model.mode, np.isin(problem.priors.names, _HELD_AT_MODE)
+    values = zip(problem.priors.names, problem.priors.values(mode.scores).tolist(), strict=True)
+    precision = np.linalg.inv(mode.root @ mode.root.T)[~held][:, ~held]
+    mode = Mode(mode.scores[~held], np.linalg.cholesky(np.linalg.inv(precision)), mode.log_density)
+    return problem.changed(mode=mode, grid_error=error, fixed={n: x for n, x in values if n in _HELD_AT_MODE})

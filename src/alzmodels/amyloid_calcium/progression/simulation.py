@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits
-from alzmodels.amyloid_calcium.progression.model import person_of_visit
-from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, TABLE_1, Biomarker
+from alzmodels.amyloid_calcium.assays import Assay
+from alzmodels.amyloid_calcium.progression.design import Visits
+from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, TABLE_1
 from alzmodels.amyloid_calcium.sde.aligned_paths import SETTLING_YEARS
-from alzmodels.amyloid_calcium.sde.curve import Curve, direction
+from alzmodels.amyloid_calcium.sde.curve import Curve
 from alzmodels.amyloid_calcium.sde.paths import simulate
 
 _LONGEST_HISTORY = 3000.0
@@ -31,24 +31,24 @@ def simulate_visits(
     thetas: np.ndarray,
     design: Visits,
     curve: Curve,
-    biomarker: Biomarker,
+    assay: Assay,
     seed: int,
     *,
     dt_years: float = 1.5,
     deterministic: bool = False,
 ) -> SimulatedVisits:
-    """Simulate one cohort for each row of ``thetas``, whose columns follow `cohort_priors`.
+    """Simulate one cohort for each row of ``thetas``, whose columns follow `sde_priors`.
 
     Parameters
     ----------
     deterministic
         Follow the ODE in place of the SDE, with the same onsets and measurement errors: a cheap stand-in.
     """
-    rng, person = np.random.default_rng(seed), person_of_visit(design)
+    rng, person = np.random.default_rng(seed), design.person
     clock, midpoint_age, apoe4_shift, midpoint_sd, level, span, offset_sd, noise_sd, s1 = thetas.T[:, :, None]
     shape = len(thetas), design.first_age.size
     midpoint = midpoint_age + apoe4_shift * design.apoe4 + midpoint_sd * rng.standard_normal(shape)
-    position, lags = clock * (design.first_age - midpoint), design.lags[design.lag]
+    position, lags = clock * (design.first_age - midpoint), design.years
     if deterministic:
         amyloid = np.interp(position[:, person] + clock * lags, curve.years, curve.amyloid)
         passage_age = midpoint
@@ -57,7 +57,7 @@ def simulate_visits(
     errors = (offset_sd * rng.standard_normal(shape))[:, person] + noise_sd * rng.standard_normal(
         amyloid.shape
     )
-    signal = level + direction(biomarker) * span * curve.burden(amyloid, biomarker) + errors
+    signal = level + assay.direction * span * curve.burden(amyloid, assay.link) + errors
     return SimulatedVisits(signal, amyloid, passage_age)
 
 
@@ -71,10 +71,10 @@ def _follow_sde(
     dt_years: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return amyloid at each visit and the age at passage, given model years past the noise-free midpoint."""
-    person = person_of_visit(design)
-    visit = np.arange(person.size) - design.starts[person]
+    person = design.person
+    visit = design.number
     lags = np.zeros((design.first_age.size, visit.max() + 1))
-    lags[person, visit] = design.lags[design.lag]
+    lags[person, visit] = design.years
     history = np.minimum(position - curve.trigger_years, _LONGEST_HISTORY)
     first_visit = SETTLING_YEARS + np.maximum(history, 0)
     times = first_visit[..., None] + clock[..., None] * np.maximum.accumulate(lags, axis=1)
@@ -94,9 +94,3 @@ def _follow_sde(
     path.flat[order] = np.arange(order.size)
     passage_age = design.first_age + (paths.passage_years[path] - first_visit) / clock
     return paths.amyloid[path[:, person], visit], passage_age
-
-
-def assay_limits(visits: Visits) -> tuple[float, float]:
-    """Return the signals below and above which the assay reports only a bound."""
-    below, above = visits.signal[visits.censored < 0], visits.signal[visits.censored > 0]
-    return (np.median(below) if below.size else -np.inf), (np.median(above) if above.size else np.inf)

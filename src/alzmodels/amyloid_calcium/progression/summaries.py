@@ -1,13 +1,12 @@
-"""Statistics of a cohort, for the predictive check and for ABC."""
+"""Statistics of a cohort, by which ABC compares it with cohorts from the SDE."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from alzmodels.amyloid_calcium.progression.likelihood_kernel import Visits
-from alzmodels.amyloid_calcium.progression.model import person_of_visit
-from alzmodels.amyloid_calcium.progression.simulation import assay_limits, simulate_visits
-from alzmodels.amyloid_calcium.rates import Biomarker
+from alzmodels.amyloid_calcium.assays import Assay
+from alzmodels.amyloid_calcium.progression.design import Visits
+from alzmodels.amyloid_calcium.progression.simulation import simulate_visits
 from alzmodels.amyloid_calcium.sde.curve import Curve
 
 STATISTICS = (
@@ -34,23 +33,21 @@ class CohortSummaries:
 
     visits: Visits
     curve: Curve
-    biomarker: Biomarker
+    assay: Assay
 
     def observed(self) -> np.ndarray:
         return self._summarise(self.visits.signal[None])[0]
 
     def simulated(self, thetas: np.ndarray, seed: int, deterministic: bool = False) -> np.ndarray:
         """Return one row for each row of parameters."""
-        run = simulate_visits(
-            thetas, self.visits, self.curve, self.biomarker, seed, deterministic=deterministic
-        )
-        return self._summarise(np.clip(run.signal, *assay_limits(self.visits)))
+        run = simulate_visits(thetas, self.visits, self.curve, self.assay, seed, deterministic=deterministic)
+        return self._summarise(np.clip(run.signal, *self.visits.limits))
 
     def _summarise(self, signal: np.ndarray) -> np.ndarray:
         visits, tiny = self.visits, 1e-9
-        person = person_of_visit(visits)
+        person = visits.person
         later = np.flatnonzero(person[1:] == person[:-1]) + 1
-        gap = visits.lags[visits.lag[later]] - visits.lags[visits.lag[later - 1]]
+        gap = visits.years[later] - visits.years[later - 1]
         mean, sd = signal.mean(axis=1, keepdims=True), signal.std(axis=1, keepdims=True) + tiny
         z = (signal - mean) / sd
         square, change = z * z, signal[:, later] - signal[:, later - 1]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from alzmodels.amyloid_calcium.bifurcation import fixed_points
-from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, SWITCH_NM, TABLE_1, Biomarker
+from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, SWITCH_NM, TABLE_1, Link
 from alzmodels.amyloid_calcium.sde.equations import solve_ode
 
 _SPACING, _PLATEAU_YEARS = 4.0, 1600.0
@@ -30,19 +30,15 @@ class Curve:
     def healthy(self) -> tuple[float, float]:
         return self.amyloid[0], self.calcium[0]
 
-    def burden(self, amyloid: np.ndarray, biomarker: Biomarker) -> np.ndarray:
-        """Scale amyloid from 0 in health to 1 on the plateau: in logs for CSF, linearly for PET."""
+    def burden(self, amyloid: np.ndarray, link: Link) -> np.ndarray:
+        """Scale amyloid from 0 in health to 1 on the plateau: in logs for fluids, linearly for PET."""
         low, high = self.amyloid[0], self.amyloid[-1]
-        return (
-            np.log(amyloid / low) / np.log(high / low)
-            if biomarker == "csf"
-            else (amyloid - low) / (high - low)
-        )
+        return np.log(amyloid / low) / np.log(high / low) if link == "log" else (amyloid - low) / (high - low)
 
-    def amyloid_at_burden(self, burden: np.ndarray | float, biomarker: Biomarker) -> np.ndarray:
+    def amyloid_at_burden(self, burden: np.ndarray | float, link: Link) -> np.ndarray:
         """Invert `burden`."""
         low, high = self.amyloid[0], self.amyloid[-1]
-        return low * (high / low) ** burden if biomarker == "csf" else low + (high - low) * burden
+        return low * (high / low) ** burden if link == "log" else low + (high - low) * burden
 
 
 @cache
@@ -54,8 +50,3 @@ def feedback_curve(influx: float = TABLE_1.V2) -> Curve:
     midpoint = float(CubicSpline(elapsed, amyloid).solve(SWITCH_NM, extrapolate=False)[0])
     kept = elapsed < midpoint + _PLATEAU_YEARS
     return Curve(elapsed[kept] - midpoint, amyloid[kept], calcium[kept], influx)
-
-
-def direction(biomarker: Biomarker) -> int:
-    """Return -1 for CSF, which falls as amyloid builds up in the brain, and 1 for PET."""
-    return -1 if biomarker == "csf" else 1

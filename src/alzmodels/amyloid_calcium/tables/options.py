@@ -12,7 +12,7 @@ class Columns(Options):
     age: str | None = None
     """Age in years: at each visit, or at baseline on every row."""
     value: str | None = None
-    """The amyloid measurement. `>1700` and `<200` are read as censored."""
+    """The marker. `>1700` and `<200` are read as censored."""
     date: str | None = None
     """The date of each visit, needed where the age is that at baseline."""
     years: str | None = None
@@ -20,15 +20,36 @@ class Columns(Options):
     apoe4: str | None = None
     """The number of APOE4 alleles, or a genotype such as 3/4."""
     diagnosis: str | None = None
-    """The diagnosis, used only by the paper's selection."""
+    """The diagnosis. With it, the fit allows for recruitment by diagnosis."""
+    tracer: str | None = None
+    """The tracer or assay of each value. Each one's bias is estimated. For PET, `TRACER` is found unasked."""
+    treated: str | None = None
+    """Yes or no for each visit after anti-amyloid treatment, or the age or date at which it began."""
 
 
 class CohortTableOptions(Options):
+    """How to read a cohort's tables.
+
+    Examples
+    --------
+    >>> options = CohortTableOptions(columns={"value": "plasma_ptau217"}, threshold=0.42, covariates="sex")
+    >>> options.columns.value
+    'plasma_ptau217'
+    """
+
     biomarker: Biomarker | None = None
-    """`csf` (pg/mL) or `centiloid`. Unset, the table's columns decide; the synthetic study is then CSF."""
+    """The kind of marker: `csf` is Abeta42, and `ratio` is Abeta42/40. Unset, the table decides."""
+    threshold: float | None = None
+    """The cut-off for positivity. Only centiloids (24), Elecsys (980) and AlzBio3 (192) have their own."""
+    covariates: str | None = None
+    """Columns, joined by `+`, that may shift onset and speed. APOE4 shifts onset in any case."""
+    screened: bool | None = None
+    """Whether people were taken only if their first value was abnormal. Unset, the first values decide."""
+    set_aside_falls: bool = True
+    """Whether to take a lasting fall for treatment, and leave out the visits from there on."""
     demographics: UserPath | None = None
     """A second table with ages or birth dates, where the first has none; also APOE and diagnoses."""
     assay: str | None = None
-    """The assay to keep, where a table holds several; or `alzbio3`, for an unlabelled table of that."""
+    """The assay or tracer to which the threshold belongs, where a table holds several or names none."""
     columns: Columns = Columns()
     """Column names, for tables that are not in a known layout."""

@@ -6,9 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from alzmodels.amyloid_calcium.assays import USUAL, Assay
 from alzmodels.amyloid_calcium.cohort import Cohort
+from alzmodels.amyloid_calcium.cohort_fit import CohortFit
+from alzmodels.amyloid_calcium.progression.falls import set_aside_falls
+from alzmodels.amyloid_calcium.tables.markers import VALUE_NAMES
 from alzmodels.amyloid_calcium.tables.options import CohortTableOptions
-from alzmodels.amyloid_calcium.tables.values import VALUE_NAMES, read_values
+from alzmodels.amyloid_calcium.tables.traits import read_covariate, read_treated
+from alzmodels.amyloid_calcium.tables.values import read_values
 from alzmodels.cohorts import layouts
 from alzmodels.cohorts.ages import check_ages, read_ages
 from alzmodels.cohorts.diagnoses import CONTROL, DEMENTIA, MCI, read_baseline_stages
@@ -26,9 +31,27 @@ _JUMP_FACTOR, _JUMP_SHARE = 3.0, 0.03
 
 
 def read_cohort(
-    path: Path | str, options: CohortTableOptions | None = None, table_options: TableOptions | None = None
+    path: Path | str,
+    options: CohortTableOptions | None = None,
+    table_options: TableOptions | None = None,
+    *,
+    fitted: Assay | None = None,
 ) -> Cohort:
-    """Read a long table with one row per visit. Every row that is left out is recorded, with its reason."""
+    """Read a long table with one row per visit. Every row that is left out is recorded, with its reason.
+
+    Parameters
+    ----------
+    fitted
+        The assay of a fit on which these people are to be placed. `read_new_people` sets it.
+
+    Examples
+    --------
+    >>> rows = ["id,age,centiloids,sex", "a,70,12,F", "a,72.5,19,F", "b,66,-3,M", "b,69,,M"]
+    >>> _ = Path("scans.csv").write_text("\\n".join(rows))
+    >>> cohort = read_cohort("scans.csv", CohortTableOptions(covariates="sex"))
+    >>> cohort.visits["value"].tolist(), cohort.excluded["reason"].tolist()
+    ([12.0, 19.0, -3.0], ['no amyloid value'])
+    """
     options = options or CohortTableOptions()
     paths = {"data": path, "demographics": options.demographics}
     tables = Tables(paths, options.columns.model_dump(), "adni_sde.columns", VALUE_NAMES, table_options)
@@ -36,10 +59,14 @@ def read_cohort(
     if id_column is None or own.person.isna().all():
         problem = "the column is empty" if id_column else "no column identifies the participant"
         raise table.error(f"{problem}. Name the identifier with `adni_sde.columns.id`.", id_column)
-    values = read_values(own, options)
     people, people_notes = _describe_people(tables)
+    values = read_values(own, people, options, fitted)
+    if values.tracer is not None:
+        people["tracer"] = values.tracer
     visits = people.assign(value=values.value, censored=values.censored).reset_index()
-    cohort = Cohort(values.assay, visits, notes=(*values.notes, *people_notes)).counted("In the file")
+    notes = (*values.notes, *people_notes)
+    cohort = Cohort(values.assay, visits, notes=notes, screened=options.screened, reference=values.reference)
+    cohort = cohort.counted("In the file")
     unusable = values.unusable | {
         "no identifier": people["person"].isna(),
         "no age or date": people["age"].isna(),
@@ -51,7 +78,60 @@ def read_cohort(
     check_ages(cohort.visits.set_index("row")["age"], own, _time_column(own), adults=True)
     _check_size(cohort, table, id_column)
     _check_one_scale(cohort, table, values.column)
-    return cohort
+    if treated := read_treated(tables, people["age"]):
+        cohort = replace(cohort, notes=(*cohort.notes, treated[1]))
+        cohort = cohort.after_treatment(treated[0][cohort.visits["row"]].to_numpy(), "after treatment began")
+    if options.set_aside_falls and len(cohort.visits):
+        cohort = set_aside_falls(cohort)
+    names = dict.fromkeys(filter(None, map(str.strip, (options.covariates or "").split("+"))))
+    by_row = pd.DataFrame({name: read_covariate(tables, name) for name in names}, table.rows)
+    # A value that changes is taken at the first visit that has one.
+    in_order = people.sort_values("age").index
+    return replace(
+        cohort, covariates=by_row.loc[in_order].groupby(people["person"]).first() if names else pd.DataFrame()
+    )
+
+
+def read_new_people(
+    path: Path | str,
+    fit: CohortFit,
+    options: CohortTableOptions | None = None,
+    table_options: TableOptions | None = None,
+) -> Cohort:
+    """Read people who are to be placed on a fit, with its marker, threshold and covariates.
+
+    Examples
+    --------
+    >>> from alzmodels.studies.adni_sde import SamplerOptions, describe_people, fit_cohort, realistic_cohort
+    >>> fit = fit_cohort(realistic_cohort(people=100)[0], SamplerOptions(draws=50, rounds=1))
+    >>> _ = Path("new.csv").write_text("id,age,centiloids,female\\nA1,74,60,1")
+    >>> people = describe_people(read_new_people("new.csv", fit), fit)
+    >>> bool(58 < people["positivity_age"].item() < 70)
+    True
+    """
+    options, design = options or CohortTableOptions(), fit.model.design
+    if design is None:
+        cohort = read_cohort(
+            path,
+            options.model_copy(update={"covariates": None}),
+            table_options,
+            fitted=USUAL[fit.model.biomarker],
+        )
+        fit.model.design_for(cohort)
+        return cohort
+    columns = "+".join(covariate.column for covariate in design.covariates)
+    plain = options.model_copy(update={"covariates": None, "set_aside_falls": False})
+    # Another marker is the likelier mistake, so it is named before any missing covariate.
+    cohort = read_cohort(path, plain, table_options, fitted=design.assay)
+    replace(fit.model, design=replace(design, covariates=())).design_for(cohort)
+    if columns:
+        cohort = read_cohort(
+            path, plain.model_copy(update={"covariates": columns}), table_options, fitted=design.assay
+        )
+    cohort = replace(cohort, notes=(*cohort.notes, *design.surprises(cohort)))
+    if not options.set_aside_falls:
+        return cohort
+    return set_aside_falls(cohort, (design, float(np.median(fit.posterior["noise_sd"]))))
 
 
 def _describe_people(tables: Tables) -> tuple[pd.DataFrame, list[str]]:
@@ -112,7 +192,12 @@ def _check_size(cohort: Cohort, table: Table, id_column: str) -> None:
 def _check_one_scale(cohort: Cohort, table: Table, column: str) -> None:
     if cohort.biomarker != "csf":
         return
-    steps = pd.Series(cohort.signal).groupby(cohort.person_number).diff().dropna()
+    steps = (
+        pd.Series(cohort.signal)
+        .groupby([cohort.person_number, cohort.visits.get("tracer", cohort.person_number)])
+        .diff()
+        .dropna()
+    )
     jumps = steps.abs() > np.log(_JUMP_FACTOR)
     if jumps.sum() > max(2, _JUMP_SHARE * jumps.size):
         problem = (

@@ -3,114 +3,188 @@
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.inference.priors import cohort_priors
-from alzmodels.report.adni_sde.estimates import LIMITS, derived_quantities
-from alzmodels.report.adni_sde.verdicts import SURPRISING_Z, standing, uninformed, width_over_prior
-from alzmodels.report.adni_sde.wording import FORECASTERS, TREATMENTS, in_assay_unit, limits, parameter_label
+from alzmodels.report.adni_sde.estimates import LIMITS, parameters
+from alzmodels.report.adni_sde.verdicts import fitted_priors, people_move, uninformed
+from alzmodels.report.adni_sde.wording import (
+    CURVES,
+    FORECASTERS,
+    SDE_TERMS,
+    TREATMENTS,
+    amount,
+    covariate_words,
+    genotype,
+    in_assay_unit,
+    limits,
+    marker,
+    parameter_labels,
+)
 from alzmodels.report.document import Block, Listing, Picture, Section
 from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.study import CohortResults, Study
-from alzmodels.synthetic.amyloid import PlantedTruth
+
+_LEAST_TO_DESCRIBE = 20
+_FEEDBACK = {
+    "better": (
+        "predicts held-out visits better than a free curve. That supports its shape, but does not show "
+        "that calcium is the cause"
+    ),
+    "no better": "predicts held-out visits no better than a free curve, so these data are no evidence of it",
+    "worse": (
+        "predicts held-out visits worse than a free curve, so its calcium and treatments do not describe "
+        "this cohort"
+    ),
+}
+
+
+def _shift(estimate: float, lower: float, upper: float) -> str:
+    """Return ``7.5 years (5.1 to 9.8) earlier``."""
+    if estimate < 0:
+        return f"{with_interval(-estimate, -upper, -lower, '.1f', 'years')} earlier"
+    return f"{with_interval(estimate, lower, upper, '.1f', 'years')} later"
+
+
+def _answer(study: Study, results: CohortResults, vague: list[str]) -> str:
+    cohort, timeline = study.inputs.cohort, results.timeline
+    people, assay = f"In {len(results.people):,} people", cohort.assay
+    if not people_move(results):
+        return (
+            f"{people}, {marker(assay)} shows no clear change along a curve, so these data cannot date "
+            "positivity."
+        )
+    if not timeline.datable:
+        return (
+            f"{people}, {marker(assay)} does not pass {amount(timeline.threshold, assay)} on its course, so "
+            "positivity cannot be dated."
+        )
+    reached = timeline.levels[np.isfinite(timeline.levels["years_upper"])]
+    level, start = reached.iloc[(2 * len(reached)) // 3], f"positivity ({amount(timeline.threshold, assay)})"
+    answer = (
+        f"{people}, {marker(assay)} takes "
+        f"{with_interval(*limits(level, 'years'), style='.1f', unit='years')} to go from {start} to "
+        f"{amount(level['level'], assay)}."
+    )
+    if level["level"] == timeline.threshold:
+        answer = (
+            f"{people}, {marker(assay)} changes by {with_interval(*limits(level, 'rate'))} a year at {start}."
+        )
+    if cohort.apoe4_varies and "apoe4_shift" not in vague:
+        answer += (
+            " Each APOE4 allele makes positivity "
+            f"{_shift(*results.fit.posterior.summary().loc['apoe4_shift', LIMITS])}."
+        )
+    return f"{answer} Ranges are 95% intervals."
 
 
 def findings(study: Study, results: CohortResults) -> list[str]:
-    cohort, posterior = study.inputs.cohort, results.fit.posterior
-    summary, derived = posterior.summary()[LIMITS], derived_quantities(study, results)
-    vague = uninformed(posterior, cohort_priors(cohort.biomarker))
-    if standing(results, "no_change") != "better":
-        return [
-            f"In {len(results.people):,} people, these data do not show change along a curve, so they "
-            "cannot date it.",
-            f"The fitted clock, {with_interval(*summary.loc['clock'])} (95% interval), and all that follows "
-            "from it rest on the model's assumptions.",
-        ]
-    found = []
-    if results.checks.predictive["z"].abs().max() >= SURPRISING_Z:
+    fit, design = results.fit, results.fit.model.design_for(study.inputs.cohort)
+    summary, vague = fit.posterior.summary()[LIMITS], uninformed(fit.posterior, fitted_priors(fit, design))
+    found = [_answer(study, results, vague)]
+    if people_move(results) and results.timeline.datable:
+        first = results.timeline.onsets.iloc[0]
+        who = "" if np.isnan(first["alleles"]) else f" and have {genotype(first['alleles'])}"
         found.append(
-            "The model misses features of these data, so its estimates are less sure than their intervals "
-            "say."
+            f"Those who accumulate{who} turn positive at a median age of "
+            f"{with_interval(*limits(first, 'age'), style='.0f')}. An estimated "
+            f"{with_interval(*summary.loc['never_share'], style='.0%')} never accumulate."
         )
-    if "clock" in vague:
-        found.append("These data say little about the clock. What follows rests largely on its prior.")
+        for term, words in covariate_words(design).items():
+            effects = []
+            if f"onset:{term}" in summary.index.difference(vague):
+                effects.append(f"onset is {_shift(*summary.loc[f'onset:{term}'])}")
+            if f"speed:{term}" not in vague:
+                effects.append(
+                    f"speed changes by {with_interval(*np.expm1(summary.loc[f'speed:{term}']), style='+.1%')}"
+                )
+            found += [f"{words[0].upper()}{words[1:]}, {', and '.join(effects)}."] * bool(effects)
     found.append(
-        f"In {len(results.people):,} people with {len(cohort.visits):,} values, the clock is "
-        f"{with_interval(*summary.loc['clock'])}: the course runs that many times faster than the paper's "
-        "rates. Ranges are 95% intervals."
-    )
-    found.append(
-        f"Amyloid takes {with_interval(*derived.loc['rise_years'])} years to go from a quarter to nine "
-        "tenths of the way to its plateau. Meanwhile the measurement "
-        f"{'falls' if cohort.biomarker == 'csf' else 'rises'} by an average of "
-        f"{with_interval(*derived.loc['change_per_year'])} {cohort.assay.unit} a year."
-    )
-    if cohort.apoe4_varies and "apoe4_shift" not in vague:
-        found.append(
-            f"Each APOE4 allele moves the course by {with_interval(*summary.loc['apoe4_shift'])} years; "
-            "negative is earlier."
-        )
-    found.append(
-        f"The feedback curve fits {standing(results, 'logistic')} than a logistic curve. Calcium was not "
-        "measured: every calcium figure is implied by the model."
+        "Ages and forecasts come from "
+        f"{CURVES[fit.model.shape]}{', as the settings ask' * (study.settings.curve != 'auto')}. The "
+        f"amyloid-calcium feedback {_FEEDBACK[fit.feedback_standing]}. Calcium was not measured."
     )
     if truth := study.inputs.truth:
-        held = _planted(summary, truth)["Held"].eq("yes").sum()
-        found.append(
-            f"The planted clock is {truth.parameters['clock']:g}. The intervals hold {held} of the "
-            f"{len(summary)} planted values."
-        )
+        held = _held(parameters(fit), truth.parameters)
+        found.append(f"The intervals hold {held.eq('yes').sum()} of the {held.count()} planted values.")
     return found
 
 
-def _planted(summary: pd.DataFrame, truth: PlantedTruth) -> pd.DataFrame:
-    planted = pd.Series(truth.parameters)[summary.index]
-    return pd.DataFrame(
-        {
-            "Planted": planted,
-            "Held": np.where(planted.between(summary["lower"], summary["upper"]), "yes", "no"),
-        }
+def _held(summary: pd.DataFrame, planted: dict[str, float]) -> pd.Series:
+    values = pd.Series(planted).reindex(summary.index)
+    return (
+        values.between(summary["lower"], summary["upper"])
+        .map({True: "yes", False: "no"})
+        .where(values.notna())
     )
 
 
-def _parameters(study: Study, results: CohortResults) -> Listing:
-    assay, posterior = study.inputs.cohort.assay, results.fit.posterior
-    summary = posterior.summary()
+def _parameters(study: Study, results: CohortResults, of_sde: bool) -> Listing:
+    cohort, fit = study.inputs.cohort, results.fit
+    labels, summary = parameter_labels(fit.model.design_for(cohort)), parameters(fit, cohort.apoe4_varies)
+    summary = summary.loc[
+        [name for name in labels if name in summary.index and (name in SDE_TERMS) == of_sde]
+    ]
 
-    def described(table: pd.DataFrame) -> list[str]:
-        return [with_interval(*row) for row in in_assay_unit(table, assay, LIMITS)[LIMITS].to_numpy()]
+    def described(table: pd.DataFrame) -> pd.Series:
+        return in_assay_unit(table, cohort.assay, LIMITS)[LIMITS].apply(
+            lambda row: with_interval(*row), axis=1
+        )
 
-    table = pd.DataFrame(
-        {"Parameter": [parameter_label(name, assay) for name in summary.index]}, summary.index
-    )
-    table["Estimate (95%)"] = described(summary)
+    table = pd.DataFrame({"Parameter": summary.index.map(labels), "Estimate (95%)": described(summary)})
     if truth := study.inputs.truth:
-        table = table.join(in_assay_unit(_planted(summary, truth), assay, ["Planted"]))
-    if results.abc:
-        table["By ABC"] = described(results.abc.summary.set_index("term"))
-    table["Width over prior"] = width_over_prior(posterior, cohort_priors(assay.biomarker)).map(
-        "{:.2f}".format
-    )
-    table["R-hat"] = summary["r_hat"].map("{:.3f}".format)
-    table["Effective draws"] = summary["effective_draws"].round().astype(int)
-    if not study.inputs.cohort.apoe4_varies:
-        table = table.drop("apoe4_shift")
-    return Listing("Population parameters" + ", planted against recovered" * bool(truth), table)
+        planted = in_assay_unit(pd.DataFrame({"value": truth.parameters}), cohort.assay, ["value"])["value"]
+        table["Planted"], table["Held"] = planted.map("{:g}".format), _held(summary, truth.parameters)
+    if of_sde and results.abc:
+        table["By simulation (ABC)"] = described(results.abc.summary.set_index("term"))
+    return Listing("The feedback course's own parameters" if of_sde else "The population", table.fillna(""))
+
+
+def _timeline(study: Study, results: CohortResults) -> list[Block]:
+    timeline, assay = results.timeline, study.inputs.cohort.assay
+    if not timeline.datable:
+        return []
+    levels = [
+        {
+            f"Level ({assay.unit})": f"{row['level']:g}",
+            "Years from positivity (95%)": _years_to(row) if row["level"] != timeline.threshold else "0",
+            "Change a year (95%)": with_interval(*limits(row, "rate")),
+        }
+        for _, row in timeline.levels.iterrows()
+    ]
+    onsets = [
+        {
+            "People with": genotype(row["alleles"]),
+            "Median age (95%)": with_interval(*limits(row, "age"), style=".1f"),
+        }
+        for _, row in timeline.onsets.iterrows()
+    ]
+    blocks: list[Block] = [
+        Listing("The course of a person of typical speed", pd.DataFrame(levels)),
+        Listing("Age at positivity of those who accumulate, if they live that long", pd.DataFrame(onsets)),
+    ]
+    if study.inputs.cohort.first_visits["apoe4"].nunique() > max(len(onsets), 1):
+        blocks.append("A genotype that too few people have is withheld.")
+    return blocks
+
+
+def _years_to(row: pd.Series) -> str:
+    if np.isfinite(row["years_upper"]):
+        return with_interval(*limits(row, "years"), style=".1f")
+    return f"{row['years_lower']:.1f} or more, if ever" if np.isfinite(row["years_lower"]) else "not reached"
 
 
 def _people(study: Study, results: CohortResults) -> list[Block]:
     people, assay = results.people, study.inputs.cohort.assay
     blocks: list[Block] = [
-        "participants.html and people.csv give each person's age at amyloid positivity, place on the "
-        "curve, forecasts and model-implied calcium, with intervals. Those who are on a plateau at every "
-        "visit have wide intervals, which come mostly from the population and may reach back to birth or "
-        "beyond any lifespan."
+        "participants.html describes each person, and draws everyone's own path on the scale of years from "
+        "positivity. Beside it are each person's estimates (people.csv), the years positive at each visit "
+        "(visits.csv), and draws that carry their uncertainty into later analyses (positivity_draws.csv)."
     ]
-    if people["positivity_age"].notna().all():
-        width = (people["positivity_age_upper"] - people["positivity_age_lower"]).quantile([0.1, 0.5])
+    positive = people[people["chance_positive"] > 0.5]
+    if len(positive) >= _LEAST_TO_DESCRIBE:
+        width = (positive["positivity_age_upper"] - positive["positivity_age_lower"]).median()
         blocks.append(
-            f"With the threshold at {study.settings.threshold or assay.threshold:g} {assay.unit}, "
-            f"{people['chance_positive'].mean():.0%} are expected to be positive by their last visit. The "
-            f"interval for the age at positivity spans under {width[0.1]:.0f} years in a tenth of people, "
-            f"and under {width[0.5]:.0f} in half."
+            f"{people['chance_positive'].mean():.0%} of people are expected to be positive by their last "
+            f"visit. Among them, the 95% interval for the age at positivity typically spans {width:.0f} "
+            "years."
         )
     if truth := study.inputs.truth:
         held = truth.share_held(people)
@@ -119,25 +193,49 @@ def _people(study: Study, results: CohortResults) -> list[Block]:
             f"{held['burden']:.1%} of their planted places on the curve."
         )
     if not (scores := results.forecast_scores).empty:
+        excess = [
+            with_interval(x, x - 1.96 * se, x + 1.96 * se)
+            for x, se in scores[["excess", "excess_se"]].to_numpy()[1:]
+        ]
         table = {
             "Forecast": scores["forecaster"].map(FORECASTERS),
             "Mean absolute error": scores["mae"],
-            "Over this model's (95%)": [
-                "",
-                *(
-                    with_interval(x, x - 1.96 * se, x + 1.96 * se)
-                    for x, se in scores[["excess", "excess_se"]].to_numpy()[1:]
-                ),
-            ],
+            "Over this model's (95%)": ["", *excess],
             "Root mean square error": scores["rmse"],
             "95% intervals that hold": scores["coverage"].map("{:.1%}".format),
             "Their mean width": scores["width"],
         }
+        caption = f"Forecasts of {scores['held_out'][0]:,} held-out last visits ({assay.unit})"
+        blocks.append(Listing(caption, pd.DataFrame(table)))
+    return blocks
+
+
+def _feedback(study: Study, results: CohortResults) -> list[Block]:
+    rivals = [
+        {
+            "Against": CURVES[row.rival].capitalize(),
+            "Gain of the feedback course (95%)": with_interval(
+                row.gain, row.gain - 1.96 * row.se, row.gain + 1.96 * row.se, "+.1f"
+            ),
+        }
+        for row in results.checks.rivals.itertuples()
+    ]
+    blocks: list[Block] = [
+        f"The feedback course {_FEEDBACK[results.fit.feedback_standing]}. Each curve was given the same "
+        "account of people and errors, fitted to four fifths of the people, and scored on the later visits "
+        "of the rest.",
+        Listing("The log chance of held-out visits; a positive gain favours feedback", pd.DataFrame(rivals)),
+        _parameters(study, results, of_sde=True),
+        "The clock is how many times faster the course runs than the paper's rates. The midpoint is 3.5 nM "
+        "of model amyloid, some years after positivity. Amyloid alone cannot give calcium in nM or the "
+        "shape of the feedback, so the other rates stay at the paper's values."
+        + " These intervals come from a Gaussian approximation, as this course is not the one in use."
+        * bool(results.fit.feedback),
+    ]
+    if results.abc:
         blocks.append(
-            Listing(
-                f"Forecasts of {scores['held_out'][0]:,} held-out last visits, in {assay.unit}",
-                pd.DataFrame(table),
-            )
+            f"ABC fits the equations to summary statistics of {results.abc.people:,} people, as if they "
+            "differed only in onset. It is a check, and not the result."
         )
     return blocks
 
@@ -158,7 +256,8 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
     )
     doses.columns = pd.Index(["Alone", "With calcium entry back at its healthy rate"])
     return [
-        "These are the predictions of the fitted equations, not evidence about any drug. The intervals "
+        "These are the predictions of the feedback equations, not evidence about any drug. To switch is to "
+        "pass the midpoint of the course. The intervals "
         "carry the uncertainty of the fitted parameters only; the feedback itself is assumed.",
         Listing(
             f"People who have not switched by age {options.age:g}, treated and followed for "
@@ -177,50 +276,35 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
     ]
 
 
-def _checks(results: CohortResults) -> list[Block]:
-    blocks: list[Block] = [
-        predictive_listing(results.checks.predictive),
-        f"Intervals are {number(results.fit.model.power**-0.5)} times as wide as the likelihood alone would "
-        "make them, to allow for its approximation of the SDE and for people who differ more than it "
-        "expects.",
-    ]
-    if abc := results.abc:
-        blocks += [
-            f"ABC sees only summary statistics of {abc.people:,} people, so it is a check and not the "
-            "result. Its draws are independent: R-hat and divergences, which describe Markov chains, do "
-            "not apply.",
-            Listing(
-                "ABC-SMC. Proposals that fail the screen are mostly not simulated",
-                abc.posterior.generations.rename(columns=lambda name: name.replace("_", " ").capitalize()),
-            ),
-        ]
-    return blocks
-
-
-def predictive_listing(table: pd.DataFrame) -> Listing:
+def predictive_listing(
+    table: pd.DataFrame, caption: str = "Changes between visits, observed and simulated from the fit"
+) -> Listing:
     simulated = [with_interval(*row) for row in table[["expected", "lower", "upper"]].to_numpy()]
     columns = {
-        "Statistic": table["statistic"],
+        "Statistic": table["statistic"].map(lambda name: name[0].upper() + name[1:]),
         "Observed": table["observed"].map(number),
         "Simulated (95%)": simulated,
     }
-    return Listing(
-        "Posterior predictive check", pd.DataFrame(columns | {"SDs apart": table["z"].map("{:+.1f}".format)})
-    )
+    return Listing(caption, pd.DataFrame(columns | {"SDs apart": table["z"].map("{:+.1f}".format)}))
 
 
 def sections(study: Study, results: CohortResults, pictures: dict[str, Picture]) -> list[Section]:
-    unknowable = (
-        "Amyloid alone cannot give calcium in nM, nor the shape of the feedback: n, m, K, kb, k2, V1/Va "
-        "and sigma2 are fixed at the paper's Table 1. The midpoint is 3.5 nM of model amyloid, which comes "
-        "after positivity."
+    assay = study.inputs.cohort.assay
+    changes = (
+        "Each person's later visits were simulated from their first alone. Changes are towards disease, as "
+        f"shares of {number(assay.span)} {'log units' if assay.in_logs else assay.unit}, and spreads are "
+        "the logs of their SDs."
+    )
+    course = [pictures["course"], *_timeline(study, results), _parameters(study, results, of_sde=False)]
+    checks = (
+        [changes, predictive_listing(results.checks.predictive)] if len(results.checks.predictive) else []
     )
     return [
-        Section(
-            "The cohort's course",
-            [pictures["course"], _parameters(study, results), unknowable, pictures["posterior"]],
-        ),
+        Section("The course", course),
         Section("People and forecasts", _people(study, results)),
-        Section("What if: the model's predictions", _treatment(study, results, pictures["treatment"])),
-        Section("Checks of the fit", _checks(results)),
+        Section("Checks of the fit", [*checks, pictures["posterior"]]),
+        Section("Is there calcium feedback?", _feedback(study, results)),
+        Section(
+            "What if: the feedback model's predictions", _treatment(study, results, pictures["treatment"])
+        ),
     ]

@@ -141,8 +141,8 @@ def _noise(dynamics: Dynamics, settings: StudyOptions) -> Picture:
         axis.set_xticks(range(low.shape[1]), [f"{x:g}" for x in low.columns])
         axis.set_yticks(range(low.shape[0]), [f"{x:g}" for x in low.index])
         axis.set(
-            xlabel="Amyloid noise s1",
-            ylabel="Calcium noise sigma2",
+            xlabel="Amyloid noise",
+            ylabel="Calcium noise",
             title=f"Number of modes at V2 = {influx:g}",
         )
     figure.colorbar(image, ax=sweeps[-1], label="Long-run chance below 3.5 nM")

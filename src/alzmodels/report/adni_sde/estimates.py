@@ -5,25 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from alzmodels.amyloid_calcium.assays import Assay
+from alzmodels.amyloid_calcium.cohort_fit import CohortFit
 from alzmodels.amyloid_calcium.inference.posterior import summarise
-from alzmodels.amyloid_calcium.sde.curve import direction, feedback_curve
-from alzmodels.report.adni_sde.wording import in_assay_unit, limits
+from alzmodels.amyloid_calcium.sde.curve import feedback_curve
+from alzmodels.report.adni_sde.wording import SDE_TERMS, in_assay_unit, limits
 from alzmodels.report.document import ESTIMATE_COLUMNS
 from alzmodels.studies.adni_sde.dynamics import Dynamics
-from alzmodels.studies.adni_sde.study import CohortResults, Study
+from alzmodels.studies.adni_sde.study import CohortResults, NewPeople, Study
 
 LIMITS = ESTIMATE_COLUMNS[2:]
 
 
-def derived_quantities(study: Study, results: CohortResults) -> pd.DataFrame:
-    """Return what the noise-free curve does in a person's years and the assay's unit."""
-    assay, curve = study.inputs.cohort.assay, feedback_curve(results.fit.model.influx)
-    clock, _, _, _, level, span = results.fit.posterior.thinned(1000).T[:6]
-    burden = np.array([0.25, 0.9, 1])
-    rise_years = (
-        np.diff(np.interp(burden[:2], curve.burden(curve.amyloid, assay.biomarker), curve.years)) / clock
-    )
-    values = assay.from_signal(level[:, None] + direction(assay.biomarker) * span[:, None] * burden)
+def derived_quantities(fit: CohortFit, assay: Assay) -> pd.DataFrame:
+    """Return what the noise-free feedback course does in a person's years and the assay's unit."""
+    curve, burden = feedback_curve(fit.model.influx), np.array([0.25, 0.9, 1])
+    clock, level, span = (fit.sde.posterior[name] for name in ("clock", "level", "span"))
+    rise_years = np.diff(np.interp(burden[:2], curve.burden(curve.amyloid, assay.link), curve.years)) / clock
+    values = assay.from_signal(level[:, None] + assay.direction * span[:, None] * burden)
     quantities = {
         "rise_years": rise_years,
         "change_per_year": np.abs(values[:, 1] - values[:, 0]) / rise_years,
@@ -32,19 +31,42 @@ def derived_quantities(study: Study, results: CohortResults) -> pd.DataFrame:
     return summarise(np.column_stack(list(quantities.values())), list(quantities))
 
 
+def parameters(fit: CohortFit, with_apoe4: bool = True) -> pd.DataFrame:
+    """Return the summary of the fit in use, and of the feedback course's own parameters."""
+    table = fit.posterior.summary()
+    if fit.feedback:
+        table = pd.concat([table, fit.feedback.posterior.summary().loc[SDE_TERMS]])
+    return table if with_apoe4 else table.drop("apoe4_shift")
+
+
+def _fit_rows(fit: CohortFit, assay: Assay, with_apoe4: bool) -> Iterator[tuple]:
+    table = in_assay_unit(parameters(fit, with_apoe4), assay, LIMITS)[LIMITS]
+    yield from (("cohort", *row) for row in pd.concat([table, derived_quantities(fit, assay)]).itertuples())
+    for covariate in fit.model.design.covariates if fit.model.design and with_apoe4 else ():
+        if covariate.is_apoe4:
+            yield "cohort", f"onset:{covariate.term}", *table.loc["apoe4_shift"]
+
+
 def _cohort_rows(study: Study, results: CohortResults) -> Iterator[tuple]:
-    assay = study.inputs.cohort.assay
-    tables = [
-        ("cohort", in_assay_unit(results.fit.posterior.summary(), assay, LIMITS)),
-        ("cohort", derived_quantities(study, results)),
-    ]
+    assay, with_apoe4, timeline = (
+        study.inputs.cohort.assay,
+        study.inputs.cohort.apoe4_varies,
+        results.timeline,
+    )
+    yield from _fit_rows(results.fit, assay, with_apoe4)
+    if timeline.datable:
+        for _, row in timeline.levels.iterrows():
+            if row["level"] != timeline.threshold:
+                yield "course", f"years_to:{row['level']:g}", *limits(row, "years")
+            yield "course", f"rate_at:{row['level']:g}", *limits(row, "rate")
+        for _, row in timeline.onsets.iterrows():
+            genotype = "" if np.isnan(row["alleles"]) else f":apoe4_{row['alleles']:.0f}"
+            yield "course", f"positivity_age{genotype}", *limits(row, "age")
     if results.abc:
-        tables.append(("abc", in_assay_unit(results.abc.summary.set_index("term"), assay, LIMITS)))
-    if not study.inputs.cohort.apoe4_varies:  # it would only repeat the prior
-        tables = [(analysis, table.drop("apoe4_shift", errors="ignore")) for analysis, table in tables]
-    for analysis, table in tables:
-        yield from ((analysis, *row) for row in table[LIMITS].itertuples())
-    for rival, gain, se in results.checks.rivals.itertuples(index=False):
+        table = in_assay_unit(results.abc.summary.set_index("term"), assay, LIMITS)
+        yield from (("abc", *row) for row in table.drop([] if with_apoe4 else "apoe4_shift").itertuples())
+    yield "comparison", "feedback_in_use", float(results.fit.model.shape == "feedback")
+    for rival, gain, se in results.checks.rivals[["rival", "gain", "se"]].itertuples(index=False):
         yield "comparison", f"gain:{rival}", gain, gain - 1.96 * se, gain + 1.96 * se
     for row in results.forecast_scores.to_dict("records"):
         yield from (
@@ -77,15 +99,35 @@ def _dynamics_rows(dynamics: Dynamics) -> Iterator[tuple]:
             yield "dynamics", f"stationary_{name}:{species}", value
 
 
-def estimates(study: Study, failed_checks: list[str]) -> pd.DataFrame:
-    """Return every result. The fit's rows name the checks that failed, as they may travel alone."""
-    rows = list(_cohort_rows(study, study.default)) if study.default else []
+def _rows(study: Study | NewPeople) -> Iterator[tuple]:
+    if isinstance(study, NewPeople):
+        yield "new_people", "placed", len(study.placement.people)
+        return
+    if study.default:
+        yield from _cohort_rows(study, study.default)
     if study.paper:
-        rows += [("paper", *row) for row in study.paper.posterior.summary()[LIMITS].itertuples()]
-    rows += _dynamics_rows(study.dynamics)
-    table = pd.DataFrame([dict(zip(ESTIMATE_COLUMNS, row, strict=False)) for row in rows]).dropna(
-        subset="estimate"
+        yield from (("paper", *row) for row in study.paper.posterior.summary()[LIMITS].itertuples())
+    yield from _dynamics_rows(study.dynamics)
+
+
+def estimates(study: Study | NewPeople, failed_checks: list[str]) -> pd.DataFrame:
+    """Return every result. Rows may travel alone, so each says what it rests on and which checks failed."""
+    rows = [dict(zip(ESTIMATE_COLUMNS, row, strict=False)) for row in _rows(study)]
+    table = (
+        pd.DataFrame(rows, columns=ESTIMATE_COLUMNS)
+        .replace([np.inf, -np.inf], np.nan)
+        .dropna(subset="estimate")
     )
+    if isinstance(study, Study) and study.default:
+        of_sde = table["term"].isin([*SDE_TERMS, "rise_years", "change_per_year", "plateau"])
+        of_sde |= table["analysis"].isin(["abc", "treatment"])
+        sde = (
+            "feedback (predicts worse than the free curve)"
+            if study.default.fit.feedback_standing == "worse"
+            else "feedback"
+        )
+        curve = pd.Series(np.where(of_sde, sde, study.default.fit.model.shape), table.index)
+        table["curve"] = curve.mask(table["analysis"].isin(["dynamics", "comparison"]))
     if truth := study.inputs.truth:
         planted = in_assay_unit(
             pd.DataFrame({"planted": truth.parameters}), study.inputs.cohort.assay, ["planted"]
@@ -106,3 +148,18 @@ def metrics(study: Study) -> dict[str, float]:
         "min_effective_draws": float(posterior.effective_draws.min()),
         "divergences": posterior.divergences,
     }
+
+
+def headline(table: pd.DataFrame) -> dict[str, float]:
+    """Return the few estimates by which runs are compared."""
+    own = table[table["analysis"] != "abc"].set_index("term")["estimate"]
+    rates = own[own.index.str.startswith("rate_at:")]
+    names = {
+        "apoe4_shift": "apoe4_shift",
+        "never_share": "never_share",
+        "mae:model": "forecast_error",
+        "clock": "clock",
+        "k1": "k1",
+    }
+    found = {"rate_at_positivity": rates.iloc[0]} if len(rates) else {}
+    return found | {name: own[term] for term, name in names.items() if term in own}

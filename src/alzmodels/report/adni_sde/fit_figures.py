@@ -1,20 +1,18 @@
 """Group-level figures of the fit. None shows a single person's values."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from alzmodels.amyloid_calcium.assays import Assay
 from alzmodels.amyloid_calcium.inference.posterior import interval
-from alzmodels.amyloid_calcium.inference.priors import cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.priors import paper_priors
 from alzmodels.amyloid_calcium.paper.fit import FIGURE_5_STARTS, FIGURE_5_YEARS, PUBLISHED, PaperFit
-from alzmodels.amyloid_calcium.sde.curve import direction, feedback_curve
-from alzmodels.report.adni_sde.wording import TREATMENTS, parameter_label
+from alzmodels.amyloid_calcium.progression.parameters import sde_priors
+from alzmodels.amyloid_calcium.sde.curve import feedback_curve
+from alzmodels.report.adni_sde.wording import TREATMENTS, limits, parameter_labels
 from alzmodels.report.document import Picture
-from alzmodels.report.drawing import BLUE, GREEN, GREY, PALETTE, SKY, VERMILION, finish, house_style
+from alzmodels.report.drawing import BLUE, GREEN, GREY, PALETTE, VERMILION, finish, house_style
 from alzmodels.studies.adni_sde.study import CohortResults, Study
 
 _PEOPLE_PER_BIN = 10
@@ -28,11 +26,9 @@ def fit_figures(study: Study) -> list[Picture]:
     return [_paper(study, study.paper)] if study.paper else []
 
 
-def _band(
-    axis: Axes, x: np.ndarray, limits: np.ndarray, colour: str = BLUE, label: str | None = None
-) -> None:
-    axis.fill_between(x, limits[1], limits[2], color=colour, alpha=0.25, lw=0)
-    axis.plot(x, limits[0], color=colour, label=label)
+def band(axis: Axes, x: np.ndarray, ends: np.ndarray, colour: str = BLUE, label: str | None = None) -> None:
+    axis.fill_between(x, ends[1], ends[2], color=colour, alpha=0.25, lw=0)
+    axis.plot(x, ends[0], color=colour, label=label)
 
 
 def _binned_means(x: np.ndarray, y: np.ndarray, bins: int) -> np.ndarray:
@@ -42,75 +38,55 @@ def _binned_means(x: np.ndarray, y: np.ndarray, bins: int) -> np.ndarray:
 
 
 def _course(study: Study, results: CohortResults) -> Picture:
-    cohort, assay = study.inputs.cohort, study.inputs.cohort.assay
-    label = f"{assay.name} ({assay.unit})"
-    figure = Figure(figsize=(9, 5.2))
-    (amyloid, calcium, clock), (spread, by_age, by_level) = figure.subplots(2, 3)
-    curve, thetas = feedback_curve(results.fit.model.influx), results.fit.posterior.thinned(400)
-    years = np.linspace(-50, 30, 161)
-    model_years = thetas[:, :1] * years
-    burden = curve.burden(np.interp(model_years, curve.years, curve.amyloid), assay.biomarker)
-    _band(
-        amyloid,
-        years,
-        interval(assay.from_signal(thetas[:, 4:5] + direction(assay.biomarker) * thetas[:, 5:6] * burden)),
-    )
-    amyloid.axhline(study.settings.threshold or assay.threshold, color=GREY, ls=":", label="positivity")
-    amyloid.set(xlabel="Years from the midpoint", ylabel=label, title="The course, without noise")
-    amyloid.legend()
-    _band(
-        calcium, years, interval(np.interp(model_years, curve.years, curve.calcium) / curve.healthy[1]), GREEN
-    )
-    calcium.set(
-        xlabel="Years from the midpoint",
-        ylabel="Calcium (fold over health)",
-        title="Model-implied, not measured",
-    )
-    _clock(clock, study, results)
-
-    person, ages = cohort.person_number, cohort.visits["age"].to_numpy()
-    first = np.flatnonzero(np.diff(person, prepend=-1))
-    last = np.r_[first[1:], person.size] - 1
-    followed = ages[last] - ages[first] > 0.1
-    begin, end = first[followed], last[followed]
-    bins = int(np.clip(begin.size // _PEOPLE_PER_BIN, 2, 10))
-    values = assay.from_signal(np.vstack([cohort.signal, results.checks.replicates]))
-    # Means of neighbouring ranks, because a quantile can be one person's value.
-    shares = (np.arange(first.size) + 0.5) / first.size
-    rates = (values[:, end] - values[:, begin]) / (ages[end] - ages[begin])
-    panels: dict[Axes, list[Any]] = {
-        spread: [_binned_means(shares, np.sort(row[first]), 2 * bins - 1) for row in values],
-        by_age: [_binned_means(ages[first], row[first], bins) for row in values],
-        by_level: [
-            _binned_means((row[begin] + row[end]) / 2, rate, bins)
-            for row, rate in zip(values, rates, strict=True)
-        ],
-    }
-    for axis, (observed, *replicates) in panels.items():
-        axis.plot(*np.transpose(replicates, (1, 2, 0)), color=SKY, lw=0.6, alpha=0.7)[0].set_label(
-            "simulated cohorts"
+    assay, timeline, figure = study.inputs.cohort.assay, results.timeline, Figure(figsize=(9, 3.1))
+    by_time, by_level, by_genotype = figure.subplots(1, 3, width_ratios=(3, 2.4, 1.6))
+    label, people = f"{assay.name} ({assay.unit})", results.people
+    # One visit a person, so that each mean is of many people.
+    firsts = results.placement.visits.drop_duplicates("person")[
+        people["chance_accumulating"].to_numpy() > 0.5
+    ]
+    firsts = firsts[firsts["years_positive"].between(*timeline.path["years"].iloc[[0, -1]])]
+    path = timeline.path
+    if bins := min(len(firsts) // _PEOPLE_PER_BIN, 14):
+        years, signal = _binned_means(
+            firsts["years_positive"].to_numpy(), assay.to_signal(firsts["value"]), bins
         )
-        axis.plot(*observed, "o", color="black", ms=3.5, label="this cohort")
-    spread.set(xlabel="Quantile of first visits", ylabel=label, title="Predictive check: distribution")
-    by_age.set(xlabel="Age at the first visit (years)", ylabel=label, title="Predictive check: age")
-    by_level.set(xlabel=label, ylabel=f"Change ({assay.unit} a year)", title="Predictive check: rate")
-    spread.legend()
-    caption = (
-        "The fitted course. Top: the curve and the calcium that the equations imply, with 95% bands, and "
-        "the clock. Bottom: group means of this cohort against twenty cohorts simulated from the fitted "
-        "SDE."
+        by_time.plot(years, assay.from_signal(signal), "o", color="black", ms=3, label="means of people")
+        path = path[path["years"] <= max(years.max() + 5, 10)]
+    band(by_time, path["years"], np.array(limits(path, "level")), label="typical course")
+    by_time.axhline(timeline.threshold, color=GREY, ls=":", label="positivity")
+    by_time.set(xlabel="Years from positivity", ylabel=label)
+    by_time.legend()
+    band(by_level, path["level"], np.array(limits(path, "rate")))
+    by_level.axvline(timeline.threshold, color=GREY, ls=":")
+    by_level.set(xlabel=label, ylabel="Change a year")
+    age, lower, upper = limits(timeline.onsets, "age")
+    by_genotype.errorbar(range(len(age)), age, [age - lower, upper - age], fmt="o", color=BLUE)
+    by_genotype.set_xticks(
+        range(len(age)), ["any" if np.isnan(n) else f"{n:.0f}" for n in timeline.onsets["alleles"]]
     )
-    return finish(figure, "course", caption, study.settings)
+    by_genotype.set(
+        xlabel="APOE4 alleles", ylabel="Median age at positivity (years)", xlim=(-0.6, len(age) - 0.4)
+    )
+    caption = (
+        "The fitted course, with 95% intervals. Left: the level against years from positivity; each dot is "
+        f"the mean first visit of at least {_PEOPLE_PER_BIN} people, placed by the fit. Middle: the rate at "
+        "each level. Right: when those who accumulate turn positive."
+    )
+    undated = " The threshold cannot be dated, so time counts from the nearest level that can." * (
+        not timeline.datable
+    )
+    return finish(figure, "course", caption + undated, study.settings)
 
 
 def _clock(axis: Axes, study: Study, results: CohortResults) -> None:
-    priors = cohort_priors(study.inputs.cohort.biomarker)
-    prior, draws = priors.by_name["clock"], results.fit.posterior.pooled[:, 0]
+    priors = sde_priors(study.inputs.cohort.assay)
+    prior, draws = priors.by_name["clock"], results.fit.sde.posterior["clock"]
     edges = np.linspace(0, max(40, 1.2 * draws.max()), 81)
-    axis.hist(draws, list(edges), density=True, color=BLUE, label="NUTS")
+    axis.hist(draws, list(edges), density=True, color=BLUE, label="likelihood")
     if results.abc:
         abc = priors.values_by_rank(results.abc.posterior.resampled(2000))[:, 0]
-        axis.hist(abc, list(edges[::2]), density=True, histtype="step", color=GREEN, label="ABC")
+        axis.hist(abc, list(edges[::2]), density=True, histtype="step", color=GREEN, label="simulation")
     x = edges[1:]
     density = np.exp(-(((np.log(x) - prior.centre) / prior.scale) ** 2) / 2) / (
         x * prior.scale * np.sqrt(2 * np.pi)
@@ -118,29 +94,40 @@ def _clock(axis: Axes, study: Study, results: CohortResults) -> None:
     axis.plot(x, density, "--", color=GREY, label="prior")
     if truth := study.inputs.truth:
         axis.axvline(truth.parameters["clock"], color=VERMILION, label="planted")
-    axis.set(xlabel="Clock (model years a year)", ylabel="Density", title="The clock")
+    axis.set(xlabel="Clock (model years a year)", ylabel="Density", title="Feedback course")
     axis.legend()
 
 
-def _shown(name: str, values: np.ndarray, assay: Assay) -> np.ndarray:
-    return assay.from_signal(values) if name == "level" else values
-
-
 def _posterior(study: Study, results: CohortResults) -> Picture:
-    posterior, assay, truth = results.fit.posterior, study.inputs.cohort.assay, study.inputs.truth
-    figure = Figure(figsize=(9, 4.6))
-    for number, (name, axis) in enumerate(zip(posterior.names, figure.subplots(3, 3).flat, strict=True)):
-        chains = _shown(name, posterior.draws[..., number], assay)
-        edges = np.linspace(np.quantile(chains, 0.001), np.quantile(chains, 0.999), 21)
+    fit, cohort, figure = results.fit, study.inputs.cohort, Figure(figsize=(9, 4.2))
+    labels, planted = (
+        parameter_labels(fit.model.design_for(cohort)),
+        study.inputs.truth.parameters if study.inputs.truth else {},
+    )
+    *axes, clock, calcium = figure.subplots(2, 3).flat
+    names = ["apoe4_shift" if cohort.apoe4_varies else "offset_sd", "never_share", "speed_sd", "noise_sd"]
+    for name, axis in zip(names, axes, strict=True):
+        chains = fit.posterior[name].reshape(len(fit.posterior.draws), -1)
+        edges = np.linspace(*np.quantile(chains, [0.001, 0.999]), 21)
         for chain in chains[:8]:
             axis.stairs(np.histogram(chain, edges)[0], edges, lw=0.8, color=BLUE, alpha=0.7)
-        if truth:
-            axis.axvline(_shown(name, np.array(truth.parameters[name]), assay).item(), color=VERMILION)
-        axis.set(xlabel=parameter_label(name, assay), ylabel="Draws")
+        if name in planted:
+            axis.axvline(planted[name], color=VERMILION)
+        axis.set(xlabel=labels[name], ylabel="Draws")
         axis.locator_params(nbins=4)
-    caption = "The posterior of each population parameter, one outline for each chain."
+    _clock(clock, study, results)
+    curve, years = feedback_curve(fit.model.influx), np.linspace(-50, 30, 81)
+    levels = np.interp(fit.sde.posterior["clock"][::5, None] * years, curve.years, curve.calcium)
+    band(calcium, years, interval(levels / curve.healthy[1]), GREEN)
+    calcium.set(
+        xlabel="Years from the midpoint", ylabel="Calcium (fold over health)", title="Implied, not measured"
+    )
+    caption = (
+        "The posterior of four population parameters, with one outline for each chain; the outlines should "
+        "agree. Then the feedback course's clock, and the calcium that it implies."
+    )
     return finish(
-        figure, "posterior", caption + " Vertical lines are the planted values." * bool(truth), study.settings
+        figure, "posterior", caption + " Vertical lines are planted values." * bool(planted), study.settings
     )
 
 
@@ -183,8 +170,8 @@ def _paper(study: Study, fit: PaperFit) -> Picture:
     figure = Figure(figsize=(9, 3.2))
     amyloid, calcium, rates = figure.subplots(1, 3)
     for number, (start, colour) in enumerate(zip(FIGURE_5_STARTS, PALETTE, strict=False)):
-        _band(amyloid, 57 + FIGURE_5_YEARS, fit.figure_5[:, 0, number], colour, f"from {start:g} nM")
-        _band(calcium, 57 + FIGURE_5_YEARS[1:], fit.figure_5[:, 1, number, 1:] * 1e-9, colour)
+        band(amyloid, 57 + FIGURE_5_YEARS, fit.figure_5[:, 0, number], colour, f"from {start:g} nM")
+        band(calcium, 57 + FIGURE_5_YEARS[1:], fit.figure_5[:, 1, number, 1:] * 1e-9, colour)
     amyloid.set(xlabel="Age (years)", ylabel="Amyloid, as the paper reads CSF (nM)", ylim=(0, None))
     amyloid.legend(loc="lower left")
     calcium.set(xlabel="Age (years)", ylabel="Implied calcium (mol/L)", yscale="log")

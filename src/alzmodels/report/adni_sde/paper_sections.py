@@ -12,17 +12,30 @@ from alzmodels.report.document import Listing, Picture, Section
 from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.study import Study
 
+_RATES = {
+    "V1": "Basal amyloid production",
+    "Va": "Calcium-driven production",
+    "K": "Calcium for half of that",
+    "n": "Hill exponent of calcium",
+    "k1": "Amyloid clearance",
+    "V2": "Calcium entry",
+    "kb": "Amyloid-driven calcium entry",
+    "m": "Cooperativity of amyloid",
+    "k2": "Calcium clearance",
+}
+
 
 def findings(study: Study, fit: PaperFit) -> list[str]:
     vague = uninformed(fit.posterior, paper_priors())
     informed = [name for name in PUBLISHED if name not in vague]
     amyloid, calcium = fit.figure_5[:, 0, 1], fit.figure_5[0, 1, 1]
     found = [
-        f"By the paper's recipe, in {len(study.inputs.cohort.first_visits):,} patients, the data inform "
-        f"{len(informed)} of the nine rates ({', '.join(informed) or 'none'}). The others repeat their "
-        "priors, which are centred on Table 1, so their agreement with it is no finding.",
-        f"Amyloid clearance k1 is {with_interval(*fit.posterior.summary().loc['k1', LIMITS])} a year (95% "
-        f"interval); the paper prints {PUBLISHED['k1']:g}.",
+        f"By the paper's recipe, in {len(study.inputs.cohort.first_visits):,} patients, amyloid is cleared "
+        f"at {with_interval(*fit.posterior.summary().loc['k1', LIMITS])} a year (95% interval); the paper "
+        f"prints {PUBLISHED['k1']:g}. The data inform {len(informed) or 'none'} of the equations' nine "
+        "rates.",
+        "The other rates repeat their priors, which are centred on the paper's Table 1, so their agreement "
+        "with it is no finding.",
         f"From {FIGURE_5_STARTS[1]:g} nM, the fitted amyloid is {with_interval(*amyloid[:, -1])} nM after "
         f"30 years, and the implied calcium peaks at {number(calcium.max() * 1e-9)} mol/L. Resting calcium "
         "is about 0.0000001 mol/L.",
@@ -38,7 +51,9 @@ def findings(study: Study, fit: PaperFit) -> list[str]:
 def sections(fit: PaperFit, pictures: dict[str, Picture]) -> list[Section]:
     summary = fit.posterior.summary()
     table = {
-        "Parameter": summary.index,
+        "Parameter": [
+            f"{_RATES[name]} ({name})" if name in PUBLISHED else "Measurement SD" for name in summary.index
+        ],
         "Table 1": [f"{getattr(TABLE_1, name):g}" if name in PUBLISHED else "" for name in summary.index],
         "Published": [f"{PUBLISHED[name]:g}" if name in PUBLISHED else "" for name in summary.index],
         "Here (95%)": [with_interval(*row) for row in summary[LIMITS].to_numpy()],

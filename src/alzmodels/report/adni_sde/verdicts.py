@@ -1,27 +1,31 @@
-"""Whether to trust the result."""
+"""Whether to trust the result. A check that does not pass says which results cannot be used."""
 
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.cohort_fit import GRID_TOLERANCE
+from alzmodels.amyloid_calcium.cohort_fit import CohortFit, standing
 from alzmodels.amyloid_calcium.inference.posterior import (
     LARGEST_R_HAT,
     LEAST_EFFECTIVE_DRAWS,
     Posterior,
     interval,
 )
-from alzmodels.amyloid_calcium.inference.priors import Priors, cohort_priors, paper_priors
+from alzmodels.amyloid_calcium.inference.priors import PAPER_RATES, Priors, paper_priors
 from alzmodels.amyloid_calcium.progression.abc_fit import CohortAbc
-from alzmodels.amyloid_calcium.sde.course import LARGEST_S1
+from alzmodels.amyloid_calcium.progression.design import Design
+from alzmodels.amyloid_calcium.progression.feedback_course import LARGEST_S1
+from alzmodels.amyloid_calcium.progression.parameters import cohort_priors
+from alzmodels.report.adni_sde.wording import parameter_labels
 from alzmodels.report.document import Verdict
-from alzmodels.report.numbers import number, with_interval
+from alzmodels.report.numbers import listed, number, with_interval
 from alzmodels.studies.adni_sde.dynamics import Dynamics
-from alzmodels.studies.adni_sde.study import CohortResults, Study
+from alzmodels.studies.adni_sde.study import CohortResults, NewPeople, Study
 
 _UNINFORMED_WIDTH = 0.7
-SURPRISING_Z, _REFUTING_Z = 3.3, 5.0
+_SURPRISING_Z, _REFUTING_Z = 3.3, 5.0
+_COARSE_GRID_SDS = 0.6
 _LEAST_ABC_DRAWS = 100
 
 
@@ -29,36 +33,56 @@ def _status(passed: bool, failed: bool = False) -> Literal["pass", "caution", "f
     return "fail" if failed else "pass" if passed else "caution"
 
 
-def verdicts(study: Study) -> list[Verdict]:
-    found = []
-    if results := study.default:
-        posterior, priors = results.fit.posterior, cohort_priors(results.fit.model.biomarker)
-        found += [
-            _sampler(posterior),
-            _predictive("Predictive check", results.checks.predictive),
-            *_rivals(results),
-        ]
-        found += [_informed(posterior, priors), _within_range(results, priors), *_people(results)]
-        if results.abc:
-            found += [
-                _abc(results.abc, posterior),
-                _predictive("Predictive check of ABC", results.abc.predictive, False),
-            ]
+def verdicts(study: Study | NewPeople) -> list[Verdict]:
+    if isinstance(study, NewPeople):
+        dated = study.placement.people["positivity_age"].notna().all()
+        found = [_sampler(study.fit.posterior, "The saved fit's sampler converged"), _threshold(dated)]
+        return found + ([_changes(study.predictive)] if len(study.predictive) else [])
+    found = _of_cohort(study, study.default) if study.default else []
     if paper := study.paper:
         detail = (
             "The recipe reads CSF amyloid, which falls with disease, as a concentration about a hundred "
             "times above the model's range. It is here for reproduction; use the default method for "
             "inference."
         )
-        found += [_sampler(paper.posterior), _predictive("Predictive check", paper.predictive)]
-        found += [
-            Verdict("The published recipe", "caution", detail),
-            _informed(paper.posterior, paper_priors()),
-        ]
+        vague = [name for name in uninformed(paper.posterior, paper_priors()) if name in PAPER_RATES]
+        found += [_sampler(paper.posterior), _paper_predictive(paper.predictive)]
+        found += [Verdict("The recipe suits the data", "caution", detail), _informed(vague)]
     return [*found, *_simulation(study.dynamics)]
 
 
-def _sampler(posterior: Posterior) -> Verdict:
+def _of_cohort(study: Study, results: CohortResults) -> list[Verdict]:
+    fit, design = results.fit, results.fit.model.design_for(study.inputs.cohort)
+    labels, priors = parameter_labels(design), fitted_priors(fit, design)
+    reported = ["clock", "pace", *["apoe4_shift"] * study.inputs.cohort.apoe4_varies]
+    vague = [
+        name
+        for name in uninformed(fit.posterior, priors)
+        if name in reported or name.startswith(("onset:", "speed:"))
+    ]
+    found = [
+        _sampler(fit.posterior),
+        _moves(results),
+        _changes(results.checks.predictive),
+        _forecasts(results.forecast_scores),
+    ]
+    found += [
+        _threshold(results.timeline.datable),
+        _informed([f"'{labels[name]}'" for name in vague]),
+        _within_range(fit, priors, labels),
+    ]
+    # ABC checks the feedback course's likelihood, which matters only while that course is in the running.
+    if results.abc and fit.feedback_standing != "worse":
+        found.append(_abc(results.abc, fit.sde.posterior))
+    return found
+
+
+def fitted_priors(fit: CohortFit, design: Design) -> Priors:
+    priors = cohort_priors(design, fit.model.shape).by_name
+    return Priors({name: priors[name] for name in fit.posterior.names})
+
+
+def _sampler(posterior: Posterior, check: str = "The sampler converged") -> Verdict:
     detail = (
         f"Largest R-hat {posterior.r_hat.max():.3f} (at most {LARGEST_R_HAT}), least effective draws "
         f"{posterior.effective_draws.min():,.0f} (at least {LEAST_EFFECTIVE_DRAWS}), "
@@ -66,162 +90,154 @@ def _sampler(posterior: Posterior) -> Verdict:
     )
     if not posterior.converged:
         detail += (
-            " Do not use these estimates. Raise `adni_sde.sampler.draws`; if that fails, the model does "
-            "not suit the data."
+            " Use none of the fit's estimates. Raise `adni_sde.sampler.rounds`, or set "
+            "`adni_sde.sampler.nuts`."
         )
-    elif posterior.attempts > 1:
-        detail += f" It took {posterior.attempts} rounds of sampling to get there."
-    return Verdict("Sampler", _status(True, not posterior.converged), detail)
+    return Verdict(check, _status(True, not posterior.converged), detail)
 
 
-def _predictive(check: str, table: pd.DataFrame, decisive: bool = True) -> Verdict:
-    size = table["z"].abs()
-    if size.max() < SURPRISING_Z:
+def people_move(results: CohortResults) -> bool:
+    """A curve also gains by letting people scatter, so they must have moved towards disease as well."""
+    rivals, rates = (
+        results.checks.rivals.set_index("rival"),
+        results.checks.predictive.query("bears_on == 'ages'"),
+    )
+    gains = standing(*rivals.loc["no_change", ["chosen_gain", "chosen_se"]]) == "better"
+    return gains and (rates.empty or rates["observed"].mean() > 0)
+
+
+def _moves(results: CohortResults) -> Verdict:
+    gain, se = results.checks.rivals.set_index("rival").loc["no_change", ["chosen_gain", "chosen_se"]]
+    detail = (
+        f"Against no change, the curve gains {gain:+.1f} in the log chance of held-out visits (standard "
+        f"error {se:.1f})."
+    )
+    if not people_move(results):
+        detail += (
+            " These data show no clear movement towards disease: do not use the ages, the years or the "
+            "effects on speed. More people, longer follow-up or a wider range of diagnoses would help."
+        )
+    return Verdict("People move along a curve", _status(True, not people_move(results)), detail)
+
+
+def _changes(table: pd.DataFrame) -> Verdict:
+    missed, check = table[table["misfit"]], "People change as the fit says"
+    if missed.empty:
+        return Verdict(
+            check,
+            "pass",
+            f"None of {len(table)} statistics of change is both beyond chance and large enough to matter.",
+        )
+    names = listed([f"the {row.statistic} ({row.z:+.1f} SDs)" for row in missed.itertuples()])
+    if (missed["bears_on"] == "ages").any():
+        advice = (
+            "Do not use the ages, the years or the forecasts. Look for drift in the scanner or assay, "
+            "treated people, or an unlabelled change of tracer."
+        )
+        return Verdict(check, "fail", f"The fit misses {names}. {advice}")
+    return Verdict(
+        check,
+        "caution",
+        f"The fit misses {names}. The estimates can be used, but not each person's intervals.",
+    )
+
+
+def _forecasts(scores: pd.DataFrame) -> Verdict:
+    check = "Held-out visits are forecast well"
+    if scores.empty:
+        return Verdict(check, "caution", "Too few people have three visits, so the forecasts are untested.")
+    coverage, count = scores.loc[0, ["coverage", "held_out"]]
+    beaten = (scores["excess"] < -2 * scores["excess_se"]).any()
+    honest = abs(coverage - 0.95) <= max(0.03, 2.5 * np.sqrt(0.05 * 0.95 / count))
+    detail = f"The 95% intervals hold {coverage:.1%} of {count:,.0f} held-out last visits."
+    detail += " Do not use the forecasts' intervals." * (not honest)
+    detail += " A simpler forecast has a smaller error, so prefer it." * int(beaten)
+    return Verdict(check, _status(honest and not beaten), detail)
+
+
+def _threshold(datable: bool) -> Verdict:
+    detail = "It lies clear of both ends of the fitted course."
+    if not datable:
+        detail = (
+            "It lies at an end of the fitted course, so no ages or years are given. Check "
+            "`adni_sde.threshold`. The forecasts can be used."
+        )
+    return Verdict("The threshold lies on the rise", _status(True, not datable), detail)
+
+
+def _paper_predictive(table: pd.DataFrame) -> Verdict:
+    size, check = table["z"].abs(), "People change as the fit says"
+    if size.max() < _SURPRISING_Z:
         return Verdict(
             check,
             "pass",
             f"All {len(table)} statistics lie within {size.max():.1f} SDs of their simulated means.",
         )
-    missed = "; ".join(
-        f"{row.statistic} ({row.z:+.1f} SDs)" for row in table[size >= SURPRISING_Z].itertuples()
+    missed = listed(
+        [f"the {row.statistic} ({row.z:+.1f} SDs)" for row in table[size >= _SURPRISING_Z].itertuples()]
     )
-    detail = (
-        f"Cohorts simulated from the fit do not look like this one in: {missed}. Read the estimates as "
-        "approximate."
+    return Verdict(
+        check,
+        _status(False, size.max() >= _REFUTING_Z),
+        f"The fit misses {missed}. Do not use the rates' intervals.",
     )
-    return Verdict(check, _status(False, decisive and size.max() >= _REFUTING_Z), detail)
-
-
-def standing(results: CohortResults, rival: str) -> Literal["better", "no better", "worse"]:
-    """Return how the feedback curve fits. A lead needs two standard errors, and a margin that matters."""
-    gain, se = results.checks.rivals.set_index("rival").loc[rival]
-    return "no better" if abs(gain) <= max(2 * se, 2) else "better" if gain > 0 else "worse"
-
-
-def _rivals(results: CohortResults) -> list[Verdict]:
-    margin = {
-        row.rival: f"{row.gain:+.1f} log-likelihood units (SE {row.se:.1f})"
-        for row in results.checks.rivals.itertuples()
-    }
-    moves, bends = (standing(results, rival) == "better" for rival in ("no_change", "logistic"))
-    change = (
-        "People do move along a curve."
-        if moves
-        else (
-            "These data do not show that people move along a curve, so the clock, the ages and the "
-            "treatments rest on the model's assumptions. Fit all diagnoses, with longer follow-up."
-        )
-    )
-    shape = (
-        "Its shape suits the data better, though that does not show that calcium is the cause."
-        if bends
-        else ("A logistic curve does at least as well, so the fit is no evidence of calcium feedback.")
-    )
-    return [
-        Verdict(
-            "Against no change",
-            _status(True, not moves),
-            f"The feedback curve gains {margin['no_change']}. {change}",
-        ),
-        Verdict(
-            "Against a logistic curve",
-            _status(bends),
-            f"The feedback curve gains {margin['logistic']}. {shape}",
-        ),
-    ]
 
 
 def width_over_prior(posterior: Posterior, priors: Priors) -> pd.Series:
-    """Return the width of each 95% interval over that of its prior, in logs where the prior is log-normal."""
+    """Return the width of each 95% interval over that of its prior, on the prior's own scale."""
     _, lower, upper = interval(priors.scores(posterior.pooled))
-    return pd.Series((upper - lower) / np.where(priors.of_family("halfnormal"), 2.21, 3.92), priors.names)
+    return pd.Series((upper - lower) / np.where(priors.folded, 2.21, 3.92), priors.names)
 
 
 def uninformed(posterior: Posterior, priors: Priors) -> list[str]:
-    widths = width_over_prior(posterior, priors)
-    return list(
-        widths.index[
-            (widths > _UNINFORMED_WIDTH) & (np.abs(priors.scores(interval(posterior.pooled)[0])) < 2)
-        ]
-    )
+    widths, moved = width_over_prior(posterior, priors), np.abs(priors.scores(interval(posterior.pooled)[0]))
+    return list(widths.index[(widths > _UNINFORMED_WIDTH) & (moved < 2)])
 
 
-def _informed(posterior: Posterior, priors: Priors) -> Verdict:
-    names = uninformed(posterior, priors)
-    detail = (
-        f"Left close to the prior: {', '.join(names)}."
-        if names
-        else "Every fitted parameter is informed by the data."
-    )
-    return Verdict("What the data inform", _status(not names), detail)
+def _informed(names: list[str]) -> Verdict:
+    detail = "Each is much narrower than its prior."
+    if names:
+        detail = f"These only repeat their priors, so do not report them: {listed(names)}."
+    return Verdict("The data inform the estimates", _status(not names), detail)
 
 
-def _within_range(results: CohortResults, priors: Priors) -> Verdict:
-    median, model = interval(results.fit.posterior.pooled)[0], results.fit.model
-    problems = [
-        f"{name} is {abs(z):.1f} SDs from its prior"
-        for name, z in zip(priors.names, priors.scores(median), strict=True)
-        if abs(z) > 3
+def _within_range(fit: CohortFit, priors: Priors, labels: dict[str, str]) -> Verdict:
+    scores = pd.Series(priors.scores(interval(fit.posterior.pooled)[0]), priors.names).abs()
+    # These set the scale of the course, so a wrong unit or assay shows in them.
+    far = scores[
+        scores.index.isin(["clock", "pace", "level", "span", "onset_age", "midpoint_age"]) & (scores > 3)
     ]
-    if median[-1] > 0.9 * LARGEST_S1:
+    problems = [f"'{labels[name]}' is {z:.1f} SDs from its prior" for name, z in far.items()]
+    if not fit.feedback and np.median(fit.posterior["s1"]) > 0.9 * LARGEST_S1:
         problems.append("the amyloid noise is at the limit of what the likelihood covers")
-    if model.grid_error > GRID_TOLERANCE:
-        problems.append(f"the finest grid still moved a parameter by {model.grid_error:.1f} SDs")
-    fine = (
-        "No estimate conflicts with its prior, and a finer grid moves none by more than "
-        f"{model.grid_error:.2f} SDs."
+    if fit.model.grid_error > _COARSE_GRID_SDS:
+        problems.append(f"the finest grid still moved a parameter by {fit.model.grid_error:.1f} SDs")
+    detail = (
+        "The course agrees with its priors, and a finer grid moves no estimate by more than "
+        f"{fit.model.grid_error:.2f} SDs."
     )
-    return Verdict(
-        "Priors and grid",
-        _status(not problems),
-        f"Check the data: {'; '.join(problems)}." if problems else fine,
-    )
+    if problems:
+        detail = f"Read the ages as approximate, and check the unit and the assay: {'; '.join(problems)}."
+    return Verdict("The fit is within the model's range", _status(not problems), detail)
 
 
-def _people(results: CohortResults) -> list[Verdict]:
-    found = []
-    if results.people["positivity_age"].isna().all():
-        detail = (
-            "The threshold does not lie well between the fitted plateaus, so no ages are given. Set "
-            "`adni_sde.threshold`."
-        )
-        found.append(Verdict("Age at positivity", "caution", detail))
-    if results.forecast_scores.empty:
-        return [
-            *found,
-            Verdict(
-                "Forecasts", "caution", "Too few people have three visits, so the forecasts are untested."
-            ),
-        ]
-    scores = results.forecast_scores
-    coverage, count = scores.loc[0, ["coverage", "held_out"]]
-    better = scores[scores["excess"] < -2 * scores["excess_se"]]
-    detail = f"The 95% intervals hold {coverage:.1%} of {count:,.0f} held-out last visits."
-    detail += " A simpler forecast has a smaller error: see the table." * (not better.empty)
-    honest = abs(coverage - 0.95) <= max(0.03, 2.5 * np.sqrt(0.05 * 0.95 / count))
-    return [*found, Verdict("Forecasts", _status(honest and better.empty), detail)]
-
-
-def _abc(abc: CohortAbc, nuts: Posterior) -> Verdict:
-    ours, theirs = nuts.summary().loc["clock"], abc.summary.set_index("term").loc["clock"]
-    posterior = abc.posterior
+def _abc(abc: CohortAbc, sampled: Posterior) -> Verdict:
+    ours, theirs = sampled.summary().loc["clock"], abc.summary.set_index("term").loc["clock"]
+    posterior, overlap = abc.posterior, theirs["lower"] <= ours["upper"] and ours["lower"] <= theirs["upper"]
     problems = {
         "Its simulations never surrounded the data.": not posterior.reached,
         "It was still narrowing when it stopped.": posterior.reached and not posterior.settled,
         "It has too few effective draws: raise `adni_sde.sampler.abc_simulations`.": posterior.effective_draws
         < _LEAST_ABC_DRAWS,
-        "It disagrees with NUTS, as happens when the equations do not describe the data.": not theirs["lower"]
-        <= ours["estimate"]
-        <= theirs["upper"],
+        "It disagrees with the likelihood, so do not use the clock or the treatments.": not overlap,
     }
     detail = (
-        f"ABC on the SDE gives a clock of {with_interval(*theirs)}, from {posterior.effective_draws:,.0f} "
-        "effective draws."
+        f"Approximate Bayesian computation gives a clock of {with_interval(*theirs)}, from "
+        f"{posterior.effective_draws:,.0f} effective draws."
     )
+    found = list(filter(problems.get, problems))
     return Verdict(
-        "ABC against NUTS",
-        _status(not any(problems.values())),
-        " ".join([detail, *filter(problems.get, problems)]),
+        "Fitting by simulation gives the same clock", _status(not found), " ".join([detail, *found])
     )
 
 
@@ -234,4 +250,4 @@ def _simulation(dynamics: Dynamics) -> list[Verdict]:
         "theory."
     )
     slow = " With these rates, the paths do not settle in the time simulated, or the grid is too coarse."
-    return [Verdict("Simulation against theory", _status(agrees), detail + slow * (not agrees))]
+    return [Verdict("Simulated paths agree with theory", _status(agrees), detail + slow * (not agrees))]

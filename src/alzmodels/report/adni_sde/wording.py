@@ -5,19 +5,41 @@ from typing import Any
 import pandas as pd
 
 from alzmodels.amyloid_calcium.assays import Assay
+from alzmodels.amyloid_calcium.progression.design import Design
+from alzmodels.report.numbers import number
 
 TITLE = "Amyloid and calcium"
+PAPER = (
+    "'Data-driven Stochastic Model for Quantifying the Interplay Between Amyloid-beta and Calcium Levels in "
+    "Alzheimer's Disease' (2023, arXiv:2306.10373)"
+)
+CURVES = {
+    "feedback": "the amyloid-calcium feedback course",
+    "free": "a free curve",
+    "logistic": "a logistic curve",
+    "no_change": "no change over time",
+}
+SDE_TERMS = ["clock", "midpoint_age", "midpoint_sd", "span", "s1"]
+"""What only the feedback course has."""
 PARAMETERS = {
     "clock": "Clock (model years a year)",
     "midpoint_age": "Noise-free midpoint age (years)",
-    "apoe4_shift": "Shift per APOE4 allele (years)",
     "midpoint_sd": "SD of the midpoint age (years)",
-    "level": "Healthy level ({unit})",
     "span": "Change to the plateau ({scale})",
+    "s1": "Amyloid noise (per root model year)",
+    "pace": "Pace of the curve (1 is usual)",
+    "onset_age": "Mean age at onset, no APOE4 (years)",
+    "onset_sd": "SD of the age at onset (years)",
+    "apoe4_shift": "Shift in onset per APOE4 allele (years)",
+    "never_share": "Share who never accumulate",
+    "speed_sd": "SD of people's log speeds",
+    "level": "Healthy level ({unit})",
     "offset_sd": "SD of people's offsets ({scale})",
-    "noise_sd": "Measurement SD ({scale})",
-    "s1": "Amyloid noise s1",
+    "noise_sd": "Usual measurement SD, halfway up ({scale})",
+    "noise_growth": "Its growth over the course (share)",
+    "outlier_share": "Share of wide errors",
 }
+"""The parameters that the report lists. The rest are in the CSV files."""
 TREATMENTS = {
     "none": "No treatment",
     "lower_calcium_entry": "Lower calcium entry",
@@ -33,16 +55,51 @@ FORECASTERS = {
 }
 
 
-def parameter_label(name: str, assay: Assay) -> str:
-    return PARAMETERS[name].format(
-        unit=assay.unit, scale="log units" if assay.biomarker == "csf" else assay.unit
-    )
+def parameter_labels(design: Design) -> dict[str, str]:
+    """Return the reader's name for each parameter that the report lists."""
+    assay = design.assay
+    scale = "log units" if assay.in_logs else assay.unit
+    labels = {name: label.format(unit=assay.unit, scale=scale) for name, label in PARAMETERS.items()}
+    for term, words in covariate_words(design).items():
+        labels |= {f"onset:{term}": f"Shift in onset {words} (years)", f"speed:{term}": f"Log speed {words}"}
+    for tracer in design.tracers[1:]:
+        pair = f"{tracer.upper()} against {design.tracers[0].upper()}"
+        labels |= {
+            f"tracer_shift:{tracer}": f"Shift of {pair} ({scale})",
+            f"tracer_gain:{tracer}": f"Gain of {pair}",
+        }
+    return labels
+
+
+def covariate_words(design: Design) -> dict[str, str]:
+    return {
+        each.term: f"per unit of {each.column}"
+        if each.label is None
+        else f"for {each.column} {each.label} against {each.against}"
+        for each in design.covariates
+    }
+
+
+def genotype(alleles: float) -> str:
+    return {0: "no APOE4 allele", 1: "one APOE4 allele", 2: "two APOE4 alleles"}.get(alleles, "any genotype")  # type: ignore[call-overload]
+
+
+def amount(value: float, assay: Assay) -> str:
+    """Return a level of the marker with its unit."""
+    shown = f"{value:g}" if len(f"{value:g}") <= 5 else number(value)
+    return f"{shown} {assay.unit}" if assay.unit in ("centiloids", "pg/mL", "SUVR", "DVR") else shown
+
+
+def marker(assay: Assay) -> str:
+    """Return the marker's name, for the middle of a sentence."""
+    return assay.name.replace("Amyloid", "amyloid").replace("The ", "the ")
 
 
 def in_assay_unit(table: pd.DataFrame, assay: Assay, columns: list[str]) -> pd.DataFrame:
     """Return a table indexed by parameter, with the healthy level as a value and not a signal."""
     table = table.copy()
-    table.loc["level", columns] = assay.from_signal(table.loc["level", columns].to_numpy(float))
+    if "level" in table.index:
+        table.loc["level", columns] = assay.from_signal(table.loc["level", columns].to_numpy(float))
     return table
 
 

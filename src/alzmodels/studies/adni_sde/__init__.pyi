@@ -1,5 +1,13 @@
+from alzmodels.amyloid_calcium.cohort_checks import check_fit as check_fit
 from alzmodels.amyloid_calcium.cohort_fit import fit_cohort as fit_cohort
+from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions as SamplerOptions
 from alzmodels.amyloid_calcium.people import describe_people as describe_people
+from alzmodels.amyloid_calcium.people import place_people as place_people
+from alzmodels.amyloid_calcium.progression.pymc_model import add_cohort_model as add_cohort_model
+from alzmodels.amyloid_calcium.progression.timeline import describe_course as describe_course
+from alzmodels.amyloid_calcium.tables.options import CohortTableOptions as CohortTableOptions
 from alzmodels.amyloid_calcium.tables.reading import read_cohort as read_cohort
+from alzmodels.amyloid_calcium.tables.reading import read_new_people as read_new_people
 from alzmodels.studies.adni_sde.settings import AdniSdeSettings as AdniSdeSettings
 from alzmodels.studies.adni_sde.study import run_study as run_study
+from alzmodels.synthetic.amyloid_realistic import realistic_cohort as realistic_cohort

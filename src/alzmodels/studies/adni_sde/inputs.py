@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from alzmodels.amyloid_calcium.cohort import Cohort, select_as_paper
-from alzmodels.amyloid_calcium.tables.reading import read_cohort
+from alzmodels.amyloid_calcium.cohort_fit import CohortFit
+from alzmodels.amyloid_calcium.progression.design import design_of
+from alzmodels.amyloid_calcium.tables.reading import read_cohort, read_new_people
 from alzmodels.errors import InputError
 from alzmodels.studies.adni_sde.settings import AdniSdeSettings
 from alzmodels.synthetic.amyloid import PlantedTruth, simulate_cohort, write_adni_tables
@@ -25,26 +27,32 @@ class Inputs:
     truth: PlantedTruth | None
 
 
-def read_inputs(settings: AdniSdeSettings, synthetic_folder: Path) -> Inputs:
+def read_inputs(settings: AdniSdeSettings, synthetic_folder: Path, fit: CohortFit | None = None) -> Inputs:
     """Read the user's tables; with none named, write the synthetic study's and read those."""
     data, demographics, truth = settings.data, settings.demographics, None
     if data is None:
         simulated, truth = simulate_cohort(settings.biomarker or "csf", settings.seed)
         data, demographics = write_adni_tables(simulated, synthetic_folder)
-    cohort = read_cohort(data, settings.model_copy(update={"demographics": demographics}), settings.tables)
+    falls = settings.set_aside_falls and settings.method == "default"
+    options = settings.model_copy(update={"demographics": demographics, "set_aside_falls": falls})
+    cohort = (
+        read_new_people(data, fit, options, settings.tables)
+        if fit
+        else read_cohort(data, options, settings.tables)
+    )
     return Inputs(cohort, data, demographics, truth)
 
 
 def select_people(settings: AdniSdeSettings, inputs: Inputs) -> Inputs:
     """Apply the selection, and refuse a cohort that the method cannot fit."""
-    cohort, assay = inputs.cohort, inputs.cohort.assay
+    cohort = inputs.cohort
+    if settings.model:
+        return inputs
     if settings.method == "paper" and cohort.biomarker != "csf":
         raise InputError(
-            f"{inputs.data} holds centiloids, but the paper's recipe reads CSF values as concentrations. "
-            "Use `adni_sde.method=default`."
+            f"{inputs.data} holds {cohort.assay.unit} of {cohort.assay.name}, but the paper's recipe reads "
+            "CSF values as concentrations. Use `adni_sde.method=default`."
         )
-    if settings.threshold is not None and not assay.typical[0] <= settings.threshold <= assay.typical[1]:
-        raise InputError(f"`adni_sde.threshold` must be in {assay.unit}, like the usual {assay.threshold:g}.")
     if (settings.selection or settings.method) == "paper":
         if len(cohort.visits) and cohort.visits["diagnosis"].isna().all():
             raise InputError(
@@ -64,4 +72,5 @@ def select_people(settings: AdniSdeSettings, inputs: Inputs) -> Inputs:
             f"needs {needed}. Add people, or check the identifier and age columns. "
             f"Still in after each step: {flow}."
         )
+    design_of(cohort)  # refuses covariates that cannot be fitted, before any long work
     return replace(inputs, cohort=cohort)

@@ -10,7 +10,9 @@ from alzmodels.amyloid_calcium.cohort_checks import CohortChecks
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit
 from alzmodels.amyloid_calcium.inference.posterior import Posterior
 from alzmodels.amyloid_calcium.paper.fit import PaperFit
+from alzmodels.amyloid_calcium.people import Placement
 from alzmodels.amyloid_calcium.progression.abc_fit import CohortAbc
+from alzmodels.amyloid_calcium.progression.timeline import Timeline
 from alzmodels.amyloid_calcium.treatment import WhatIf
 from alzmodels.parallel import Mapper
 from alzmodels.steps import run_steps, scratch_folder
@@ -22,14 +24,30 @@ from alzmodels.studies.adni_sde.steps import STEPS
 
 @dataclass(frozen=True)
 class CohortResults:
-    """Everything that the default method finds. ``people`` is participant-level."""
+    """Everything that the default method finds. ``placement`` is participant-level."""
 
     fit: CohortFit
     checks: CohortChecks
-    people: pd.DataFrame
+    placement: Placement
+    timeline: Timeline
     forecast_scores: pd.DataFrame
     what_if: WhatIf
     abc: CohortAbc | None
+
+    @property
+    def people(self) -> pd.DataFrame:
+        return self.placement.people
+
+
+@dataclass(frozen=True)
+class NewPeople:
+    """People placed on a saved fit. ``predictive`` is as in `CohortChecks`, and empty if they are few."""
+
+    settings: AdniSdeSettings
+    inputs: Inputs
+    fit: CohortFit
+    placement: Placement
+    predictive: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -48,8 +66,10 @@ class Study:
         return self.default.fit.posterior if self.default else cast(PaperFit, self.paper).posterior
 
 
-def run_study(settings: AdniSdeSettings, synthetic_folder: Path | None = None, mapper: Mapper = map) -> Study:
-    """Do everything that the pipeline does, short of the report.
+def run_study(
+    settings: AdniSdeSettings, synthetic_folder: Path | None = None, mapper: Mapper = map
+) -> Study | NewPeople:
+    """Do everything that the pipeline does, short of the report. With ``settings.model``, only place people.
 
     Parameters
     ----------
@@ -60,10 +80,17 @@ def run_study(settings: AdniSdeSettings, synthetic_folder: Path | None = None, m
 
     Examples
     --------
-    >>> study = run_study(AdniSdeSettings(paths=128, sampler={"draws": 100, "abc_simulations": 0}))
-    >>> "clock" in study.posterior.names
-    True
+    >>> from alzmodels.synthetic.amyloid_realistic import Scenario, realistic_table
+    >>> realistic_table(Scenario(people=100))[0].to_csv("synthetic.csv", index=False)
+    >>> quick = {"draws": 50, "rounds": 1, "abc_simulations": 0}
+    >>> study = run_study(AdniSdeSettings(data="synthetic.csv", paths=128, sampler=quick))
+    >>> study.default.fit.model.shape, len(study.default.people)
+    ('free', 100)
     """
-    tables = {"cohort_table": settings.data, "demographics_table": settings.demographics}
+    tables = {
+        "cohort_table": settings.data,
+        "demographics_table": settings.demographics,
+        "saved_fit": settings.model,
+    }
     folder = Path(synthetic_folder or scratch_folder())
     return run_steps(STEPS, "study", mapper, settings=settings, synthetic_folder=folder, **tables)["study"]

@@ -1,0 +1,111 @@
+"""Coordinates in which a posterior is close to a standard normal, so that a sampler can take long steps."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alzmodels.amyloid_calcium.inference.modes import Density, Mode, measure
+
+_SKEW_PROBE_SDS = 1.7
+_ONE_SIDED_SDS = 2.5
+_DRAWS_PER_SCORE = 15
+_PRIOR_DRAWS = 25
+"""The weight of the coordinates so far, when draws refine them."""
+
+
+@dataclass(frozen=True)
+class Straightened:
+    """A density whose other scores are measured from the ridge along which they follow the folded ones.
+
+    A likelihood sees a folded score's square, so that ridge is a parabola, which no matrix could whiten.
+    """
+
+    density: Density
+    bends: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def at(cls, mode: Mode, density: Density, folded: np.ndarray) -> "Straightened":
+        precision, bends = np.linalg.inv(mode.root @ mode.root.T), np.zeros(mode.root.shape)
+        for score in np.flatnonzero(folded):
+            size, reach, axis = (
+                abs(mode.scores[score]),
+                precision[score, score] ** -0.5,
+                np.eye(folded.size)[score],
+            )
+            ends = np.array([max(size - reach, 0), size + reach])
+            near, far = (density(mode.scores * (1 - axis) + end * axis)[1][~folded] for end in ends)
+            bends[~folded, score] = np.linalg.solve(precision[~folded][:, ~folded], far - near) / np.diff(
+                ends**2
+            )
+        return cls(density, bends, mode.scores**2)
+
+    def scores(self, straight: np.ndarray) -> np.ndarray:
+        return straight + (straight**2 - self.squares) @ self.bends.T
+
+    def __call__(self, straight: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = self.density(self.scores(straight))
+        return value, gradient + 2 * straight * (gradient @ self.bends)
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """A density at ``x``, where ``centre + root @ x`` are the scores with their skew (``lean``) taken out.
+
+    A folded score has a twin mode at minus itself. Where the two are far apart, ``side`` keeps to one.
+    """
+
+    density: Straightened
+    mode: np.ndarray
+    sd: np.ndarray
+    lean: np.ndarray
+    side: np.ndarray
+    centre: np.ndarray
+    root: np.ndarray
+
+    @classmethod
+    def at(cls, mode: Mode, plain: Density, folded: np.ndarray) -> "Whitened":
+        """Measure each skew from the slopes on both sides of the mode, along that score's ridge."""
+        density = Straightened.at(mode, plain, folded)
+        mode = measure(density, replace(mode, root=mode.root - 2 * density.bends * mode.scores @ mode.root))
+        sd = np.linalg.norm(mode.root, axis=1)
+        ridges = _SKEW_PROBE_SDS * mode.root @ mode.root.T / sd[:, None]
+        cubic = [(density(mode.scores + d)[1] + density(mode.scores - d)[1]) @ d for d in ridges]
+        side = np.sign(mode.scores) * (folded & (np.abs(mode.scores) > _ONE_SIDED_SDS * sd))
+        lean = np.clip(np.nan_to_num(cubic) * 2 / 3 / _SKEW_PROBE_SDS**3, -0.3, 0.3) * (~folded | (side != 0))
+        return cls(density, mode.scores, sd, lean, side, np.zeros(sd.size), mode.root / sd[:, None])
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        point = self.centre + x @ self.root.T
+        return self.density.scores(self.mode + self.sd * (point + self.lean * (np.hypot(point, 2) - 2)))
+
+    def on_its_side(self, x: np.ndarray) -> bool:
+        return bool((self.scores(x) * self.side >= 0).all())
+
+    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        point = self.centre + self.root @ x
+        reach = np.hypot(point, 2)
+        value, gradient = self.density(self.mode + self.sd * (point + self.lean * (reach - 2)))
+        stretch = 1 + self.lean * point / reach
+        jacobian_slope = 4 * self.lean / reach**3 / stretch
+        return value + np.log(stretch).sum(), (gradient * self.sd * stretch + jacobian_slope) @ self.root
+
+    def refined(self, draws: np.ndarray, gradients: np.ndarray) -> "Whitened":
+        """Whiten by draws and the gradients at them, which together fix a Gaussian exactly."""
+        trust, identity = len(draws) / (len(draws) + _PRIOR_DRAWS), np.eye(self.sd.size)
+        spread, pull = (trust * np.cov(x.T) + (1 - trust) * identity for x in (draws, gradients))
+        half, inverse_half = _power(pull, 0.5), _power(pull, -0.5)
+        covariance = inverse_half @ _power(half @ spread @ half, 0.5) @ inverse_half
+        # Where the posterior is not Gaussian, the draws alone say how far a trajectory must reach.
+        covariance += (spread - covariance) * len(draws) / (len(draws) + _DRAWS_PER_SCORE * self.sd.size)
+        mean = draws.mean(axis=0) + covariance @ gradients.mean(axis=0)
+        return replace(self, centre=self.centre + self.root @ mean, root=self.root @ _power(covariance, 0.5))
+
+    def carried_over(self, x: np.ndarray, old: "Whitened") -> np.ndarray:
+        """Return points of an earlier refinement in these coordinates."""
+        return (old.centre + x @ old.root.T - self.centre) @ np.linalg.inv(self.root).T
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, axes = np.linalg.eigh(matrix)
+    return (axes * np.maximum(values, 1e-12) ** exponent) @ axes.T

@@ -1,0 +1,67 @@
+"""The part of the cohort model that can be swapped: the course that everyone follows.
+
+A course's time is in the years of a person whose pace is one, and its height is a *burden*: zero in health,
+and about one in established disease. A *node* is a place on it. Node 0 is for those who never accumulate.
+"""
+
+from collections.abc import Callable
+from typing import Literal, Protocol, TypeAlias
+
+import numpy as np
+
+Shape: TypeAlias = Literal["feedback", "free", "logistic", "no_change"]
+Values: TypeAlias = dict[str, float]
+"""Parameters by name."""
+Pullback: TypeAlias = Callable[[np.ndarray, np.ndarray], Values]
+"""From the derivatives in a course's tables and chances to those in its parameters."""
+
+ROW_YEARS = 0.5
+MOST_ROWS = 240
+NEVER_YEARS = -1000.0
+
+
+class Course(Protocol):
+    """What the likelihood needs of a course."""
+
+    @property
+    def clock(self) -> str:
+        """The parameter that, over ``usual_clock``, is the typical person's pace."""
+
+    @property
+    def usual_clock(self) -> float: ...
+
+    @property
+    def onset(self) -> str:
+        """The parameter for the mean age at time zero, before any of the course's own `delays`."""
+
+    @property
+    def onset_sd(self) -> str: ...
+
+    @property
+    def years_positive_at_zero(self) -> float:
+        """Roughly how long after positivity time zero comes. It only centres the priors on diagnoses."""
+
+    @property
+    def years(self) -> np.ndarray:
+        """Each node's time."""
+
+    @property
+    def cells(self) -> np.ndarray:
+        """The limits of the times that each node stands for, shape (2, nodes)."""
+
+    @property
+    def edges(self) -> np.ndarray:
+        """What divides time since onset into cells."""
+
+    def tabulate(self, values: Values, rows: int) -> tuple[np.ndarray, np.ndarray, Pullback]:
+        """Return tables, chances, and how to differentiate them.
+
+        The tables hold the mean burden, the wander's load and its time at steps of `ROW_YEARS` after each
+        node, shape (rows, 3, nodes). The chances are of each node, given a cell between `edges`.
+        """
+
+    def typical_path(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        """Return times, and the rising burden at them."""
+
+    def delays(self, values: Values) -> np.ndarray:
+        """Return evenly spaced quantiles of the time from onset to time zero."""

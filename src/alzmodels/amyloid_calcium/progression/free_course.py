@@ -1,0 +1,116 @@
+"""A free curve of rate against level, which assumes only that the marker rises smoothly.
+
+The burden's relative growth, d log(burden) / dt, is that of a logistic curve times the exponential of a
+piecewise linear function of time, whose changes of slope are the ``bend`` parameters. Every rising curve
+has such a form, whether it levels off or not, and so has one rate at each level.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+from scipy.integrate import cumulative_trapezoid
+from scipy.special import expit, logit
+
+from alzmodels.amyloid_calcium.progression.course import MOST_ROWS, NEVER_YEARS, ROW_YEARS, Pullback, Values
+
+BENDS = {
+    "bend:-7": (-7, -16),
+    "bend:-0": (0, -16),
+    "bend:0": (0, 60),
+    "bend:7": (7, 60),
+    "bend:14": (14, 60),
+    "bend:22": (22, 60),
+    "bend:32": (32, 60),
+}
+"""Each bend changes the slope from one time outward to another."""
+
+_LOGISTIC_RATE, _LOGISTIC_PLATEAU = 0.177, 1.25
+"""With these, PET takes about 14 years from 25 to 91 centiloids."""
+_FIRST_YEARS, _LAST_YEARS = -40, 64
+_TIMES = np.arange(_FIRST_YEARS, _LAST_YEARS + (MOST_ROWS + 1) * ROW_YEARS, ROW_YEARS)
+_ZERO = round(-_FIRST_YEARS / ROW_YEARS)
+_HIGHEST_BURDEN = 8.0
+
+
+@dataclass(frozen=True)
+class FreeCourse:
+    """A `Course` whose burden is ``anchor`` at time zero. Unless ``drifting``, nobody moves along it."""
+
+    anchor: float
+    drifting: bool
+    years: np.ndarray
+    cells: np.ndarray
+    chances: np.ndarray
+    lookup: np.ndarray
+    log_growth: np.ndarray
+    hinges: np.ndarray
+
+    clock: ClassVar = "pace"
+    onset: ClassVar = "onset_age"
+    onset_sd: ClassVar = "onset_sd"
+    usual_clock: ClassVar = 1.0
+    years_positive_at_zero: ClassVar = 0.0
+
+    @property
+    def edges(self) -> np.ndarray:
+        return self.cells[0, 2:]
+
+    def _path(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        """Return the burden at `_TIMES`, and the growth in its log over each step."""
+        bends = np.array([values.get(name, 0.0) for name in BENDS])
+        growth = ROW_YEARS * np.exp(np.minimum(self.log_growth + self.hinges @ bends, 3))
+        logs = np.zeros(_TIMES.size)
+        np.cumsum(growth, out=logs[1:])
+        return self.anchor * np.exp(
+            np.minimum(logs - logs[_ZERO], np.log(_HIGHEST_BURDEN / self.anchor))
+        ), growth
+
+    def tabulate(self, values: Values, rows: int) -> tuple[np.ndarray, np.ndarray, Pullback]:
+        (path, growth), lookup = self._path(values), self.lookup[:rows]
+        tables = np.zeros((rows, 3, self.years.size))
+        tables[:, 0, 1:], tables[:, 1], tables[:, 2] = (
+            path[lookup],
+            values["wander"],
+            ROW_YEARS * np.arange(rows)[:, None],
+        )
+
+        def pull_back(d_tables: np.ndarray, d_chances: np.ndarray) -> Values:
+            d_logs = np.bincount(lookup.ravel(), d_tables[:, 0, 1:].ravel(), path.size) * path
+            d_logs[path > 0.999999 * _HIGHEST_BURDEN] = 0
+            d_logs[_ZERO] -= d_logs.sum()
+            d_bends = -(np.cumsum(d_logs[:-1]) * growth) @ self.hinges
+            return dict(zip(BENDS, d_bends.tolist(), strict=True), wander=d_tables[:, 1].sum())
+
+        return tables, self.chances, pull_back
+
+    def typical_path(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        return _TIMES[_TIMES <= _LAST_YEARS], self._path(values)[0][_TIMES <= _LAST_YEARS]
+
+    def delays(self, values: Values) -> np.ndarray:
+        return np.zeros(1)
+
+
+@cache
+def free_course(anchor: float, nodes: int, drifting: bool = True) -> FreeCourse:
+    """Return the course, with nodes that are closest where the burden rises fastest."""
+    times = _TIMES[_TIMES <= _LAST_YEARS]
+    crowding = cumulative_trapezoid(
+        np.interp(times, (-40, -16, -4, 24, 40, 64), (0.08, 0.3, 1, 1, 0.35, 0.15)), initial=0
+    )
+    steps = np.searchsorted(crowding, np.linspace(0, crowding[-1], 2 * nodes - 1)[1::2])
+    years, middles = times[steps], _TIMES[:-1] + ROW_YEARS / 2
+    edges = np.r_[-np.inf, -np.inf, (years[1:] + years[:-1]) / 2, np.inf]
+    room = expit(-_LOGISTIC_RATE * middles - logit(anchor / _LOGISTIC_PLATEAU))
+    hinges = [np.abs(np.clip(middles, *sorted(reach)) - reach[0]) for reach in BENDS.values()]
+    return FreeCourse(
+        anchor,
+        drifting,
+        years=np.r_[NEVER_YEARS, years],
+        cells=np.array([edges[:-1], edges[1:]]),
+        chances=np.eye(nodes)[1:],
+        lookup=steps + drifting * np.arange(MOST_ROWS)[:, None],
+        log_growth=np.log(_LOGISTIC_RATE * room),
+        hinges=np.transpose(hinges),
+    )
