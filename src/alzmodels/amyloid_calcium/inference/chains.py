@@ -9,6 +9,7 @@ import numpy as np
 from alzmodels.amyloid_calcium.inference.whitening import Whitened
 
 _DIVERGENT_ENERGY = 1000.0
+_HOPELESS_FALL = 1e6
 _FINER = 2
 _SHORTEST_ORBIT, _LONGEST_ORBIT = 0.45 * np.pi, 0.6 * np.pi
 
@@ -59,6 +60,8 @@ def _propose(density: Whitened, start: _State, angle: float, steps: int) -> tupl
         x, momentum = cosine * x + sine * momentum, cosine * momentum - sine * x
         value, gradient = density(x)
         momentum = momentum + kick * (gradient + x)
+        if not value > start.value - _HOPELESS_FALL:
+            return start, math.inf
     end = _State(x, -momentum, value, gradient)
     return end, float(np.nan_to_num(end.energy - start.energy, nan=np.inf))
 

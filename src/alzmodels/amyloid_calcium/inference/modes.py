@@ -31,6 +31,8 @@ class Mode:
 
 def log_density(likelihood: LogLikelihood, priors: Priors, scores: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the log posterior of the scores, up to a constant, and its gradient."""
+    if not np.isfinite(scores).all():
+        return -np.inf, np.zeros(scores.size)
     with np.errstate(all="ignore"):  # a wild step overflows
         theta, slopes = priors.signed(np.clip(scores, -_WILDEST_SCORE, _WILDEST_SCORE))
         value, gradient = likelihood(theta)
