@@ -14,19 +14,19 @@ from alzmodels.braak.evaluation.intervals import held_out_bands
 from alzmodels.braak.evaluation.validation import Fold, outer_folds
 from alzmodels.braak.learning.models import REGIONS, fit_linear
 from alzmodels.braak.options import ALL, LearningOptions
-from benchmarks.braak_cohorts import draw, read, run_designs
+from benchmarks.braak_cohorts import as_sample, draw, run_designs
 
-_SCORES = ("none", "global", "latent", "one", "three", "five")
+_SCORES = ("global", "one", "five")
 
 
 def replicate(source: str, design: str, people: int, seed: int) -> dict[str, float]:
     table, _, cognition = draw(source, design.removeprefix("normal_"), people, seed)
     # With a normal outcome that is linear in the regions, the peers' own models are true.
-    cohort = read(table.assign(score=cognition), target="score") if "normal" in design else read(table)
-    sample, options = cohort.sample, LearningOptions(seed=seed)
+    sample = as_sample(table.assign(score=cognition), "score" if "normal" in design else "MMSE")
+    options = LearningOptions(seed=seed)
     covariates = pd.get_dummies(sample.covariates, drop_first=True).to_numpy(float)
     net = make_pipeline(
-        StandardScaler(), ElasticNetCV(l1_ratio=[0.1, 0.5, 0.9], alphas=30, tol=1e-3, max_iter=5000)
+        StandardScaler(), ElasticNetCV(l1_ratio=[0.5, 0.9], alphas=20, eps=5e-3, tol=1e-3, max_iter=5000)
     )
     peers = {
         "elastic net": (net, np.column_stack([covariates, sample.features])),
@@ -39,9 +39,7 @@ def replicate(source: str, design: str, people: int, seed: int) -> dict[str, flo
         for name, (peer, columns) in peers.items():
             predicted[name][test] = peer.fit(columns[~test], sample.target[~test]).predict(columns[test])
     scores = {name: r2_score(sample.target, values) for name, values in predicted.items()}
-    lower, upper = held_out_bands(
-        predicted["ours"], sample.target, outer_folds(sample, options), cohort.scale
-    )
+    lower, upper = held_out_bands(predicted["ours"], sample.target, outer_folds(sample, options))
     return {
         **scores,
         **{f"ours less {name}": scores["ours"] - scores[name] for name in peers},

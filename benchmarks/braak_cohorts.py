@@ -16,8 +16,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from alzmodels.braak.options import CohortOptions
+from alzmodels.braak.options import ALL, CohortOptions
 from alzmodels.braak.preparation.cohort import Cohort, form_cohort
+from alzmodels.braak.preparation.sample import Sample
+from alzmodels.braak.reading.atlas import BERKELEY_STAGES
 from alzmodels.braak.reading.scans import read_scans
 from alzmodels.synthetic.braak_cohort import PLANTED_COUNTS, draw_cohort
 from benchmarks.resume import resumable
@@ -61,6 +63,25 @@ def draw(source: str, signal: Any, people: int, seed: int) -> tuple[pd.DataFrame
     return table, planted.regions, planted.cognition
 
 
+def as_sample(table: pd.DataFrame, target: str = "MMSE") -> Sample:
+    """Return what the reader makes of a table of one group, without the cost of a file."""
+    values = table.filter(regex="_SUVR$|_thickness$")
+    names = [
+        name.removeprefix("CTX_").removesuffix("_SUVR").lower() if "SUVR" in name else name for name in values
+    ]
+    stages = {stage: np.flatnonzero(np.isin(names, members)) for stage, members in BERKELEY_STAGES.items()}
+    return Sample(
+        values.to_numpy(),
+        table[target].to_numpy(float),
+        np.arange(len(table)),
+        table[["site", "age", "sex"]].astype({"sex": str}),
+        tuple(names),
+        {stage: columns for stage, columns in stages.items() if len(columns)} | {ALL: np.arange(len(names))},
+        site=table["site"].to_numpy(str),
+        weights=np.ones(len(names)),
+    )
+
+
 def read(table: pd.DataFrame, **settings: Any) -> Cohort:
     """Pass a table through a file and the real reader, as a user's would go."""
     if any("thickness" in name for name in table):
@@ -94,5 +115,5 @@ def run_designs(
     for design in given.designs:
         study = partial(replicate, given.source, design, given.people)
         rows = resumable(f"{name}_{given.source}_{design}_{size}", study, seeds).astype(float)
-        summary |= {design: rows.mean(), f"{design} SE": rows.sem()}
-    print(f"{given.source}, means over {given.studies} studies\n{pd.DataFrame(summary).round(4).to_string()}")
+        summary[design] = rows.mean().map("{:.4f}".format) + rows.sem().map(" ({:.4f})".format)
+    print(f"{given.source}, means (SE) of {given.studies} studies\n{pd.DataFrame(summary).to_string()}")

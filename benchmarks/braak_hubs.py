@@ -4,12 +4,12 @@ import numpy as np
 
 from alzmodels.braak.explanation.hubs import find_hubs
 from alzmodels.braak.options import LearningOptions
-from benchmarks.braak_cohorts import draw, read, run_designs
+from benchmarks.braak_cohorts import as_sample, draw, run_designs
 
 
 def replicate(source: str, signal: str, people: int, seed: int) -> dict[str, float]:
     table, planted, _ = draw(source, signal, people, seed)
-    hubs = find_hubs(read(table).sample, LearningOptions(seed=seed))
+    hubs = find_hubs(as_sample(table), LearningOptions(seed=seed))
     named = hubs.named
     true_sets = named["feature"].isin(planted).groupby(named["set"]).any()
     return {

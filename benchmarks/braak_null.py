@@ -7,7 +7,7 @@ from alzmodels.braak.evaluation.scores import score_models
 from alzmodels.braak.evaluation.validation import cross_validate
 from alzmodels.braak.explanation.hubs import find_hubs
 from alzmodels.braak.options import LearningOptions
-from benchmarks.braak_cohorts import draw, read, run_designs
+from benchmarks.braak_cohorts import as_sample, draw, run_designs
 
 DESIGNS = {
     "skewed": "the MMSE, shuffled",
@@ -23,8 +23,8 @@ def replicate(source: str, design: str, people: int, seed: int) -> dict[str, flo
     if design == "skewed":
         table["MMSE"] = rng.permutation(table["MMSE"])
     if design == "yes_or_no":
-        table["converted"] = np.where(rng.random(len(table)) < expit(-1.5 - 1.5 * cognition), "yes", "no")
-    sample = read(table, target="converted" if design == "yes_or_no" else None).sample
+        table["converted"] = rng.random(len(table)) < expit(-1.5 - 1.5 * cognition)
+    sample = as_sample(table, "converted" if design == "yes_or_no" else "MMSE")
     scores = score_models(sample, cross_validate(sample, options), options)
     scanned = scores[scores["rho"].notna()]
     claims = {"SVR or the network beats ridge": (scanned["gain_over_ridge_lower"] > 0).any()}

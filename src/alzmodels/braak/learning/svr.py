@@ -15,7 +15,8 @@ _ROWS_AT_ONCE = 256
 class Grid:
     """Values of C, gamma and epsilon. A path along C ends ``patience`` values after its best.
 
-    The search sees at most ``most_rows``, because its time and memory grow with their square.
+    The search sees at most ``most_rows``, and the chosen model three times as many, because time and
+    memory grow with their square.
     """
 
     costs: np.ndarray
@@ -94,19 +95,24 @@ def search_grid(
 def fit_svr(
     features: np.ndarray, target: np.ndarray, held_out: np.ndarray, grid: Grid
 ) -> tuple[SupportVectors, np.ndarray]:
-    """Choose the cell with the least inner error, and fit scikit-learn's model there on all the rows.
+    """Choose the cell with the least inner error, and fit scikit-learn's model there.
 
     Also returns what each inner fold's model says of every row (folds, rows), short of its intercept.
     """
-    searched = np.linspace(0, len(target) - 1, min(len(target), grid.most_rows)).round().astype(int)
+    searched = _spread_rows(len(target), grid.most_rows)
     errors, duals = search_grid(features[searched], target[searched], held_out[:, searched], grid)
     c, e, g = np.unravel_index(errors.argmin(), errors.shape)
     cost, epsilon, gamma = float(grid.costs[c]), float(grid.epsilons[e]), float(grid.gammas[g])
-    model = SVR(C=cost, gamma=gamma, epsilon=epsilon).fit(features, target)
+    learnt = _spread_rows(len(target), 3 * grid.most_rows)
+    model = SVR(C=cost, gamma=gamma, epsilon=epsilon).fit(features[learnt], target[learnt])
     fitted = SupportVectors(
         cost, gamma, epsilon, model.support_vectors_, model.dual_coef_[0], float(model.intercept_[0])
     )
     return fitted, _kernel_sums(features, features[searched], duals[e, g].T, gamma).T
+
+
+def _spread_rows(rows: int, most: int) -> np.ndarray:
+    return np.linspace(0, rows - 1, min(rows, most)).round().astype(int)
 
 
 def compile_search() -> None:
