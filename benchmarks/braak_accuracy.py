@@ -20,7 +20,11 @@ _SCORES = ("global", "one", "five")
 
 
 def replicate(source: str, design: str, people: int, seed: int) -> dict[str, float]:
-    table, _, cognition = draw(source, design.removeprefix("normal_"), people, seed)
+    table, _, cognition = draw(
+        source, design.removeprefix("normal_").removeprefix("small_sites_"), people, seed
+    )
+    if "small_sites" in design:  # as in ADNI, with about eight people each
+        table = table.assign(site=table["site"] + (table.groupby("site").cumcount() // 8).astype(str))
     # With a normal outcome that is linear in the regions, the peers' own models are true.
     sample = as_sample(table.assign(score=cognition), "score" if "normal" in design else "MMSE")
     options = LearningOptions(seed=seed)
@@ -53,7 +57,7 @@ if __name__ == "__main__":
         "braak_accuracy",
         __doc__,
         replicate,
-        (*_SCORES, "normal_global", "normal_one", "normal_five"),
+        (*_SCORES, "small_sites_one", "normal_global", "normal_one", "normal_five"),
         20,
         300,
     )

@@ -38,7 +38,7 @@ def replicate(source: str, design: str, people: int, seed: int) -> dict[str, flo
     return {
         "any of these claims": any(claims.values()),
         **claims,
-        "a rung's interval above zero": (scanned["r2_gain_lower"] > 0).any()
+        "a rung's interval above zero": (scanned.filter(regex="_gain_lower") > 0).any(axis=None)
         if design != "global"
         else np.nan,
         "a hub": len(find_hubs(sample, options).named) > 0,

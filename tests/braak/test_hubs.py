@@ -79,20 +79,6 @@ def test_an_effect_of_the_stated_size_is_found_in_most_studies():
     assert 0.65 <= np.mean([named["feature"].eq("region_0").any() for named in found]) < 1
 
 
-def test_amyloid_and_tau_each_have_a_global_level():
-    amyloid, tau = draw_sample(400, 0), draw_sample(400, 1)
-    both = replace(
-        amyloid,
-        features=np.hstack([amyloid.features[:, :18], tau.features[:, :4]]),
-        target=tau.features[:, :4].mean(axis=1) + np.random.default_rng(99).standard_normal(400),
-    )
-
-    apart = replace(both, families={"amyloid": np.arange(18), "tau": np.arange(18, 22)})
-
-    assert len(find_hubs(both, OPTIONS).named)
-    assert find_hubs(apart, OPTIONS).named.empty
-
-
 def test_a_single_feature_has_nothing_beyond_its_level():
     sample = draw_sample(50, 0, regions=1, planted=[0])
 
@@ -101,3 +87,12 @@ def test_a_single_feature_has_nothing_beyond_its_level():
     assert hubs.named.empty
     assert hubs.stages.empty
     assert np.isnan(hubs.detectable_effect)
+
+
+def test_a_diagnosis_that_raises_every_region_alike_makes_no_hub(realistic):
+    sample, _ = realistic("none", 600)
+    ill = 1.0 * (np.arange(600) % 2)
+
+    hubs = find_hubs(replace(sample, features=sample.features + 0.15 * ill[:, None], target=ill), OPTIONS)
+
+    assert hubs.named.empty

@@ -18,8 +18,8 @@ from alzmodels.braak.preparation.harmonise import fit_harmoniser
 from alzmodels.synthetic.braak_samples import draw_sample
 
 
-def predictor(train):
-    harmoniser = fit_harmoniser(train.features, train.covariates)
+def predictor(train, method="linear"):
+    harmoniser = fit_harmoniser(train.features, train.covariates, method)
     models = fit_linear(TrainingRows.of(train, harmoniser, ALL, 0))
     return lambda new: models.predict(harmoniser.standardise(new.features, new.covariates), new.covariates)
 
@@ -122,3 +122,35 @@ def test_regions_do_not_overfit_a_diagnosis_that_the_global_level_nearly_settles
         losses.append(r2_score(ill[90:], predicted["global"]) - r2_score(ill[90:], predicted["ridge"]))
 
     assert np.mean(losses) < 0.02
+
+
+@pytest.mark.parametrize("method", ["linear", "combat"])
+def test_many_small_sites_do_not_take_the_signal_with_them(realistic, method):
+    everyone, _ = realistic("global", 3000, site_sd=0)
+    scattered = replace(
+        everyone, covariates=everyone.covariates.assign(site=(everyone.person % 60).astype(str))
+    )
+    siteless, train = (
+        replace(everyone, covariates=everyone.covariates.drop(columns="site")),
+        everyone.person < 240,
+    )
+
+    found, best = (
+        r2_score(rows.target[~train], predictor(rows[train], method)(rows[~train])["ridge"])
+        for rows in (scattered, siteless)
+    )
+
+    assert found > best - 0.03
+
+
+def test_amyloid_and_tau_each_have_a_global_level():
+    amyloid, tau = draw_sample(400, 0), draw_sample(400, 1).features[:, :4]
+    mixed = replace(amyloid, features=np.hstack([amyloid.features[:, :18], tau]), target=tau.mean(axis=1))
+    apart = replace(mixed, families={"amyloid": np.arange(18), "tau": np.arange(18, 22)})
+
+    one_level, two_levels = (
+        r2_score(rows.target, predictor(rows)(rows)["global"]) for rows in (mixed, apart)
+    )
+
+    assert one_level < 0.2
+    assert two_levels > 0.99

@@ -72,7 +72,7 @@ class _Contest:
     """Candidates for one more effect, with what is already known regressed out of them and the outcome."""
 
     def __init__(
-        self, known: np.ndarray, candidates: np.ndarray, scores: np.ndarray, leaning: np.ndarray
+        self, known: np.ndarray, candidates: np.ndarray, scores: np.ndarray, leaning: np.ndarray | float = 0.0
     ) -> None:
         self.basis, self.leaning = linalg.orth(known), leaning
         self.freedom = len(known) - self.basis.shape[1] - 1
@@ -142,6 +142,7 @@ class _People:
 
     known: np.ndarray
     features: np.ndarray
+    stages: np.ndarray
     target: np.ndarray
     scores: np.ndarray
     leaning: np.ndarray
@@ -172,7 +173,7 @@ def find_hubs(sample: Sample, options: LearningOptions) -> Hubs:
         leaders.append(int(contest.log_factors(contest.z).argmax()))
     regions = _name_sets(people, leaders, p_values)
     regions.insert(0, "feature", sample.names)
-    stages = _test_stages(sample, people, harmoniser.sd, signs)
+    stages = _test_stages(_stage_names(sample), people, signs)
     return Hubs(regions, stages, p_values[0] if p_values else np.nan, *detectable)
 
 
@@ -186,23 +187,26 @@ def _prepare(sample: Sample, standard: np.ndarray, sd: np.ndarray) -> _People:
     scores = _scores(target)
     slopes = np.linalg.lstsq(np.hstack([levels, covariates]), scores)[0][: levels.shape[1]]
     known = np.hstack([covariates, flexible_design(pd.DataFrame(levels).add_prefix("level "))])
-    basis = linalg.orth(known)
-    noise = np.std(scores - basis @ (basis.T @ scores))
+    stages = _stage_means(sample, features, sd)
     # An error in the reference region moves every region alike, and disease moves some more than others.
     # So that pattern tells the true level from the measured one, and must not pass for a hub.
     units = np.ones(len(sd)) if sample.weights is None else np.nan_to_num(sd, posinf=0)
     patterns = features @ (weights * units[:, None] * (features.T @ levels))
-    own = patterns - basis @ (basis.T @ patterns)
-    prior_sd = PATTERN_SHARE * np.abs(slopes) * levels.std(axis=0) / max(noise, 1e-9)
-    own *= prior_sd / np.maximum(own.std(axis=0), 1e-6 * patterns.std(axis=0) + 1e-300)
+    patterns /= np.maximum(patterns.std(axis=0), 1e-300)
+    pattern, rivals = (
+        _Contest(known, columns, scores) for columns in (patterns, np.hstack([features, stages]))
+    )
+    prior_sd = PATTERN_SHARE * np.abs(slopes) * levels.std(axis=0) / max(pattern.residuals.std(), 1e-9)
+    prior_sd[np.abs(pattern.z) > np.abs(rivals.z).max()] = 1  # it explains more than any one region or stage
+    own = pattern.directions * np.sqrt(len(scores)) * prior_sd
     # One further row for each level, all zero but for its pattern, is the normal prior on that slope.
     count = levels.shape[1]
     known = np.block([[known, own], [np.zeros((count, known.shape[1])), np.eye(count)]])
-    features, target, scores = (
+    features, stages, target, scores = (
         np.concatenate([values, np.zeros((count, *values.shape[1:]))])
-        for values in (features, target, scores)
+        for values in (features, stages, target, scores)
     )
-    return _People(known, features, target, scores, np.sign(weights @ slopes))
+    return _People(known, features, stages, target, scores, np.sign(weights @ slopes))
 
 
 def _scores(target: np.ndarray) -> np.ndarray:
@@ -247,13 +251,20 @@ def _name_sets(people: _People, leaders: list[int], p_values: list[float]) -> pd
     return regions.assign(probability=1 - absent)
 
 
-def _test_stages(sample: Sample, people: _People, sd: np.ndarray, signs: np.ndarray) -> pd.DataFrame:
-    names = [name for name in sample.sets if name != ALL]
-    means = np.zeros((len(people.target), len(names)))
-    for number, name in enumerate(names):
-        mean = people.features[:, sample.sets[name]] @ sample.level_weights(name, sd).sum(axis=1)
+def _stage_names(sample: Sample) -> list[str]:
+    return [name for name in sample.sets if name != ALL]
+
+
+def _stage_means(sample: Sample, features: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    means = np.zeros((len(features), len(_stage_names(sample))))
+    for number, name in enumerate(_stage_names(sample)):
+        mean = features[:, sample.sets[name]] @ sample.level_weights(name, sd).sum(axis=1)
         means[:, number] = mean / (mean.std() or 1)
-    contest = _Contest(people.known, means, people.scores, np.zeros(len(names)))
+    return means
+
+
+def _test_stages(names: list[str], people: _People, signs: np.ndarray) -> pd.DataFrame:
+    contest = _Contest(people.known, people.stages, people.scores)
     if not contest.testable:
         return pd.DataFrame(
             columns=["set", "effect", "effect_lower", "effect_upper", "z", "p_value", "matters"]

@@ -7,8 +7,8 @@ import pandas as pd
 
 from alzmodels.braak.learning.glm import Blocks, Link, fit_glm
 from alzmodels.braak.learning.ridge import Line, fit_ridge
-from alzmodels.braak.preparation.harmonise import Coding
-from alzmodels.braak.preparation.sample import mean_by_person
+from alzmodels.braak.preparation.harmonise import SITE, Coding, Harmoniser
+from alzmodels.braak.preparation.sample import Sample, mean_by_person
 
 _KNOTS = (0.25, 0.5, 0.75)
 # Guesses at a coefficient, in SDs of the outcome. They matter only where the data say little.
@@ -25,30 +25,45 @@ class Terms:
     ----------
     levels : (features, levels)
         Turns standardised features into global levels of unit variance.
+    chance : (sites, levels)
+        The part of each site's offset that is probably its people's own, and is given back to them.
     knots : (numeric covariates + levels, knots)
     """
 
     coding: Coding
     levels: np.ndarray
+    chance: np.ndarray
     knots: np.ndarray
     centre: np.ndarray
 
     @classmethod
-    def learn(
-        cls, coding: Coding, levels: np.ndarray, features: np.ndarray, covariates: pd.DataFrame
-    ) -> "Terms":
-        sd = (features @ levels).std(axis=0)
-        levels = levels[:, sd > 0] / sd[sd > 0]
-        numeric = np.hstack([coding.matrix(covariates)[:, : len(coding.mean_and_sd)], features @ levels])
-        knots = np.quantile(numeric, _KNOTS, axis=0).T if numeric.size else np.empty((0, len(_KNOTS)))
-        terms = cls(coding, levels, knots, np.zeros(1))
-        return replace(terms, centre=terms.matrix(features, covariates).mean(axis=0))
+    def learn(cls, sample: Sample, harmoniser: Harmoniser, features: str, standard: np.ndarray) -> "Terms":
+        """Learn the terms of the set named ``features``, whose standardised values are ``standard``."""
+        coding, covariates = harmoniser.coding, sample.covariates
+        levels = sample.level_weights(features, harmoniser.sd)
+        sd = (standard @ levels).std(axis=0)
+        levels, chance = levels[:, sd > 0] / sd[sd > 0], np.empty((0, np.sum(sd > 0)))
+        if len(coding.level_shares.get(SITE, ())) > 1:
+            with_site = harmoniser.standardise(sample.features, covariates.assign(**{SITE: None}))
+            sites = coding.indicators(covariates, SITE)
+            chance = _chance_offsets(with_site[:, sample.sets[features]] @ levels, sites, sample.person)
+        terms = cls(coding, levels, chance, np.empty((0, len(_KNOTS))), np.zeros(1))
+        _, numeric = terms._straight(standard, covariates)
+        if numeric.size:
+            terms = replace(terms, knots=np.quantile(numeric, _KNOTS, axis=0).T)
+        return replace(terms, centre=terms.matrix(standard, covariates).mean(axis=0))
+
+    def _straight(self, features: np.ndarray, covariates: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Return the covariates and levels, and those of them that are numeric."""
+        coded, levels = self.coding.matrix(covariates), features @ self.levels
+        if len(self.chance):
+            levels += self.coding.indicators(covariates, SITE) @ self.chance
+        return np.hstack([coded, levels]), np.hstack([coded[:, : len(self.coding.mean_and_sd)], levels])
 
     def matrix(self, features: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
-        coded, levels = self.coding.matrix(covariates), features @ self.levels
-        numeric = np.hstack([coded[:, : len(self.coding.mean_and_sd)], levels])
+        straight, numeric = self._straight(features, covariates)
         bends = np.abs(numeric[:, :, None] - self.knots).reshape(len(numeric), -1)
-        return np.hstack([coded, levels, bends]) - self.centre
+        return np.hstack([straight, bends]) - self.centre
 
     def layout(self) -> tuple[Blocks, np.ndarray, np.ndarray]:
         """Return the columns' blocks, which of them come from the scan, and which are not bends."""
@@ -63,6 +78,22 @@ class Terms:
         numbers = np.repeat(np.arange(len(blocks)), sizes.astype(int))
         straight = np.arange(len(numbers)) < len(numbers) - self.knots.size
         return Blocks(numbers, guesses[numbers]), from_scan[numbers] > 0, straight
+
+
+def _chance_offsets(levels: np.ndarray, sites: np.ndarray, person: np.ndarray) -> np.ndarray:
+    """Return what a random-effects model would not remove of each site's mean level (sites, levels).
+
+    A site of five people is high or low mostly by who they are, and removing that would remove signal.
+    """
+    levels, sites = mean_by_person(levels, person), mean_by_person(sites, person)
+    sizes = sites.sum(axis=0)[:, None]
+    means = sites.T @ levels / sizes
+    known = sites.any(axis=1)
+    within = np.sum((levels - sites @ means)[known] ** 2, axis=0) / max(known.sum() - len(sizes), 1)
+    offsets = means - np.sum(sizes * means, axis=0) / sizes.sum()
+    excess = np.sum(sizes * offsets**2, axis=0) - (len(sizes) - 1) * within
+    between = np.maximum(excess, 0) / (sizes.sum() - np.sum(sizes**2) / sizes.sum())
+    return offsets * within / np.maximum(within + sizes * between, 1e-300)
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,8 @@ class TrainingRows:
         residual = sample.target - explained_by(sample.covariates, sample.target)
         sd = float(residual.std()) or 1.0
         held_out = split_people(sample.person, INNER_FOLDS, np.random.default_rng(seed))
-        chosen, levels = standard[:, sample.sets[features]], sample.level_weights(features, harmoniser.sd)
-        terms = Terms.learn(harmoniser.coding, levels, chosen, sample.covariates)
+        chosen = standard[:, sample.sets[features]]
+        terms = Terms.learn(sample, harmoniser, features, chosen)
         return cls(
             chosen,
             sample.target,

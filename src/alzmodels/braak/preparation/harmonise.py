@@ -1,6 +1,6 @@
 """Fill gaps, remove site, age and sex, and standardise. No model's harmoniser is ever given the outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ MIN_CALIBRATION_PEOPLE = 10
 
 LARGEST_Z = 8.0  # a wild held-out value must not carry a prediction away with it
 
+# Regions rise together, so pooling over them does not steady a spread that a few people set.
+_MIN_ROWS_FOR_SPREAD = 15
 _PROTECTED = "protected group"
 
 
@@ -117,6 +119,8 @@ def fit_harmoniser(features: np.ndarray, covariates: pd.DataFrame, method: str =
         sites, design = coding.indicators(covariates, SITE), coding.matrix(covariates, without=SITE)
         known = sites.any(axis=1)
         combat = fit_combat(values[known], sites[known], design[known])
+        small = sites.sum(axis=0)[:, None] < _MIN_ROWS_FOR_SPREAD
+        combat = replace(combat, spread=np.where(small, 1, combat.spread))
         values = combat.apply(values, sites, design)
     mean = values.mean(axis=0)
     slopes = np.linalg.lstsq(design, values - mean)[0]

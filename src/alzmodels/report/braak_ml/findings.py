@@ -84,7 +84,7 @@ def _ladder(study: Study, words: Words) -> str:
 
 def _direction(effect: float, words: Words) -> str:
     classes, way = words.scans.classes, "lower" if effect < 0 else "higher"
-    return f"a {way} chance of {words.outcome}" if classes else f"a {way} {words.outcome}"
+    return f"a {way} chance of {words.event}" if classes else f"a {way} {words.outcome}"
 
 
 def _hubs(study: Study, words: Words) -> Iterator[str]:

@@ -87,7 +87,7 @@ def application_participants(made: Prediction) -> ParticipantPages:
 
 def _introduction(words: Words, source: str, *, bands: bool, own_covariates: bool = True) -> str:
     covariates = f" and {'the person' if own_covariates else 'an average person'}'s {words.covariates}"
-    kind = f"probability of {words.outcome}" if words.scans.classes else words.outcome
+    kind = f"probability of {words.event}" if words.scans.classes else words.outcome
     return (
         f"Each row gives the {kind} that is predicted from "
         f"{words.subject}{covariates * bool(words.covariates)}, {source}. "
@@ -110,7 +110,10 @@ def _listing(people: pd.DataFrame, words: Words) -> pd.DataFrame:
         "Participant": people["participant"],
         "Row in your table": people["row"].astype(str),
         "Group": people["group"].map(lambda group: "control" if group == "control" else group_label(group)),
-        "Measured": people["observed"].map(classes or "{:.3g}".format, na_action="ignore").fillna(""),
+        "Measured": people["observed"]
+        .map(classes or "{:.3g}".format, na_action="ignore")
+        .astype(object)
+        .fillna(""),
         f"Predicted {words.unit}": predicted,
     }
     return pd.DataFrame(shown).drop(columns=[] if words.scans.grouped_by else "Group")

@@ -21,6 +21,7 @@ MODEL_NAMES = {
     "svr_paper": "SVR as published",
     "ann_paper": "Network as published (optimistic)",
 }
+_YES = ("yes", "y", "true", "1")
 MODELS_IN_PROSE = {
     "ridge": "the linear model",
     "svr": "support vector regression",
@@ -29,7 +30,14 @@ MODELS_IN_PROSE = {
 
 
 def group_label(group: str) -> str:
-    return {"mci": "MCI", "control": "controls", "all": "everyone", "": "no diagnosis"}.get(group, group)
+    return {
+        "mci": "MCI",
+        "cn": "CN",
+        "ad": "AD",
+        "control": "controls",
+        "all": "everyone",
+        "": "no diagnosis",
+    }.get(group, group)
 
 
 def people_in(count: int, group: str) -> str:
@@ -69,12 +77,23 @@ class Words:
     target: str = ""
 
     @property
+    def _column(self) -> str:
+        return (self.target or self.scans.target).replace("_", " ")
+
+    @property
     def outcome(self) -> str:
-        target = (self.target or self.scans.target).replace("_", " ")
         if not self.scans.classes:
-            return target
+            return self._column
         absent, present = map(group_label, self.scans.classes)
-        return f"{target} ({present} against {absent})"
+        return f"'{self._column}'" if present in _YES else f"{self._column} ({present} against {absent})"
+
+    @property
+    def event(self) -> str:
+        """What a yes-or-no outcome's probability is of."""
+        present = group_label((self.scans.classes or ("",))[-1])
+        return (
+            self.outcome if present in _YES else present if present.isalpha() else f"{self._column} {present}"
+        )
 
     @property
     def unit(self) -> str:
