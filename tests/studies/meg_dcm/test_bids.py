@@ -111,6 +111,7 @@ def test_several_tasks_can_be_joined_and_sessions_and_runs_chosen(read):
 @pytest.mark.parametrize(
     ("names", "tables", "choice", "message"),
     [
+        ([], {"participants.tsv": "participant_id sub-secret\nage 70"}, {}, "no participant_id in it"),
         ([], {}, {"task": "mnn"}, "Did you mean 'mmn'"),
         (["secret_ses-b_task-mmn_split-02_eeg.fif"], {}, {}, "folder 1 of 1, its session 2: the first part"),
         (

@@ -166,6 +166,8 @@ def _covariates(
             cells = _keyed_cells(read_table(path, [*_PERSON, *_SESSION], options), subject)
         except InputError as error:
             raise InputError(str(error).replace(str(path), shown)) from None
+        if subject is None and not cells.index.get_level_values(0).isin(keys["participant"]).any():
+            raise InputError(f"{shown}: no participant_id in it is that of a folder with recordings.")
         for header, values in (
             cells.reindex(keys.set_index(cells.index.names).index).set_axis(keys.index).items()
         ):
