@@ -14,7 +14,7 @@ from kedro.pipeline.node import Node
 
 from alzmodels.runtime import kept, outputs
 from alzmodels.runtime.cluster import use_cluster
-from alzmodels.runtime.datasets import ABSENT, GroupReport, InputFile, Page, Result
+from alzmodels.runtime.datasets import ABSENT, GroupReport, InputFile, Participants, Result
 from alzmodels.runtime.origins import Origin
 from alzmodels.runtime.recorder import recorder
 from alzmodels.runtime.records import Record
@@ -67,7 +67,8 @@ class _Analysis:
             logger.info("%s: the run of an earlier release is kept in %s", self.name, copy)
         if self._to_keep.exists():
             self.keep()
-        kinds = [page.kind for page in self._among(self.pipeline.all_outputs(), Page).values()]
+        coming = self.pipeline.all_outputs()
+        kinds = [page.kind for page in (Participants, GroupReport) if self._among(coming, page)]
         outputs.supersede(self._report_folder, kinds, self._archive)
 
     @property
