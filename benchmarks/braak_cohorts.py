@@ -105,7 +105,7 @@ def run_designs(
     parser.add_argument("--designs", nargs="+", choices=list(designs), default=list(designs))
     parser.add_argument("--studies", type=int, default=studies)
     parser.add_argument("--people", type=int, default=people, help="of the realistic cohort")
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     given = parser.parse_args()
     seeds, size = (
         range(given.first_seed, given.first_seed + given.studies),

@@ -229,3 +229,11 @@ def test_everyone_is_modelled_when_the_outcome_restates_the_diagnosis_but_not_fo
     )
 
     assert [cohort_of(table, target=name).group for name in ("impaired", "converted")] == ["all", "mci"]
+
+
+def test_real_strangers_are_not_twins(shared_data):
+    assays = pd.read_csv(shared_data / "regional" / "craig_schapiro_csf" / "ad_data.csv")
+
+    values = assays.drop(columns=["age", "male", "Genotype", "Class"]).to_numpy()
+
+    assert not len(near_twins(values, np.arange(len(values))))

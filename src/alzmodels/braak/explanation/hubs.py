@@ -18,11 +18,12 @@ from alzmodels.braak.preparation.harmonise import fit_harmoniser
 from alzmodels.braak.preparation.sample import Sample, mean_by_person
 from alzmodels.parallel import task_seed
 
-FIRST_ALPHA, STAGE_ALPHA = 0.035, 0.015
-"""The chances of naming any region, and any stage, where none is special. Together they are 5%."""
+FIRST_ALPHA, STAGE_ALPHA = 0.03, 0.015
+"""The chances of naming any region, and any stage, where none is special."""
 FURTHER_ALPHA = 0.05
 COVERAGE = 0.95
 LARGEST_SET = 8
+LEAST_PROBABILITY = 0.5
 NEIGHBOUR_CORRELATION = 0.25
 PATTERN_SHARE = 0.06
 """The prior SD of the slope on the pattern in which regions rise, as a share of the global level's slope."""
@@ -238,14 +239,15 @@ def _name_sets(people: _People, leaders: list[int], p_values: list[float]) -> pd
         contest = people.contest(leaders[:place] + leaders[place + 1 :])
         chances = contest.probabilities()
         absent *= 1 - chances
-        if chances.sum() < 0.5:  # the later hubs explain what this one seemed to
+        if not contest.testable:
             continue
         leaders[place] = int(chances.argmax())
         alike = np.abs(contest.directions[:, leaders[place]] @ contest.directions) >= NEIGHBOUR_CORRELATION
         order = np.flatnonzero(alike)[np.argsort(-chances[alike])]
         members = order[: np.searchsorted(np.cumsum(chances[order]), COVERAGE * chances[order].sum()) + 1]
         members = members[regions["set"].to_numpy()[members] == 0]
-        if 0 < len(members) <= LARGEST_SET:
+        # Later hubs may explain what this one seemed to, or unrelated regions may do as well.
+        if chances[members].sum() > LEAST_PROBABILITY and len(members) <= LARGEST_SET:
             found = contest.effects(people.target).assign(set=regions["set"].max() + 1, p_value=p_value)
             regions.loc[members] = found.loc[members]
     return regions.assign(probability=1 - absent)

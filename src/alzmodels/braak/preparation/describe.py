@@ -77,6 +77,7 @@ def describe(cohort: Cohort, options: LearningOptions) -> Description:
             among=name
         )
         for name, rows in populations.items()
+        if name == EVERYONE or np.ptp(sample.target[rows]) > 0
     ]
     details = cohort.scans.details.loc[cohort.rows[first]].reset_index(drop=True)
     classes = cohort.scans.classes

@@ -8,6 +8,7 @@ _MOST_TWINS = 12
 _ANY_TWIN_ALPHA = 0.001
 _TWIN_CHANCE = 0.05
 _FALSE_TWINS = 10  # chances add up to this over a table; they are cautious, and fewer are seen
+_FEW_SCANS, _LONE_TWIN_RATIO = 6, 0.5
 _ROWS_AT_ONCE = 500
 _LOG_OFFSET = 0.01
 
@@ -34,6 +35,8 @@ def near_twins(features: np.ndarray, person: np.ndarray) -> np.ndarray:
     chance = near * np.minimum(ratios, 1) ** dimensions
     nearest = chance[:, 0]
     certain = chance * len(chance) <= _ANY_TWIN_ALPHA
+    if certain[:, 0].sum() < _FEW_SCANS:  # real strangers have the odd look-alike, as from one assay batch
+        certain &= ratios < _LONE_TWIN_RATIO
     likely = nearest <= _TWIN_CHANCE
     many = binom.sf(likely.sum() // 2 - 1, len(chance) // 2, 2 * _TWIN_CHANCE) <= _ANY_TWIN_ALPHA
     if not (many or certain.any()):

@@ -34,8 +34,8 @@ def application_report(made: Prediction, estimates: pd.DataFrame) -> Report:
     if len(applied.scores):
         scores = applied.scores.set_index("model")
         answer += (
-            f" In the {scores.at[REGIONS, 'people']:,} people whose outcome is known, {name} is "
-            f"{interval(scores.loc[REGIONS], column, '.2f')}"
+            f" In the {people_in(scores.at[REGIONS, 'people'], model.group)} whose outcome is known, {name} "
+            f"is {interval(scores.loc[REGIONS], column, '.2f')}"
         )
         if COVARIATES in scores.index and words.covariates:
             answer += f", against {scores.at[COVARIATES, column]:.2f} from {words.covariates} alone"

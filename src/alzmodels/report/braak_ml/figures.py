@@ -169,6 +169,12 @@ def _scores(study: Study) -> Picture:
     return finish(figure, "scores", caption, study.settings)
 
 
+def _shortened(label: str) -> str:
+    """Cut a long name in the middle, as its ends hold the side and the tracer."""
+    half = _LONGEST_LABEL // 2
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:half]}…{label[-half:]}"
+
+
 def _ranking_panels(study: Study, ranking: Ranking, count: int) -> tuple[Figure, np.ndarray, pd.DataFrame]:
     words, hubs = Words(study.cohort.scans), study.importance.hubs * (ranking is study.importance.ranking)
     table = ranking.table.rename(columns={"lower": "importance_lower", "upper": "importance_upper"})
@@ -182,11 +188,7 @@ def _ranking_panels(study: Study, ranking: Ranking, count: int) -> tuple[Figure,
     # As plain text, since three panels' worth of ticks would cost more than the rest of the figure.
     panels[0].set(yticks=[], xlabel=f"Importance by LIME\n({words.unit})", ylim=(len(table) - 0.4, -0.6))
     for place, name in enumerate(table["feature"]):
-        label = (
-            words.feature(name)[:_LONGEST_LABEL]
-            + " (planted)" * (name in planted)
-            + " (hub)" * (name in hubs)
-        )
+        label = _shortened(words.feature(name)) + " (planted)" * (name in planted) + " (hub)" * (name in hubs)
         panels[0].text(
             -0.03, place, label, ha="right", va="center", transform=panels[0].get_yaxis_transform()
         )

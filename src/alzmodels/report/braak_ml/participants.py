@@ -56,8 +56,8 @@ def study_participants(study: Study) -> ParticipantPages:
         _introduction(words, "by a model that was trained without that person", bands=not sample.two_valued),
         _scatter(sample.target, scatters, words, study.settings),
         Listing(
-            "Every scan. people.csv also has each model and set of regions",
-            shown.assign(Status=people["status"]),
+            "Every scan, the modelled ones first. people.csv also has each model and set of regions",
+            shown.assign(Status=people["status"]).loc[people["fold"].isna().sort_values(kind="stable").index],
         ),
     ]
     return ParticipantPages(

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
 from alzmodels.braak.options import ALL
+from alzmodels.braak.reading.region_names import words_of
 from alzmodels.braak.reading.scans import Scans
 from alzmodels.braak.reading.tracers import FAMILIES, family_of
 from alzmodels.report.numbers import listed, with_interval
@@ -91,9 +93,9 @@ class Words:
     def event(self) -> str:
         """What a yes-or-no outcome's probability is of."""
         present = group_label((self.scans.classes or ("",))[-1])
-        return (
-            self.outcome if present in _YES else present if present.isalpha() else f"{self._column} {present}"
-        )
+        if present in _YES:
+            return self.outcome
+        return present if present.isupper() else f"{self._column} being {present}"
 
     @property
     def unit(self) -> str:
@@ -105,10 +107,12 @@ class Words:
         """The leading score's column, and its name."""
         return ("auc", "AUC") if self.scans.classes else ("r2", "R²")
 
-    @property
+    @cached_property
     def measure(self) -> str:
-        """Such as ``SUVR``; empty where the features are taken as they are."""
-        words = (self.scans.features.measure or "").split("_")
+        """Such as ``SUVR``; empty where the columns' names do not say."""
+        features = self.scans.features
+        shared = set.intersection(*(set(words_of(name)) for name in features.values))
+        words = features.measure.split("_") if features.measure else sorted(shared)
         found = next((word for word in words if re.search("suvr|dvr|bp$|thickness|volume", word)), "")
         return "SUVR" if "suvr" in found else "DVR" if re.search("dvr|bp", found) else found
 
@@ -120,7 +124,7 @@ class Words:
         families = {*features.families, *map(family_of, self.scans.options.tracer or ()), *named} - {None}
         if families:
             return f"{listed(sorted(map(str, families)))} PET"
-        if self.measure.isupper() or all("suvr" in name.lower() for name in features.values):
+        if self.measure.isupper():
             return "PET"
         return f"regional {self.measure}" if self.measure else "the table of measures"
 
