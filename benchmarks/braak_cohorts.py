@@ -34,7 +34,7 @@ def freesurfer_table() -> pd.DataFrame:
     table = pd.read_csv(Path(os.environ["ALZMODELS_SHARED_DATA"]) / _TABLE).drop_duplicates("sub_id")
     regions = table.filter(regex=r"^[lr]h_(?!Mean).*_thickness$")
     people = table[["sub_id", "site", "age", "sex"]].rename(columns={"sub_id": "subject"})
-    return people.join(regions.loc[:, regions.gt(0).any()]).reset_index(drop=True)
+    return people.join(regions.loc[:, regions.gt(0).any()]).reset_index(drop=True).copy()  # in one block
 
 
 def plant_in_freesurfer(

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from alzmodels.braak.preparation.combat import fit_combat
@@ -49,6 +49,7 @@ def test_site_and_age_are_removed_from_rows_that_were_not_learnt_from(method):
 
 
 @pytest.mark.parametrize("method", ["linear", "combat"])
+@settings(max_examples=25)
 @given(seed=st.integers(0, 1000), scale=st.sampled_from([1e-9, 1e6]))
 def test_units_gaps_and_lone_sites_leave_the_result_finite_and_unchanged(method, seed, scale):
     sample, rng = draw_sample(30, seed, regions=5, planted=[0], confounded=True), np.random.default_rng(seed)

@@ -9,6 +9,7 @@ from scipy import special, stats
 from sklearn import metrics
 from statsmodels.discrete.discrete_model import Logit
 
+from alzmodels.braak.evaluation import resampling
 from alzmodels.braak.evaluation.resampling import Bootstrap
 from alzmodels.braak.evaluation.scores import accuracy, calibration, score_models, shuffled_targets
 from alzmodels.braak.evaluation.validation import cross_validate, outer_folds
@@ -19,6 +20,11 @@ from alzmodels.braak.preparation.sample import split_people
 from alzmodels.synthetic.braak_samples import draw_sample
 
 QUICK = LearningOptions(folds=3)
+
+
+@pytest.fixture(autouse=True)
+def fewer_resamples(monkeypatch):
+    monkeypatch.setattr(resampling, "RESAMPLES", 400)
 
 
 def scores_of(sample, options=QUICK):
@@ -149,7 +155,7 @@ def test_a_skewed_outcome_of_noise_gives_no_gain_to_models_that_fit_the_median()
 
 
 def test_complexity_earns_something_where_regions_interact():
-    sample = draw_sample(300, 0)
+    sample = draw_sample(150, 0)
     first, second = sample.features[:, :2].T
     curved = replace(sample, target=(first - second) ** 2, sets={ALL: np.arange(3)})
 

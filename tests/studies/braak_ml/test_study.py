@@ -9,7 +9,9 @@ from pydantic import ValidationError
 from sklearn.metrics import r2_score
 
 from alzmodels import storage
-from alzmodels.braak.evaluation import validation
+from alzmodels.braak.evaluation import resampling, validation
+from alzmodels.braak.explanation import local_surrogates
+from alzmodels.braak.learning import training
 from alzmodels.braak.reading.atlas import MUSE_STAGES
 from alzmodels.errors import InputError
 from alzmodels.privacy import SMALLEST_GROUP
@@ -27,9 +29,20 @@ from alzmodels.studies.braak_ml import (
     run_study,
 )
 from alzmodels.studies.braak_ml.study import Prediction, Study
+from alzmodels.synthetic.braak_cohort import COLUMNS, draw_cohort
 from alzmodels.synthetic.braak_study import write_study
 
 QUICK = {"folds": 3, "lime_repeats": 1}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fewer_draws():
+    """These tests are of the whole path. Each method's accuracy is tested at full length elsewhere."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "RECIPE_MIN_STEPS", 64)
+        patch.setattr(resampling, "RESAMPLES", 200)
+        patch.setattr(local_surrogates, "NEIGHBOURS", 1000)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -104,28 +117,30 @@ def test_no_point_of_a_shared_figure_is_fewer_people_than_can_hide(people):
     assert 0 < shares.max() <= 1 / SMALLEST_GROUP
 
 
-def test_a_yes_or_no_is_reported_and_predicted_as_a_probability(new_people):
-    settings = BraakMlSettings(**new_people, tracer="PIB", target="CDRTOT", **QUICK)
+def test_a_yes_or_no_is_reported_and_predicted_as_a_probability(tmp_path):
+    table = draw_cohort("none", 120, mci_share=0.5, mci_shift=0.5)[0].drop(columns=COLUMNS[22:])
+    table.rename(columns=dict(zip(COLUMNS, map("parcel{}".format, range(22)), strict=False))).to_csv(
+        tmp_path / "pet.csv", index=False
+    )
+    settings = BraakMlSettings(data=tmp_path / "pet.csv", features="parcel", target="diagnosis", **QUICK)
     study = run_study(settings)
 
     report = study_report(study, tabulate(study), [], [], [])
     _, applied = predict_new_people(study.final_model(), settings)
 
     assert study.score("ridge")["auc"] > 0.85
-    assert "predicts CDRTOT (0.5 against 0) beyond site, age and sex: held-out AUC" in report.findings[0]
+    assert "predicts diagnosis (MCI against CN) beyond site, age and sex: held-out AUC" in report.findings[0]
     assert {"auc:all", "auc_gain:all", "calibration_slope:all"} <= set(report.estimates["term"])
     assert applied.predictions["predicted"].dropna().between(0, 1, "neither").all()
     assert study_participants(study).tables["people"]["lower"].isna().all()
 
 
-def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic(monkeypatch):
+def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic(monkeypatch, tmp_path):
     monkeypatch.setattr(validation, "PAPER_RATES", validation.PAPER_RATES[::5])
     monkeypatch.setattr(validation, "FULL_GRID", replace(validation.FULL_GRID, patience=1))
-    settings = {
-        "stages": {"early": sum(MUSE_STAGES.values(), ())},
-        "folds": 3,
-        "lime_repeats": 1,
-    }
+    monkeypatch.setattr(training, "PAPER_MAX_EPOCHS", 25)
+    tables, _ = write_study(tmp_path, seed=0, mci=42)  # a size whose program the network's tests compile too
+    settings = {**tables, "tracer": "PIB", "stages": {"every": sum(MUSE_STAGES.values(), ())}, **QUICK}
     study = run_study(BraakMlSettings(method="paper", **settings))
     default = run_study(BraakMlSettings(**settings), _map_backwards_through_pickle)
 
@@ -141,7 +156,7 @@ def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic(mon
     assert estimates.at[("ann_default", "rho:all"), "estimate"] == default.score("ann")["rho"]
     pd.testing.assert_frame_equal(study.importance.ranking.table, default.importance.ranking.table)
     assert "optimistic" in report.findings[-1]
-    zero = f"{study.importance.paper_ranking.zero_share:.0%} of 33 explanations"
+    zero = f"{study.importance.paper_ranking.zero_share:.0%} of 36 explanations"
     assert any(zero in verdict.detail for verdict in report.verdicts if "paper" in verdict.check)
 
 

@@ -135,9 +135,9 @@ def _calibration(study: Study, models: Sequence[str], name: str) -> Picture:
     panel.set(xlabel=f"Predicted {words.unit}", ylabel=f"Observed {words.unit}")
     figure.legend(loc="outside right center")
     caption = (
-        "Calibration of the held-out predictions from all features, after the paper's Figs. 6 and 7. Each "
-        "point is the average of people with neighbouring predictions, with its 95% interval. The "
-        "participant pages show each person."
+        f"Calibration of the {'default' if REGIONS in models else 'published'} models' held-out predictions "
+        "from all features, after the paper's Figs. 6 and 7. Each point is the average of people with "
+        "neighbouring predictions, with its 95% interval. The participant pages show each person."
     )
     return finish(figure, name, caption, study.settings)
 
@@ -225,6 +225,7 @@ def _importance(study: Study) -> Picture:
 @house_style()
 def _published_importance(study: Study, ranking: Ranking) -> Picture:
     figure, (panel,), _ = _ranking_panels(study, ranking, 1)
+    panel.set_xlim(left=0)
     panel.set_title(f"LIME as published: {ranking.zero_share:.0%} of explanations are all zero")
     caption = (
         "The paper's Lasso surrogate on the paper's network. It is shown for reproduction, and names no hub."

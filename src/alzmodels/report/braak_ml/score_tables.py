@@ -3,6 +3,7 @@
 import pandas as pd
 
 from alzmodels.braak.evaluation.sites import SiteValidation
+from alzmodels.braak.evaluation.validation import PAPER_MODELS
 from alzmodels.braak.learning.models import BASELINE, COVARIATES, MODELS, REGIONS
 from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.harmonise import MIN_CALIBRATION_PEOPLE
@@ -30,21 +31,28 @@ def ladder_table(caption: str, scores: pd.DataFrame, words: Words) -> Listing:
     return Listing(caption, pd.DataFrame(table))
 
 
-def score_tables(scores: pd.DataFrame, words: Words) -> list[Block]:
-    column, _ = words.accuracy
-    rows = scores[scores["partial_rho"].notna() & scores["model"].ne("global")]
+def _set_table(caption: str, rows: pd.DataFrame, words: Words) -> Listing:
     shown = {
         "Mean absolute error": ("mae", None),
         "Rank correlation": ("rho", ".2f"),
         "Given the covariates": ("partial_rho", ".2f"),
     }
     tests = {"fdr_p": "Corrected p", "permutation_p": "Permutation p", "published_p": "p as published"}
-    table = pd.DataFrame(
-        {"Features": list(rows["set"].map(words.features)), "Model": list(rows["model"].map(MODEL_NAMES))}
-        | _intervals(rows, shown)
-        | {title: list(rows[test].map(p_value)) for test, title in tests.items() if test in rows}
-        | {"Predicts": list(rows["predicts"].astype(object).where(rows["model"].isin(MODELS), None))}
-    )
+    rows = rows.dropna(axis=1, how="all")
+    table = {"Features": list(rows["set"].map(words.features)), "Model": list(rows["model"].map(MODEL_NAMES))}
+    table |= _intervals(rows, shown)
+    table |= {title: list(rows[test].map(p_value)) for test, title in tests.items() if test in rows}
+    if "fdr_p" in rows:
+        table["Predicts"] = list(rows["predicts"])
+    return Listing(caption, pd.DataFrame(table))
+
+
+def score_tables(scores: pd.DataFrame, words: Words) -> list[Block]:
+    column, _ = words.accuracy
+    by_set = {
+        "Each set of features by itself, after the paper's Table 3": scores[scores["model"].isin(MODELS)],
+        "The same, by the published recipe": scores[scores["model"].isin(PAPER_MODELS)],
+    }
     reading = (
         "AUC is the chance that a case gets a higher prediction than a non-case; 0.5 is a guess. "
         if column == "auc"
@@ -56,7 +64,7 @@ def score_tables(scores: pd.DataFrame, words: Words) -> list[Block]:
         ),
         reading
         + "A calibration slope below 1 means that predictions are too extreme, and above 1 too timid.",
-        Listing("Each set of features by itself, after the paper's Table 3", table),
+        *(_set_table(caption, rows, words) for caption, rows in by_set.items() if len(rows)),
         "The rank correlation is Spearman's, between the outcome and the scan's part of the prediction. A "
         "model predicts if it is positive both by itself and given the covariates, after correction for "
         "all these tests. A negative value is no finding: a model that has learnt nothing scores below "

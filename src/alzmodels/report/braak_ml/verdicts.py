@@ -37,7 +37,7 @@ def verdicts(study: Study) -> Iterator[Verdict]:
         # The default's ridge gives zeros only for a constant network, so its passing is not news.
         if found and (found is published or found.zero_share):
             detail = f"{found.zero_share:.0%} of {found.explanations} explanations have every weight at zero."
-            check = _check(f"{name} explains something", not found.zero_share, detail)
+            check = _check(f"{name} gives each person an explanation", not found.zero_share, detail)
             yield replace(check, status="fail") if found.zero_share > 0.5 else check
     if published:
         detail = "The paper's learning rate is chosen on the test predictions, which rewards even pure noise."
