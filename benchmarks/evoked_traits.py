@@ -173,7 +173,9 @@ def replicate(seed: int, folder: Path) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.evoked_traits", description=__doc__)
     parser.add_argument("mixtures", type=int, nargs="?", default=1000)
-    parser.add_argument("--first", type=int, default=1000, help="the first seed; the tests use lower ones")
+    parser.add_argument(
+        "--first", type=int, default=2000, help="the first seed; lower ones served development"
+    )
     arguments, rows = parser.parse_args(), {}
     mne.set_log_level("error")
     for seed in range(arguments.first, arguments.first + arguments.mixtures):

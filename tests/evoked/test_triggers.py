@@ -1,6 +1,8 @@
 import mne
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.options import RecordingOptions
@@ -54,6 +56,9 @@ def assert_right(tones, run=0):
         pytest.param(0.9999999 * LINE, id="rounded down"),
         pytest.param(1e-6 * LINE, id="stored as microvolts"),
         pytest.param(LINE + pulses(256, ONSETS + np.arange(30) % 5, 20), id="a sound detector"),
+        pytest.param(pulses(1 + ODD, length=75) + pulses(256, ONSETS + 3, 20), id="a detector within a code"),
+        pytest.param(pulses(1 + ODD, length=75) + pulses(8, ONSETS + 3, 20), id="the same, on a low line"),
+        pytest.param(pulses(1 + ODD, length=150) + pulses(8, ONSETS + 3, 20), id="the same, in long codes"),
         pytest.param(LINE + 256 * (LINE > 0), id="a line that rises and falls with each code"),
         pytest.param(LINE + pulses(-32768, [700, 1690], 400), id="a button on Elekta's 16th line"),
         pytest.param(LINE + pulses(8, [700, 1695, 2003], 400), id="a button on a low line"),
@@ -65,11 +70,37 @@ def test_a_line_is_read_at_its_onsets(line):
     assert_right(tones_of(recording({"STI101": line})))
 
 
+@given(
+    st.sampled_from([(1, 2), (2, 1), (1, 3, 2), (10, 20, 30), (80, 70), (128, 64), (1, 2, 4, 5)]),
+    st.sampled_from([1, 2, 5, 25, 125, 280]),
+    st.sets(st.sampled_from(["detector", "button", "inverted", "stuck"])),
+    st.integers(0, 2**32 - 1),
+)
+def test_any_codes_are_read_beside_any_other_lines(codes, length, traits, seed):
+    rng = np.random.default_rng(seed)
+    played = rng.permutation(np.resize(codes, 30))
+    line = pulses(played, length=length)
+    free = rng.permutation([bit for bit in 2 ** np.arange(15) if not bit & np.bitwise_or.reduce(codes)])
+    if "detector" in traits:
+        line |= pulses(free[0], ONSETS + rng.integers(0, 5, 30), 35)
+    if "button" in traits:
+        line |= pulses(free[1], rng.integers(1, 9000, 8), 170)
+    line ^= 255 * ("inverted" in traits) ^ free[2] * ("stuck" in traits)
+    tones = tones_of(recording({"STI101": line}), conditions={"standard": codes[0], "deviant": codes[1]})
+    for name, code in zip(("standard", "deviant"), codes, strict=False):
+        assert tones.onsets(0, name).tolist() == ONSETS[played == code].tolist()
+
+
 def test_held_codes_and_bits_that_rise_apart():
     codes = 100 + (np.arange(30) + 1) % 5
     ragged = pulses(codes)
     ragged[ONSETS] &= 96
-    for line in (pulses(codes, length=1000), 255 - pulses(codes, length=1000), ragged):
+    for line in (
+        pulses(codes, length=1000),
+        255 - pulses(codes, length=1000),
+        ragged,
+        pulses(codes, length=1000) + pulses(16, [900, 2350, 4000, 7000], 60),
+    ):
         tones = tones_of(
             recording({"STI101": line}), conditions={"deviant": 100, "standard": "101+102+103+104"}
         )

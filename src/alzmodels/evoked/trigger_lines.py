@@ -11,6 +11,7 @@ LOW_BYTE = 0xFF
 _SETTLING_S = 0.002  # the bits of one code may switch this far apart
 _MIDWAY = 0.4  # resampling leaves a value near the middle of an edge
 _HELD_S = 0.2
+_SELDOM = 0.2
 _MICRO = 1e6
 _TRIGGER_NAME = re.compile(r"(sti|stim|status|trig|trigger|marker|event|ttl|uppt)s?[ _-]?\d*", re.IGNORECASE)
 
@@ -99,8 +100,10 @@ def find_pulses(line: np.ndarray, sfreq_hz: float, expected: Sequence[int], mask
     wanted = int(np.bitwise_or.reduce(np.abs(expected))) if len(expected) else LOW_BYTE
     port = LOW_BYTE | (2 ** wanted.bit_length() - 1)
 
-    rest, held = _rest(recorded, port, settling, sfreq_hz)
-    others = _other_lines(recorded.settled(settling), rest, wanted, port if held else wanted)
+    rest, held = _rest(recorded, wanted, port, settling, sfreq_hz)
+    settled = recorded.settled(settling)
+    spared = wanted | (_steady_bits(settled.masked(port), rest & port, port, sfreq_hz) if held else 0)
+    others = _other_lines(settled, rest, wanted, spared)
     own = ~sum(others)
     rest &= own
     states = recorded.masked(own).settled(settling, rest if held else None)
@@ -118,14 +121,43 @@ def find_pulses(line: np.ndarray, sfreq_hz: float, expected: Sequence[int], mask
     return Pulses(states.edges[1:-1][starts], codes, others)
 
 
-def _rest(recorded: _States, port: int, settling: int, sfreq_hz: float) -> tuple[int, bool]:
-    """Return the value that means no code, and whether codes are held rather than pulsed."""
-    low = recorded.masked(port).settled(settling)
-    away = low.values != low.usual()
-    if not away.any() or np.median(low.lengths[away]) < _HELD_S * sfreq_hz:
-        return recorded.usual(), False
-    inverted = port in low.values and 0 not in low.values
-    return recorded.usual() & ~port | (port if inverted else 0), True
+def _rest(recorded: _States, wanted: int, port: int, settling: int, sfreq_hz: float) -> tuple[int, bool]:
+    """Return the value that means no code, and whether codes are held rather than pulsed.
+
+    The wanted bits are judged alone, since other lines cut their pulses into pieces.
+    """
+    own = recorded.masked(wanted).settled(settling)
+    usual = own.usual()
+    weights = recorded.lengths * (recorded.values & wanted == usual)
+    others = sum(
+        bit
+        for bit in _bits_of(recorded.values, wanted)
+        if weights @ (recorded.values & bit != 0) > weights.sum() / 2
+    )
+    away, seen = own.values != usual, recorded.values & port
+    mostly_high = ((others | usual) & port).bit_count() >= port.bit_count() - 1
+    idle = port if (port in seen or mostly_high) and 0 not in seen else 0
+    brief = not away.any() or np.median(own.lengths[away]) < _HELD_S * sfreq_hz
+    if brief or (usual == idle & wanted and np.mean(away[:-1] & away[1:]) < _SELDOM):
+        return others | usual, False
+    return others & ~port | idle, True
+
+
+def _steady_bits(states: _States, rest: int, port: int, sfreq_hz: float) -> int:
+    """Return the bits of a port whose switching leaves no brief values, as that of a held code's does not."""
+    brief = (states.lengths < _HELD_S * sfreq_hz) & (states.values != rest)
+    beside_brief, switched = brief[:-1] | brief[1:], states.values[:-1] ^ states.values[1:]
+    # Where several bits switch at once, the brief value may be another's doing.
+    return port & ~sum(
+        bit
+        for bit in _bits_of(switched, ~port)
+        if np.sum(beside_brief & (switched == bit)) > _SELDOM * np.sum(switched == bit)
+    )
+
+
+def _bits_of(values: np.ndarray, excluded: int) -> list[int]:
+    present = int(np.bitwise_or.reduce(values)) & ~excluded
+    return [2**place for place in range(present.bit_length()) if present >> place & 1]
 
 
 def _other_lines(states: _States, rest: int, wanted: int, spared: int) -> dict[int, int]:
@@ -135,12 +167,12 @@ def _other_lines(states: _States, rest: int, wanted: int, spared: int) -> dict[i
     """
     active = states.values ^ rest
     code = active & wanted
-    code_changes, near_code = np.diff(code) != 0, (code[:-1] | code[1:]) != 0
-    suspects = int(np.bitwise_or.reduce(active)) & ~spared
+    code_changes = np.diff(code) != 0
     others = {}
-    for bit in (2**place for place in range(suspects.bit_length()) if suspects >> place & 1):
+    for bit in _bits_of(active, spared):
         on = active & bit != 0
-        overlapping, changes = near_code & (on[:-1] | on[1:]), on[:-1] != on[1:]
+        both = on & (code != 0)
+        overlapping, changes = both[:-1] | both[1:], on[:-1] != on[1:]
         apart, together = overlapping & (changes != code_changes), overlapping & changes & code_changes
         if 2 * apart.sum() > together.sum():
             others[bit] = int(np.sum(changes & on[1:]))
