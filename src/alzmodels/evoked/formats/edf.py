@@ -8,6 +8,7 @@ from pathlib import Path
 import mne
 import numpy as np
 
+from alzmodels.errors import InputError
 from alzmodels.evoked.breaks import BOUNDARY
 from alzmodels.evoked.formats.faults import cut_short
 
@@ -33,6 +34,8 @@ def read_edf(path: Path) -> mne.io.BaseRaw:
     layout = _layout(path)
     if path.stat().st_size < layout.start + layout.records * layout.sizes.sum():
         raise cut_short("a BDF recording" if layout.is_bdf else "an EDF recording")
+    if layout.is_notes.all():
+        raise InputError("The file is EDF+ or BDF+, but holds annotations and no signals.")
     reader = mne.io.read_raw_bdf if layout.is_bdf else mne.io.read_raw_edf
     # MNE resamples slower channels within each read, with artefacts at its ends.
     mixed = len(set(layout.sizes[~layout.is_notes])) > 1
