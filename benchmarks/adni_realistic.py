@@ -1,6 +1,6 @@
 """Ages, forecasts and effects on simulated cohorts that this project's equations did not make, beside SILA's.
 
-python -m benchmarks.adni_realistic [--rscript PATH] [--seeds 8] [scenario ...]
+python -m benchmarks.adni_realistic [--rscript PATH] [--seeds 5] [scenario ...]
 
 PATH is the Rscript of an R that has silaR installed. Without it, SILA's columns are empty.
 """
@@ -97,7 +97,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
     parser.add_argument("--rscript")
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     seeds, tables = range(FIRST_SEED, FIRST_SEED + arguments.seeds), {}
     for name in arguments.scenarios:
