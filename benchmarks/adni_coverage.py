@@ -33,7 +33,8 @@ def replicate(biomarker: Biomarker, number: int) -> dict[str, Any]:
     fit = fit_cohort(cohort, _SHORT_RUN, seed=seed)
     summary = parameters(fit)  # as estimates.csv gives them
     held = {
-        name: summary.at[name, "lower"] <= x <= summary.at[name, "upper"]
+        f"{prefix}_{name}": table.at[name, "lower"] <= x <= table.at[name, "upper"]
+        for prefix, table in (("holds", summary), ("feedback_holds", fit.sde.posterior.summary()))
         for name, x in truth.parameters.items()
     }
     estimate, lower, upper = summary.loc["clock", ["estimate", "lower", "upper"]]
@@ -44,7 +45,7 @@ def replicate(biomarker: Biomarker, number: int) -> dict[str, Any]:
         "feedback_chosen": fit.model.shape == "feedback",
         "estimates": summary["estimate"][list(truth.parameters)].round(4).to_dict(),
         "cpu_seconds": time.process_time() - start,
-    } | {f"holds_{name}": holds for name, holds in held.items()}
+    } | held
 
 
 def main(cohorts: int = 20) -> None:

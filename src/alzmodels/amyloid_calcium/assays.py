@@ -31,6 +31,7 @@ KINDS: dict[Biomarker, Kind] = {
     "rising": Kind("The marker", "its own units", 1, False),
     "falling": Kind("The marker", "its own units", -1, False),
 }
+PET = ("centiloid", "suvr", "dvr")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.optimize import minimize
 
 from alzmodels.amyloid_calcium.progression.design import Visits
@@ -25,7 +26,7 @@ def mixed_model_forecast(visits: Visits, years_ahead: np.ndarray) -> tuple[np.nd
     algebra is two by two, so all are done at once: much faster than statsmodels' ``MixedLM``.
     """
     traits = np.c_[visits.first_age, visits.apoe4, visits.traits]
-    traits = (traits - traits.mean(axis=0))[:, traits.std(axis=0) > 1e-9]
+    traits = orth(traits - traits.mean(axis=0), rcond=1e-9)  # without constants and repeats
     random = np.c_[np.ones(visits.years.size), visits.years / _DECADE]
     columns = np.c_[random, traits[visits.person], visits.signal]
     cross = np.add.reduceat(random[:, :, None] * columns[:, None, :], visits.first)

@@ -21,6 +21,12 @@ ABSENT: Values = {
 }
 """What a parameter is in a fit that does not have it."""
 
+_PEOPLE = {"never_share": Prior("logitnormal", -1.5, 1), "speed_sd": Prior("lognormal", log(0.25), 0.4)}
+_PEOPLE_UNDER_FEEDBACK = {
+    "never_share": Prior("share", 0, 0.6),
+    "speed_sd": Prior("lognormal", log(0.1), 0.8),
+}
+"""In the equations as published everyone switches in the end, by one clock, so these must reach zero."""
 _ERRORS = {
     "noise_growth": Prior("normal", 0, 0.5),
     "outlier_share": Prior("share", 0, 0.2),
@@ -69,9 +75,7 @@ def cohort_priors(design: Design, shape: Shape) -> Priors:
             "wander": Prior("halfnormal", 0, 0.03),
             **dict.fromkeys(BENDS if shape != "logistic" else (), Prior("normal", 0, 0.05)),
         }
-    # In the equations as published everyone switches in the end, so that course's prior must reach zero.
-    never = Prior("share", 0, 0.6) if shape == "feedback" else Prior("logitnormal", -1.5, 1)
-    priors = priors | {"never_share": never, "speed_sd": Prior("lognormal", log(0.25), 0.4)} | _ERRORS
+    priors = priors | (_PEOPLE_UNDER_FEEDBACK if shape == "feedback" else _PEOPLE) | _ERRORS
     for covariate in design.covariates:
         if not covariate.is_apoe4:
             priors[f"onset:{covariate.term}"] = Prior("normal", 0, 10 / covariate.step)

@@ -87,10 +87,16 @@ def successive(visits: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def kind_by_trend(visits: pd.DataFrame) -> Biomarker | None:
-    """Return ``rising`` or ``falling`` if people clearly move one way."""
-    values = visits.dropna().sort_values("age").groupby("person")["value"]
-    moves = np.sign(values.last() - values.first())
-    z = moves.sum() / np.sqrt(max(moves.abs().sum(), 1))
+    """Return ``rising`` or ``falling`` if values clearly move one way, within people and with age."""
+    people = visits.dropna().sort_values("age").groupby("person")
+    first, change = people.first(), people["value"].last() - people["value"].first()
+    signed_ranks = np.sign(change) * change.abs().rank()
+    within = signed_ranks.sum() / np.sqrt(max(np.sum(signed_ranks**2), 1))
+    ranks = first.rank() - first.rank().mean()
+    across = (
+        ranks.prod(axis=1).sum() / max(np.sqrt(np.prod(np.sum(ranks**2, axis=0))), 1) * np.sqrt(len(first))
+    )
+    z = max(within, (within + across) / np.sqrt(2), key=abs) if within * across > 0 else within
     return None if abs(z) < _CLEAR_TREND_Z else "rising" if z > 0 else "falling"
 
 

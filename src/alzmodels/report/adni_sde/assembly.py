@@ -11,6 +11,7 @@ from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, TABLE_1
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.adni_sde import cohort_sections, paper_sections
 from alzmodels.report.adni_sde.estimates import headline, metrics
+from alzmodels.report.adni_sde.findings import findings as cohort_findings
 from alzmodels.report.adni_sde.verdicts import verdicts
 from alzmodels.report.adni_sde.wording import CURVES, PAPER, SDE_TERMS, TITLE, marker
 from alzmodels.report.document import Block, Listing, Picture, Report, Section
@@ -45,7 +46,7 @@ def build_report(study: Study | NewPeople, estimates: pd.DataFrame, pictures: li
     tables, caveat = {"noise_sweep": study.dynamics.sweep}, ""
     if results := study.default:
         findings, sections = (
-            cohort_sections.findings(study, results),
+            cohort_findings(study, results),
             cohort_sections.sections(study, results, by_name),
         )
         draws = draws.assign(

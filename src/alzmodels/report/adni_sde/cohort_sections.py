@@ -1,21 +1,18 @@
-"""The report's account of the default method."""
+"""The report's sections on the default method."""
 
 import numpy as np
 import pandas as pd
 
 from alzmodels.report.adni_sde.estimates import LIMITS, parameters
-from alzmodels.report.adni_sde.verdicts import fitted_priors, people_move, uninformed
+from alzmodels.report.adni_sde.findings import FEEDBACK, planted_held
 from alzmodels.report.adni_sde.wording import (
     CURVES,
     FORECASTERS,
     SDE_TERMS,
     TREATMENTS,
-    amount,
-    covariate_words,
     genotype,
     in_assay_unit,
     limits,
-    marker,
     parameter_labels,
 )
 from alzmodels.report.document import Block, Listing, Picture, Section
@@ -23,97 +20,6 @@ from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.study import CohortResults, Study
 
 _LEAST_TO_DESCRIBE = 20
-_FEEDBACK = {
-    "better": (
-        "predicts held-out visits better than a free curve. That supports its shape, but does not show "
-        "that calcium is the cause"
-    ),
-    "no better": "predicts held-out visits no better than a free curve, so these data are no evidence of it",
-    "worse": (
-        "predicts held-out visits worse than a free curve, so its calcium and treatments do not describe "
-        "this cohort"
-    ),
-}
-
-
-def _shift(estimate: float, lower: float, upper: float) -> str:
-    """Return ``7.5 years (5.1 to 9.8) earlier``."""
-    if estimate < 0:
-        return f"{with_interval(-estimate, -upper, -lower, '.1f', 'years')} earlier"
-    return f"{with_interval(estimate, lower, upper, '.1f', 'years')} later"
-
-
-def _answer(study: Study, results: CohortResults, vague: list[str]) -> str:
-    cohort, timeline = study.inputs.cohort, results.timeline
-    people, assay = f"In {len(results.people):,} people", cohort.assay
-    if not people_move(results):
-        return (
-            f"{people}, {marker(assay)} shows no clear change along a curve, so these data cannot date "
-            "positivity."
-        )
-    if not timeline.datable:
-        return (
-            f"{people}, {marker(assay)} does not pass {amount(timeline.threshold, assay)} on its course, so "
-            "positivity cannot be dated."
-        )
-    reached = timeline.levels[np.isfinite(timeline.levels["years_upper"])]
-    level, start = reached.iloc[(2 * len(reached)) // 3], f"positivity ({amount(timeline.threshold, assay)})"
-    answer = (
-        f"{people}, {marker(assay)} takes "
-        f"{with_interval(*limits(level, 'years'), style='.1f', unit='years')} to go from {start} to "
-        f"{amount(level['level'], assay)}."
-    )
-    if level["level"] == timeline.threshold:
-        answer = (
-            f"{people}, {marker(assay)} changes by {with_interval(*limits(level, 'rate'))} a year at {start}."
-        )
-    if cohort.apoe4_varies and "apoe4_shift" not in vague:
-        answer += (
-            " Each APOE4 allele makes positivity "
-            f"{_shift(*results.fit.posterior.summary().loc['apoe4_shift', LIMITS])}."
-        )
-    return f"{answer} Ranges are 95% intervals."
-
-
-def findings(study: Study, results: CohortResults) -> list[str]:
-    fit, design = results.fit, results.fit.model.design_for(study.inputs.cohort)
-    summary, vague = fit.posterior.summary()[LIMITS], uninformed(fit.posterior, fitted_priors(fit, design))
-    found = [_answer(study, results, vague)]
-    if people_move(results) and results.timeline.datable:
-        first = results.timeline.onsets.iloc[0]
-        who = "" if np.isnan(first["alleles"]) else f" and have {genotype(first['alleles'])}"
-        found.append(
-            f"Those who accumulate{who} turn positive at a median age of "
-            f"{with_interval(*limits(first, 'age'), style='.0f')}. An estimated "
-            f"{with_interval(*summary.loc['never_share'], style='.0%')} never accumulate."
-        )
-        for term, words in covariate_words(design).items():
-            effects = []
-            if f"onset:{term}" in summary.index.difference(vague):
-                effects.append(f"onset is {_shift(*summary.loc[f'onset:{term}'])}")
-            if f"speed:{term}" not in vague:
-                effects.append(
-                    f"speed changes by {with_interval(*np.expm1(summary.loc[f'speed:{term}']), style='+.1%')}"
-                )
-            found += [f"{words[0].upper()}{words[1:]}, {', and '.join(effects)}."] * bool(effects)
-    found.append(
-        "Ages and forecasts come from "
-        f"{CURVES[fit.model.shape]}{', as the settings ask' * (study.settings.curve != 'auto')}. The "
-        f"amyloid-calcium feedback {_FEEDBACK[fit.feedback_standing]}. Calcium was not measured."
-    )
-    if truth := study.inputs.truth:
-        held = _held(parameters(fit), truth.parameters)
-        found.append(f"The intervals hold {held.eq('yes').sum()} of the {held.count()} planted values.")
-    return found
-
-
-def _held(summary: pd.DataFrame, planted: dict[str, float]) -> pd.Series:
-    values = pd.Series(planted).reindex(summary.index)
-    return (
-        values.between(summary["lower"], summary["upper"])
-        .map({True: "yes", False: "no"})
-        .where(values.notna())
-    )
 
 
 def _parameters(study: Study, results: CohortResults, of_sde: bool) -> Listing:
@@ -131,7 +37,7 @@ def _parameters(study: Study, results: CohortResults, of_sde: bool) -> Listing:
     table = pd.DataFrame({"Parameter": summary.index.map(labels), "Estimate (95%)": described(summary)})
     if truth := study.inputs.truth:
         planted = in_assay_unit(pd.DataFrame({"value": truth.parameters}), cohort.assay, ["value"])["value"]
-        table["Planted"], table["Held"] = planted.map("{:g}".format), _held(summary, truth.parameters)
+        table["Planted"], table["Held"] = planted.map("{:g}".format), planted_held(summary, truth.parameters)
     if of_sde and results.abc:
         table["By simulation (ABC)"] = described(results.abc.summary.set_index("term"))
     return Listing("The feedback course's own parameters" if of_sde else "The population", table.fillna(""))
@@ -221,7 +127,7 @@ def _feedback(study: Study, results: CohortResults) -> list[Block]:
         for row in results.checks.rivals.itertuples()
     ]
     blocks: list[Block] = [
-        f"The feedback course {_FEEDBACK[results.fit.feedback_standing]}. Each curve was given the same "
+        f"The feedback course {FEEDBACK[results.fit.feedback_standing]}. Each curve was given the same "
         "account of people and errors, fitted to four fifths of the people, and scored on the later visits "
         "of the rest.",
         Listing("The log chance of held-out visits; a positive gain favours feedback", pd.DataFrame(rivals)),

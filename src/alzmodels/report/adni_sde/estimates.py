@@ -54,6 +54,10 @@ def _cohort_rows(study: Study, results: CohortResults) -> Iterator[tuple]:
         results.timeline,
     )
     yield from _fit_rows(results.fit, assay, with_apoe4)
+    if feedback := results.fit.feedback:  # its own view of the parameters that the two courses share
+        shared = ["level", "offset_sd", "noise_sd", "never_share", "speed_sd", *["apoe4_shift"] * with_apoe4]
+        table = in_assay_unit(feedback.posterior.summary().loc[shared], assay, LIMITS)[LIMITS]
+        yield from (("feedback", *row) for row in table.itertuples())
     if timeline.datable:
         for _, row in timeline.levels.iterrows():
             if row["level"] != timeline.threshold:
@@ -120,7 +124,7 @@ def estimates(study: Study | NewPeople, failed_checks: list[str]) -> pd.DataFram
     )
     if isinstance(study, Study) and study.default:
         of_sde = table["term"].isin([*SDE_TERMS, "rise_years", "change_per_year", "plateau"])
-        of_sde |= table["analysis"].isin(["abc", "treatment"])
+        of_sde |= table["analysis"].isin(["feedback", "abc", "treatment"])
         sde = (
             "feedback (predicts worse than the free curve)"
             if study.default.fit.feedback_standing == "worse"
@@ -133,7 +137,7 @@ def estimates(study: Study | NewPeople, failed_checks: list[str]) -> pd.DataFram
             pd.DataFrame({"planted": truth.parameters}), study.inputs.cohort.assay, ["planted"]
         )
         table["planted"] = (
-            table["term"].map(planted["planted"]).where(table["analysis"].isin(["cohort", "abc"]))
+            table["term"].map(planted["planted"]).where(table["analysis"].isin(["cohort", "feedback", "abc"]))
         )
     table["failed_checks"] = np.where(table["analysis"] == "dynamics", "", "; ".join(failed_checks))
     return table.reset_index(drop=True)
@@ -152,7 +156,7 @@ def metrics(study: Study) -> dict[str, float]:
 
 def headline(table: pd.DataFrame) -> dict[str, float]:
     """Return the few estimates by which runs are compared."""
-    own = table[table["analysis"] != "abc"].set_index("term")["estimate"]
+    own = table[~table["analysis"].isin(["feedback", "abc"])].set_index("term")["estimate"]
     rates = own[own.index.str.startswith("rate_at:")]
     names = {
         "apoe4_shift": "apoe4_shift",

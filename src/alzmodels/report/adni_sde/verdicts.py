@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from alzmodels.amyloid_calcium.cohort_fit import CohortFit, standing
+from alzmodels.amyloid_calcium.cohort_fit import CohortFit
 from alzmodels.amyloid_calcium.inference.posterior import (
     LARGEST_R_HAT,
     LEAST_EFFECTIVE_DRAWS,
@@ -27,6 +27,8 @@ _UNINFORMED_WIDTH = 0.7
 _SURPRISING_Z, _REFUTING_Z = 3.3, 5.0
 _COARSE_GRID_SDS = 0.6
 _LEAST_ABC_DRAWS = 100
+_CLEAR_GAIN = 4.0
+"""Held-out visits are then over fifty times as likely with the curve as with no change."""
 
 
 def _status(passed: bool, failed: bool = False) -> Literal["pass", "caution", "fail"]:
@@ -102,8 +104,8 @@ def people_move(results: CohortResults) -> bool:
         results.checks.rivals.set_index("rival"),
         results.checks.predictive.query("bears_on == 'ages'"),
     )
-    gains = standing(*rivals.loc["no_change", ["chosen_gain", "chosen_se"]]) == "better"
-    return gains and (rates.empty or rates["observed"].mean() > 0)
+    gain, se = rivals.loc["no_change", ["chosen_gain", "chosen_se"]]
+    return bool(gain > max(se, _CLEAR_GAIN) and (rates.empty or rates["observed"].mean() > 0))
 
 
 def _moves(results: CohortResults) -> Verdict:
