@@ -10,7 +10,7 @@ from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit, gain_with_error
 from alzmodels.amyloid_calcium.inference.posterior import predictive_check
 from alzmodels.amyloid_calcium.progression.course import Shape
-from alzmodels.amyloid_calcium.progression.design import Visits
+from alzmodels.amyloid_calcium.progression.design import Visits, design_of
 from alzmodels.amyloid_calcium.progression.likelihood import CohortLikelihood
 from alzmodels.amyloid_calcium.progression.model import prepare
 from alzmodels.amyloid_calcium.progression.person_draws import PersonDraws
@@ -43,10 +43,9 @@ class CohortChecks:
 
 
 def _held_out_scores(cohort: Cohort, fit: CohortFit, seed: int, shape: Shape) -> np.ndarray:
-    for fitted in (fit, fit.sde):
-        if fitted.model.shape == shape:
-            return fitted.problem(cohort).held_out_scores(seed)
-    design = fit.model.design_for(cohort)
+    design = replace(fit.model.design_for(cohort), by_diagnosis=design_of(cohort).by_diagnosis)
+    if (fit.model.shape, fit.model.design) == (shape, design):
+        return fit.problem(cohort).held_out_scores(seed)
     return prepare(design, design.lay_out(cohort), shape, fit.model.influx).held_out_scores(seed)
 
 

@@ -140,6 +140,8 @@ def fit_cohort(
     )
     gain, error = gain_with_error(feedback.held_out_scores(seed), free.held_out_scores(seed))
     is_feedback = standing(gain, error) == "better" if curve == "auto" else curve == "feedback"
+    # Its amyloid fluctuates widely, which a diagnosis may follow but the account of recruitment does not.
+    feedback = feedback.without_diagnoses()
     chosen, other = feedback if is_feedback else free, None
     if not is_feedback:
         draws = approximate(feedback.likelihood, feedback.priors, feedback.model.mode, options, seed)

@@ -63,7 +63,9 @@ def _follow_arms(
     expected = values["midpoint_age"] + values["apoe4_shift"] * rng.choice(alleles, _PEOPLE)
     midpoint = rng.normal(expected, values["midpoint_sd"])
     midpoint[rng.random(_PEOPLE) < values["never_share"]] = _NEVER_AGE
-    clock = values["clock"] * np.exp(values["speed_sd"] * rng.standard_normal(_PEOPLE))
+    clock = values["clock"] * np.exp(
+        values["speed_sd"] * (rng.standard_normal(_PEOPLE) - values["speed_sd"] / 2)
+    )
     history = clock * (options.age - midpoint) - curve.trigger_years
     past = SETTLING_YEARS + np.maximum(history, 0)
     before = simulate(

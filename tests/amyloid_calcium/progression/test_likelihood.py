@@ -44,7 +44,7 @@ def by_brute_force(likelihood, theta, person):
     onset = (
         values["onset_age"] + values["apoe4_shift"] * visits.apoe4[person] + values["onset:FEMALE"] * female
     )
-    pace = values["pace"] * np.exp(values["speed:FEMALE"] * female)
+    pace = values["pace"] * np.exp(values["speed:FEMALE"] * female - values["speed_sd"] ** 2 / 2)
     since = visits.first_age[person] + years - (onset + values["onset_sd"] * onset_z)[:, None]
     place = np.vstack(
         [pace * np.exp(values["speed_sd"] * speed_z)[:, None] * since, np.full(years.size, -1e3)]

@@ -25,7 +25,7 @@ class Course(Protocol):
 
     @property
     def clock(self) -> str:
-        """The parameter that, over ``usual_clock``, is the typical person's pace."""
+        """The parameter that, over ``usual_clock``, is people's mean pace."""
 
     @property
     def usual_clock(self) -> float: ...
@@ -38,8 +38,8 @@ class Course(Protocol):
     def onset_sd(self) -> str: ...
 
     @property
-    def years_positive_at_zero(self) -> float:
-        """Roughly how long after positivity time zero comes. It only centres the priors on diagnoses."""
+    def stages(self) -> np.ndarray:
+        """How far the disease has gone at each node, on the scale of years from positivity."""
 
     @property
     def years(self) -> np.ndarray:

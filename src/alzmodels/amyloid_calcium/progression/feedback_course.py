@@ -67,8 +67,11 @@ class FeedbackCourse:
     onset: ClassVar = "midpoint_age"
     onset_sd: ClassVar = "midpoint_sd"
     usual_clock: ClassVar = USUAL_CLOCK
-    years_positive_at_zero: ClassVar = _POSITIVE_TO_MIDPOINT_YEARS
     edges: ClassVar = _NOMINAL_EDGES[1:-1] / USUAL_CLOCK
+
+    @property
+    def stages(self) -> np.ndarray:
+        return self.years + _POSITIVE_TO_MIDPOINT_YEARS
 
     def tabulate(self, values: Values, rows: int) -> tuple[np.ndarray, np.ndarray, Pullback]:
         weights, levels = blend(values["s1"]), len(self.by_noise)

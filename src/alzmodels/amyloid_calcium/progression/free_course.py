@@ -51,7 +51,10 @@ class FreeCourse:
     onset: ClassVar = "onset_age"
     onset_sd: ClassVar = "onset_sd"
     usual_clock: ClassVar = 1.0
-    years_positive_at_zero: ClassVar = 0.0
+
+    @property
+    def stages(self) -> np.ndarray:
+        return self.years
 
     @property
     def edges(self) -> np.ndarray:

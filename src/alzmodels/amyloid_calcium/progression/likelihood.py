@@ -109,7 +109,9 @@ class CohortLikelihood:
         return values[self.course.onset] + onset, speed
 
     def pace(self, values: Values, log_speed: np.ndarray) -> np.ndarray:
-        return values[self.course.clock] / self.course.usual_clock * np.exp(log_speed)
+        """Return the median pace. The course's clock is the mean, which log-normal speeds put above it."""
+        mean = values[self.course.clock] / self.course.usual_clock
+        return mean * np.exp(log_speed - values["speed_sd"] ** 2 / 2)
 
     def scales(self, values: Values) -> np.ndarray:
         """Return each tracer's signal in health, and its change with one unit of burden: (tracers, 2)."""
@@ -146,7 +148,7 @@ class CohortLikelihood:
         moments[0] += _STRAY_SHARE / offsets.size
         moments[0, :, 0] = 1
         never, link = min(values["never_share"] + _LEAST_SHARE, 1 - _LEAST_SHARE), self._link(values)
-        weights = diagnosis_chances(self._stages, link, np.zeros((4, offsets.size)))[0]
+        weights = diagnosis_chances(course.stages, link, np.zeros((4, offsets.size)))[0]
         weights[:, 0] *= never / (1 - never)
 
         scales, errors = self.scales(values), self.errors(values)
@@ -169,11 +171,12 @@ class CohortLikelihood:
             *onsets, chances @ d_moments.transpose(0, 2, 1)
         )
         d_log_pace -= d_log_slowness
+        d_speed_sd -= values["speed_sd"] * d_log_pace.sum()
         d_weights, d_offsets = d_weights.reshape(4, -1).astype(float), d_offsets.ravel()
         d_tables = unpack_gradient(tables, self._widths, d_packed, d_offsets)
         d_values = pull_back(d_tables, (by_cell @ d_moments).sum(axis=0))
         d_values.update(
-            zip(link._fields, diagnosis_chances(self._stages, link, d_weights)[1].tolist(), strict=True)
+            zip(link._fields, diagnosis_chances(course.stages, link, d_weights)[1].tolist(), strict=True)
         )
         d_values[course.clock] = d_log_pace.sum() / values[course.clock]
         d_values[course.onset_sd] = -(d_past @ past + float(d_log_slowness.sum())) / onset_sd
@@ -220,10 +223,6 @@ class CohortLikelihood:
             "",
             *(f"speed:{term}" for term in terms),
         ]
-
-    @cached_property
-    def _stages(self) -> np.ndarray:
-        return self.course.years + self.course.years_positive_at_zero
 
     @cached_property
     def _widths(self) -> np.ndarray:

@@ -119,6 +119,17 @@ class Problem:
     def climbed_from(self, scores: np.ndarray) -> "Problem":
         return self.changed(mode=find_mode(self.likelihood, self.priors, scores))
 
+    def without_diagnoses(self) -> "Problem":
+        """Return the model of the cohort as recruited, at its own mode."""
+        if not self.design.by_diagnosis:
+            return self
+        design, visits = (
+            replace(self.design, by_diagnosis=False),
+            replace(self.visits, diagnosis=0 * self.visits.diagnosis),
+        )
+        plain = Problem(replace(self.model, design=design), design, visits)
+        return plain.climbed_from(self.model.mode.scores[np.isin(self.priors.names, plain.priors.names)])
+
     def held_out_scores(self, seed: int) -> np.ndarray:
         """Return the log chance of each person's later visits given their first, by a fit without them."""
         likelihood, people = self.likelihood, self.visits.first_age.size

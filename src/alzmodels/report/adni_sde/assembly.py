@@ -49,14 +49,8 @@ def build_report(study: Study | NewPeople, estimates: pd.DataFrame, pictures: li
             cohort_findings(study, results),
             cohort_sections.sections(study, results, by_name),
         )
-        draws = draws.assign(
-            **{
-                name: results.fit.sde.posterior[name][
-                    np.arange(len(draws)) % len(results.fit.sde.posterior.pooled)
-                ]
-                for name in SDE_TERMS
-            }
-        )
+        for name in SDE_TERMS:  # from a fit of its own where the free curve is in use
+            draws[name] = np.resize(results.fit.sde.posterior[name], len(draws))
         draws["level"] = cohort.assay.from_signal(draws["level"].to_numpy())
         draws = draws.drop(columns=[] if cohort.apoe4_varies else "apoe4_shift")
         tables |= {"treatments": results.what_if.prevention, "course": results.timeline.path}

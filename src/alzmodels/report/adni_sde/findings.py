@@ -81,6 +81,8 @@ def findings(study: Study, results: CohortResults) -> list[str]:
             f"Those who accumulate{who} turn positive at a median age of "
             f"{with_interval(*limits(first, 'age'), style='.0f')}. An estimated "
             f"{with_interval(*summary.loc['never_share'], style='.0%')} never accumulate."
+            + " These describe the cohort as recruited."
+            * (not design.by_diagnosis and not design.screen)
         )
         for term, words in covariate_words(design).items():
             effects = []
