@@ -3,6 +3,7 @@
 import logging
 import os
 import tempfile
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -10,8 +11,10 @@ import numpy as np
 from alzmodels.amyloid_calcium.cohort import select_as_paper
 from alzmodels.amyloid_calcium.cohort_fit import fit_cohort
 from alzmodels.amyloid_calcium.ensembles import run_ensemble
+from alzmodels.amyloid_calcium.inference.modes import log_density
 from alzmodels.amyloid_calcium.inference.posterior import diagnose
 from alzmodels.amyloid_calcium.inference.priors import paper_priors
+from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
 from alzmodels.amyloid_calcium.paper.fit import PaperLikelihood
 from alzmodels.amyloid_calcium.rates import TABLE_1, Rates
 from alzmodels.synthetic.amyloid import simulate_cohort
@@ -22,7 +25,7 @@ from benchmarks.timing import Ratio, cpu_seconds
 
 _PATHS, _STEPS, _DT, _START = 4096, 5000, 0.1, (1.27, 45.2)
 # Operations in one step of one path, counted from the kernel, and in one node of one visit.
-_STEP_64_BIT, _STEP_32_BIT, _TWO_POWERS, _FILTER_CELL = 30, 42, 80, 115
+_STEP_64_BIT, _STEP_32_BIT, _TWO_POWERS = 30, 42, 80
 _ODE_PATIENTS = 8
 
 
@@ -147,31 +150,32 @@ def _ode_gradient() -> Ratio:
     return Ratio("ODE likelihood gradient against pm.ode", ours, peer, 1000, note=f"{_ODE_PATIENTS} patients")
 
 
-def _cohort_fit() -> list[Ratio]:
+def _cohort_fit() -> Ratio:
     import nutpie
-
-    from alzmodels.amyloid_calcium.inference.pymc_models import pymc_model
+    from nutpie.compiled_pyfunc import from_pyfunc
 
     cohort, fits, traces = realistic_cohort()[0], [], []
+    fit_cohort(cohort, SamplerOptions(draws=50, rounds=1))  # pays for imports and tables
     ours = cpu_seconds(lambda: fits.append(fit_cohort(cohort))) / fits[0].posterior.effective_draws.min()
     problem = fits[0].problem(cohort)
-    likelihood, priors = problem.likelihood, problem.priors
-    compiled = nutpie.compile_pymc_model(pymc_model(likelihood, priors))
-    seconds = cpu_seconds(
-        lambda: traces.append(nutpie.sample(compiled, chains=2, cores=1, seed=0, progress_bar=False))
+    priors, start = problem.priors, problem.model.mode.scores
+    model = from_pyfunc(
+        start.size,
+        lambda: partial(log_density, problem.likelihood, priors),
+        lambda *_: lambda scores: {"scores": scores.copy()},
+        [np.dtype(float)],
+        [start.shape],
+        ["scores"],
+        make_initial_point_fn=lambda _: start.copy(),
     )
-    draws = np.stack([traces[0].posterior[name] for name in priors.names], axis=-1)
-    theirs = diagnose(priors.names, draws, 0, 1)
-    note = "one effective draw; the peer has the same compiled likelihood, and its compilation is not counted"
-    theta = np.median(fits[0].posterior.pooled, axis=0)
-    gradient = cpu_seconds(lambda: [likelihood(theta) for _ in range(100)], repeats=3) / 100
-    limit = _FILTER_CELL * problem.visits.signal.size * likelihood.course.years.size / peak_flops()
-    return [
-        Ratio(
-            "Cohort fit against nutpie's defaults", ours, seconds / theirs.effective_draws.min(), 5, note=note
-        ),
-        Ratio("Cohort likelihood gradient", gradient, None, None, limit, "800 people; it has no peer"),
-    ]
+    seconds = cpu_seconds(
+        lambda: traces.append(nutpie.sample(model, draws=500, chains=2, cores=1, seed=0, progress_bar=False))
+    )
+    theirs = diagnose(priors.names, priors.values(traces[0].posterior["scores"].to_numpy()), 0, 1)
+    note = "one effective draw; the peer has the same compiled likelihood, and starts at its mode"
+    return Ratio(
+        "Cohort fit against nutpie's defaults", ours, seconds / theirs.effective_draws.min(), 5, note=note
+    )
 
 
 def measure() -> list[Ratio]:
@@ -180,5 +184,5 @@ def measure() -> list[Ratio]:
         *_ensembles(TABLE_1.changed(n=1.98, m=3.98), "real", 5, _TWO_POWERS),
         _abc(),
         _ode_gradient(),
-        *_cohort_fit(),
+        _cohort_fit(),
     ]

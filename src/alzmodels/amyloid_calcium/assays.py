@@ -62,6 +62,11 @@ class Assay:
     span: float = 0.8
     proportional: bool = False
 
+    @staticmethod
+    def migrate(stored: dict, version: int) -> dict:
+        """Version 0.1 knew only CSF and centiloids, and stored no span."""
+        return {"span": USUAL[stored["biomarker"]].span} | stored
+
     @property
     def direction(self) -> int:
         return KINDS[self.biomarker].direction
