@@ -47,6 +47,8 @@ _PROJECTIONS = {
     "backward": (DEEP, {SUPERFICIAL: 1 / 8, INTERNEURON: 2 / 8}),
 }
 _RECIPROCAL_DIVISOR = 9.0
+# A connection that carries only departures from rest leaves its target's rest alone, so it can be strong.
+RELAY_GAINS = {"forward_ampa": 8.0, "forward_nmda": 8.0, "backward_ampa": 4.0, "backward_nmda": 4.0}
 _ABSENT = 1e-100
 
 
@@ -94,7 +96,7 @@ def _population_coefficients(source: str, population: int, input_peak: float) ->
 
 
 def _synapses(
-    network: Network, design: np.ndarray, source: int, population: int, receptor: str
+    network: Network, design: np.ndarray, source: int, population: int, receptor: str, relayed: bool
 ) -> Iterator[tuple[int, int, _Coefficient]]:
     """Yield the presynaptic source, its population and the weight of each synapse on one conductance."""
 
@@ -118,7 +120,8 @@ def _synapses(
             link = f"{network.names[sender]}->{name}"
             divisor = _RECIPROCAL_DIVISOR if receptor == "ampa" and mask[sender, source] else 1.0
             terms = {f"{direction}_{receptor}:{link}": 1, **effects(receptor, link)}
-            yield sender, origin, _Coefficient(_EXCITATORY_GAIN * targets[population] / divisor, terms)
+            gain = _EXCITATORY_GAIN * (RELAY_GAINS[f"{direction}_{receptor}"] if relayed and sender != source else 1.0)
+            yield sender, origin, _Coefficient(gain * targets[population] / divisor, terms)
 
 
 def _wire(
@@ -128,19 +131,21 @@ def _wire(
     input_peak: float,
     free: Sequence[str],
     fixed: Mapping[str, float],
+    relayed: bool,
 ) -> Wiring:
     coefficients = _shared_coefficients()
     for source, population in product(sources, range(4)):
         name = network.names[source]
         coefficients += _population_coefficients(name, population, input_peak * (name in network.inputs))
-    targets, origins, delays = [], [], []
+    tonic, phasic = [], []
     for target, (source, population, receptor) in enumerate(product(sources, range(4), RECEPTORS)):
-        for sender, origin, weight in _synapses(network, design, source, population, receptor):
-            coefficients.append(weight)
-            targets.append(target)
-            origins.append(4 * sources.index(sender) + origin)
+        for sender, origin, weight in _synapses(network, design, source, population, receptor, relayed):
             local = UNDELAYED if origin == population else WITHIN_SOURCE
-            delays.append(local if sender == source else BETWEEN_SOURCES)
+            delay = local if sender == source else BETWEEN_SOURCES
+            synapse = (target, 4 * sources.index(sender) + origin, delay, weight)
+            (phasic if relayed and sender != source else tonic).append(synapse)
+    targets, origins, delays, strengths = zip(*tonic, *phasic, strict=True)
+    coefficients += strengths
 
     constant = np.zeros((len(design), len(coefficients)))
     rows, columns, weights = [], [], []
@@ -155,6 +160,7 @@ def _wire(
                 constant[:, row] += by_condition * fixed.get(name, 0.0)
     return Wiring(
         n_populations=4 * len(sources),
+        n_tonic=len(tonic),
         target=np.array(targets, np.uint32),
         origin=np.array(origins, np.uint32),
         delayed_origin=(origins + 4 * len(sources) * np.array(delays)).astype(np.uint32),
@@ -166,7 +172,7 @@ def _wire(
 
 
 def build_circuits(
-    network: Network, design: np.ndarray, input_peak: float, free: Sequence[str], fixed: Mapping[str, float]
+    network: Network, design: np.ndarray, input_peak: float, free: Sequence[str], fixed: Mapping[str, float], relayed: bool,
 ) -> tuple[Circuit, ...]:
     """Split a network into its connected parts and wire each.
 
@@ -177,9 +183,11 @@ def build_circuits(
         The name of each entry of the parameter vectors that will be simulated.
     fixed
         The values of other parameters; those not named are 0.
+    relayed
+        Whether connections between sources carry departures from rest, and not whole firing rates.
     """
     n_parts, part_of = connected_components(network.connected, directed=False)
     parts = [np.flatnonzero(part_of == part) for part in range(n_parts)]
     return tuple(
-        Circuit(part, _wire(network, design, part.tolist(), input_peak, free, fixed)) for part in parts
+        Circuit(part, _wire(network, design, part.tolist(), input_peak, free, fixed, relayed)) for part in parts
     )

@@ -41,6 +41,8 @@ class DcmOptions(Options):
     """Let each dipole move, with a prior SD of 2 mm. Unset: only under `paper`."""
     dipole_symmetry: bool | None = None
     """Give mirror-image sources mirror-image moments. Unset: only under `paper`."""
+    tonic_connections: bool = False
+    """Let connections between sources carry whole firing rates, at their published strength, as `paper` does."""
     window_ms: float = Field(300, ge=100, le=2000)
     """The fit ends this long after the stimulus, or with the epoch if that is shorter."""
     lowpass_hz: float = Field(40, ge=10, le=100)
@@ -57,6 +59,10 @@ class DcmOptions(Options):
     @property
     def mirrors_dipoles(self) -> bool:
         return self.method == "paper" if self.dipole_symmetry is None else self.dipole_symmetry
+
+    @property
+    def relays_departures(self) -> bool:
+        return self.method == "default" and not self.tonic_connections
 
     def effects(self, n_conditions: int) -> np.ndarray:
         """Return the design, [condition, effect]."""

@@ -115,9 +115,10 @@ def _advance(
     for population in range(len(gates)):
         at, first = 4 * population, 3 * population
         voltage, ampa, gaba, nmda = state[at], state[at + 1], state[at + 2], state[at + 3]
-        ampa += (drives[first] - ampa) * relaxation[first]
+        # A fall in a relayed rate can take away a drive, but cannot reverse it.
+        ampa += (max(drives[first], 0.0) - ampa) * relaxation[first]
         gaba += (drives[first + 1] - gaba) * relaxation[first + 1]
-        nmda += (drives[first + 2] - nmda) * relaxation[first + 2]
+        nmda += (max(drives[first + 2], 0.0) - nmda) * relaxation[first + 2]
         open_nmda = nmda * gates[population]
         reach = coefficients[population_row(population, ELASTANCE)] * step_ms
         euler_step = reach * membrane_current(voltage, ampa, gaba, open_nmda)
@@ -150,12 +151,15 @@ def integrate_delayed(
 
     rest, state, earlier_mv, history = zeros(4 * n), zeros(4 * n), zeros(2 * n), zeros(ring_size * n)
     rates, drives, relaxation, gates = zeros(3 * n), zeros(3 * n), zeros(3 * n), zeros(n)
+    unrelayed = zeros(n)
     find_rest(wiring, coefficients, rest)
     for at in range(4 * n):
         state[at] = rest[at]
     for population in range(n):
         earlier_mv[2 * population] = earlier_mv[2 * population + 1] = rest[4 * population]
         resting_rate = firing(rest[4 * population], coefficients[SHARPNESS])
+        if wiring.n_tonic < len(wiring.origin):
+            unrelayed[population] = resting_rate
         for past in range(ring_size):
             history[past * n + population] = resting_rate
 
@@ -172,6 +176,8 @@ def integrate_delayed(
             _read_history(history, ring_size, step, within, rates, WITHIN_SOURCE * n)
             if n > 4:
                 _read_history(history, ring_size, step, between, rates, BETWEEN_SOURCES * n)
+                for population in range(n):
+                    rates[BETWEEN_SOURCES * n + population] -= unrelayed[population]
             write_drives(wiring, wiring.delayed_origin, coefficients, rates, stimulus, drives)
             _advance(coefficients, step_ms, drives, relaxation, gates, state)
         for population in range(n):

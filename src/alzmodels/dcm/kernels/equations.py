@@ -24,6 +24,7 @@ class Wiring(NamedTuple):
     """
 
     n_populations: int
+    n_tonic: int  # synapses that carry a whole firing rate. Any after them carry its departure from rest
     target: np.ndarray  # [synapse]: 3 * population + receptor
     origin: np.ndarray  # [synapse]: the presynaptic population
     delayed_origin: np.ndarray  # the same, plus n_populations times UNDELAYED, WITHIN_SOURCE, ...

@@ -47,7 +47,7 @@ def _linearise(wiring: Wiring, coefficients: np.ndarray, state: np.ndarray) -> t
         rates[population] = firing(state[4 * population], coefficients[SHARPNESS])
         nudged = firing(state[4 * population] + _NUDGE_MV, coefficients[SHARPNESS])
         slopes[population] = (nudged - rates[population]) * (1 / _NUDGE_MV)
-    write_drives(wiring, wiring.origin, coefficients, rates, zero_lanes(), drives)
+    write_drives(wiring, wiring.origin[: wiring.n_tonic], coefficients, rates, zero_lanes(), drives)
     for population in range(n):
         at, first = 4 * population, 3 * population
         voltage, blockade = state[at], coefficients[population_row(population, BLOCKADE)]
@@ -61,7 +61,7 @@ def _linearise(wiring: Wiring, coefficients: np.ndarray, state: np.ndarray) -> t
         forces[first] = membrane_current(voltage, ampa + 1.0, gaba, nmda * gate) - current
         forces[first + 1] = membrane_current(voltage, ampa, gaba + 1.0, nmda * gate) - current
         forces[first + 2] = membrane_current(voltage, ampa, gaba, (nmda + 1.0) * gate) - current
-    for synapse in range(len(wiring.origin)):
+    for synapse in range(wiring.n_tonic):
         target, origin = wiring.target[synapse], wiring.origin[synapse]
         gain = coefficients[weight_row(wiring, synapse)] * slopes[origin]
         matrix[target // 3 * n + origin] -= gain * forces[target]
