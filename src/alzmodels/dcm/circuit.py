@@ -48,7 +48,7 @@ _PROJECTIONS = {
 }
 _RECIPROCAL_DIVISOR = 9.0
 # A connection that carries only departures from rest leaves its target's rest alone, so it can be strong.
-RELAY_GAINS = {"forward_ampa": 8.0, "forward_nmda": 8.0, "backward_ampa": 4.0, "backward_nmda": 4.0}
+RELAY_GAINS = {"forward": 8.0, "backward": 4.0}
 _ABSENT = 1e-100
 
 
@@ -120,7 +120,7 @@ def _synapses(
             link = f"{network.names[sender]}->{name}"
             divisor = _RECIPROCAL_DIVISOR if receptor == "ampa" and mask[sender, source] else 1.0
             terms = {f"{direction}_{receptor}:{link}": 1, **effects(receptor, link)}
-            gain = _EXCITATORY_GAIN * (RELAY_GAINS[f"{direction}_{receptor}"] if relayed and sender != source else 1.0)
+            gain = _EXCITATORY_GAIN * (RELAY_GAINS[direction] if relayed and sender != source else 1.0)
             yield sender, origin, _Coefficient(gain * targets[population] / divisor, terms)
 
 

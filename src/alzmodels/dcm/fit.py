@@ -1,4 +1,4 @@
-"""Fit the model to one recording, and refit it under another prior."""
+"""Fit the model to one recording alone."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -15,10 +15,10 @@ from alzmodels.dcm.noise import Noise, estimate_noise
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.result import Fit
 from alzmodels.dcm.search import Effort, scout
-from alzmodels.dcm.simulate import FIT_STEP_MS, SCOUTING_STEP_MS, FitError
+from alzmodels.dcm.simulate import FIT_STEP_MS, COARSE_STEP_MS, FitError
 from alzmodels.errors import InputError, UserError
 
-__all__ = ["Fit", "FitError", "Outcome", "compile_kernels", "fit", "refit", "try_fit"]
+__all__ = ["Fit", "FitError", "Outcome", "compile_kernels", "fit", "try_fit"]
 
 
 class _Recipe(NamedTuple):
@@ -61,7 +61,7 @@ def build_objective(
     return Objective(likelihood, mean, precision, recipe.noise_prior, recipe.covariance_floor)
 
 
-def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
+def fit_of(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
     point, n = ascent.point, len(prior.names)
     return Fit(
         data=point.objective.likelihood.data,
@@ -75,6 +75,7 @@ def _result(ascent: Ascent, options: DcmOptions, prior: Gaussian) -> Fit:
         trace=np.array(ascent.trace),
         converged=ascent.converged,
         unrealised_gain=point.promised_gain,
+        step_ms=point.objective.likelihood.step_ms,
     )
 
 
@@ -90,7 +91,7 @@ def _finish(rough: Ascent, options: DcmOptions) -> Fit | None:
     ascent = climb(point)
     if not np.isfinite(ascent.trace[-1]):
         return None
-    return _result(replace(ascent, trace=rough.trace[:-1] + ascent.trace), options, scouted.neural.prior)
+    return fit_of(replace(ascent, trace=rough.trace[:-1] + ascent.trace), options, scouted.neural.prior)
 
 
 @np.errstate(all="ignore")  # a trial step that diverges is simply not taken
@@ -107,7 +108,7 @@ def fit(data: ModeData, options: DcmOptions) -> Fit:
         raise InputError(
             "The data were prepared for another method or network. Prepare them with these options."
         )
-    coarse = build_objective(data, Noise.typical(len(data.gain)), options, step_ms=SCOUTING_STEP_MS)
+    coarse = build_objective(data, Noise.typical(len(data.gain)), options, step_ms=COARSE_STEP_MS)
     restless = []
     for rough in scout(coarse, _RECIPES[options.method].effort):
         if finished := _finish(rough, options):
@@ -117,36 +118,6 @@ def fit(data: ModeData, options: DcmOptions) -> Fit:
     if not restless:
         raise FitError("The simulation diverged from every start.")
     return restless[0]
-
-
-@np.errstate(all="ignore")
-def refit(previous: Fit, prior: Gaussian, start: np.ndarray | None = None) -> Fit:
-    """Fit again from the previous mode, with a new prior on some of the neural parameters.
-
-    Parameters
-    ----------
-    prior
-        Over any of the free parameters. The others keep the first-level prior.
-    start
-        Values of ``prior.names`` to start from, if they can be simulated.
-    """
-    whole = neural_model(previous.options, len(previous.data.conditions)).prior
-    index = whole.index(prior.names)
-    mean, covariance = whole.mean.copy(), whole.covariance.copy()
-    mean[index], covariance[np.ix_(index, index)] = prior.mean, prior.covariance
-    whole = Gaussian(whole.names, mean, covariance)
-    objective = build_objective(previous.data, previous.noise, previous.options, whole)
-    for values in (start, previous.posterior.mean[index]):
-        if values is None:
-            continue
-        parameters = previous.mode
-        parameters[index] = values
-        point = Point(objective, parameters, previous.log_precision)
-        if point.is_finite:
-            return _result(climb(point), previous.options, whole)
-    raise FitError(
-        "The refit has no finite starting point. Check that the prior's covariance is positive definite."
-    )
 
 
 def try_fit(data: SensorData, options: DcmOptions) -> Outcome:

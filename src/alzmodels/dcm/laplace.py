@@ -57,6 +57,12 @@ class Objective:
         misfit = np.vecdot(errors, errors) @ np.exp(log_precision)
         return -0.5 * (misfit + np.vecdot(departures @ self.prior_precision, departures))
 
+    def profile(self, sets: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """Return each set's log joint density at its own best noise level, up to a constant."""
+        departures = sets - self.prior_mean
+        misfit = self.likelihood.n_values * np.log((errors**2).sum(axis=(1, 2)))
+        return -0.5 * (misfit + np.vecdot(departures @ self.prior_precision, departures))
+
 
 class Point:
     """The objective's quadratic approximation at one parameter vector and noise level.

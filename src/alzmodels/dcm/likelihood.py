@@ -53,6 +53,7 @@ class Likelihood:
     ) -> None:
         n_conditions, n_times, n_modes = data.values.shape
         self.data, self.noise, self.neural = data, noise, neural_model(options, n_conditions, step_ms)
+        self.step_ms = step_ms
         self._operator, self._by_sample = _whitened_operator(data.sampling, noise.correlation_ms)
         whitener, log_determinant = time_whitener(data.sampling, noise.correlation_ms)
         self.log_determinant = log_determinant * n_conditions * n_modes
@@ -129,12 +130,13 @@ class Likelihood:
         sets[:, self.constants] = (unexplained @ to_constant).reshape(len(sets), -1)
         return sets, self._errors(sets, signals)
 
-    def predict(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, parameters: np.ndarray, operator: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the prediction, unwhitened and without constants, and the voltages behind it.
 
-        They are [condition, time, mode] and [condition, sample, source, population].
+        They are [condition, time, mode] and [condition, sample, source, population]. ``operator`` gives
+        other times than the fitted ones from the simulated samples.
         """
-        operator = time_operators(self.data.sampling).from_simulated
+        operator = time_operators(self.data.sampling).from_simulated if operator is None else operator
         voltages = self.neural.simulator.states(parameters, operator.shape[1])[..., 0]
         signals = voltages @ np.array([0, 1, *parameters[self.contributions]])
         patterns = np.linalg.solve(self.noise.mode_whitener, self._patterns(parameters[None])[0])

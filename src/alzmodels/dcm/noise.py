@@ -10,6 +10,7 @@ from alzmodels.dcm.timing import Sampling, noise_covariance, time_operators
 
 _CORRELATION_GRID_MS = 2 ** np.arange(0, 8.01, 0.25)
 _TYPICAL_CORRELATION_MS = 16.0
+_FEWEST_EARLY_SAMPLES = 4
 
 
 @dataclass(frozen=True)
@@ -69,3 +70,15 @@ def estimate_noise(residuals: np.ndarray, sampling: Sampling) -> Noise:
     return Noise(
         float(_CORRELATION_GRID_MS[best]), np.linalg.inv(factor) * np.exp(np.log(factor.diagonal()).mean())
     )
+
+
+def baseline_variance(residuals: np.ndarray, sampling: Sampling) -> float:
+    """Estimate the variance that noise adds to a whole series, from the samples before the response.
+
+    A short stretch misses the slow part of the noise, so it is whitened, with the typical time constant,
+    and scaled up to the whole. Without a baseline, the first few samples stand in.
+    """
+    kept_ms = time_operators(sampling).kept_ms
+    n_early = max(np.count_nonzero(kept_ms <= 0), _FEWEST_EARLY_SAMPLES)
+    whitened = time_whitener(sampling, _TYPICAL_CORRELATION_MS)[0][: n_early - 1] @ residuals
+    return float((whitened**2).mean() * (1 - noise_covariance(sampling, _TYPICAL_CORRELATION_MS).mean()))

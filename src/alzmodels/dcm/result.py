@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,20 +12,23 @@ from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.likelihood import Likelihood
 from alzmodels.dcm.neural import FITTED_CONTRIBUTIONS
-from alzmodels.dcm.noise import Noise
+from alzmodels.dcm.noise import Noise, baseline_variance
 from alzmodels.dcm.options import DcmOptions
-from alzmodels.dcm.simulate import has_stable_rest
-from alzmodels.dcm.timing import SAMPLE_MS
+from alzmodels.dcm.simulate import FIT_STEP_MS, has_stable_rest
+from alzmodels.errors import InputError
+from alzmodels.dcm.timing import SAMPLE_MS, as_recorded
 
 Z_95 = 1.959964
 WEAK_FIT = 0.5
-"""A fit that explains less of the variance than this is flagged."""
+"""A fit is flagged if it explains less than this share of the variance that is not noise."""
+FAINT_RESPONSE = 0.25
+"""A recording is flagged if less than this share of its variance is more than noise."""
 _FAR_FROM_PRIOR_SD = 5.0
 
 
 @dataclass(frozen=True)
 class Fit:
-    """One recording's fit. It holds all that a refit needs.
+    """One recording's fit.
 
     Attributes
     ----------
@@ -53,6 +57,12 @@ class Fit:
     trace: np.ndarray
     converged: bool
     unrealised_gain: float
+    step_ms: float = FIT_STEP_MS
+
+    @staticmethod
+    def migrate(stored: dict[str, Any], version: int) -> dict[str, Any]:
+        """In format 1, connections between sources carried whole firing rates."""
+        return stored | {"options": stored["options"] | {"tonic_connections": True}}
 
     @property
     def free_energy(self) -> float:
@@ -65,14 +75,26 @@ class Fit:
         return np.concatenate([self.posterior.mean, self.observation_mean])
 
     @cached_property
+    def _likelihood(self) -> Likelihood:
+        return Likelihood(self.data, self.noise, self.options, self.step_ms)
+
+    @cached_property
     def _simulation(self) -> tuple[np.ndarray, np.ndarray]:
-        return Likelihood(self.data, self.noise, self.options).predict(self.mode)
+        return self._likelihood.predict(self.mode)
 
     @cached_property
     def predicted(self) -> np.ndarray:
         """The prediction of ``data.values``, [condition, time, mode], with each series' observed mean."""
         predicted = self._simulation[0]
         return predicted + (self.data.values - predicted).mean(axis=1, keepdims=True)
+
+    def at_sensors(self, times_ms: np.ndarray) -> np.ndarray:
+        """Return the prediction in the recording's units, [condition, time, channel], within the fitted modes."""
+        if self.data.patterns is None:
+            raise InputError("This fit was stored without its sensors' patterns. Fit the recording again.")
+        modes = self._likelihood.predict(self.mode, as_recorded(times_ms, self.data.sampling.filter_weights))[0]
+        offsets = (self.predicted - self._simulation[0])[:, :1]
+        return (modes + offsets) @ self.data.patterns.T
 
     @property
     def voltages(self) -> np.ndarray:
@@ -91,10 +113,22 @@ class Fit:
         ).sum()
         return max(1 - float(unexplained), 0.0)
 
+    @cached_property
+    def noise_ceiling(self) -> float:
+        """The share of the variance that is not noise, judged before the response. `paper` keeps no baseline: 1."""
+        if self.data.sampling.lowpass_hz is None:
+            return 1.0
+        noise = baseline_variance(self.data.values - self.predicted, self.data.sampling)
+        return max(1 - noise / float(self.data.values.var(axis=1).mean()), 0.0)
+
+    @property
+    def is_weak(self) -> bool:
+        return self.variance_explained < WEAK_FIT * self.noise_ceiling
+
     @property
     def dipoles(self) -> Gaussian:
         """Population weights, moments (lead-field units, such as A m, per mV) and displacements (mm)."""
-        likelihood, sources = Likelihood(self.data, self.noise, self.options), self.options.graph.names
+        likelihood, sources = self._likelihood, self.options.graph.names
         names = [
             f"{kind}:{source}:{axis}"
             for kind in ("moment", "displacement")
@@ -130,7 +164,8 @@ class Fit:
             "did not converge": not self.converged,
             "stopped on a ragged ridge, not a smooth peak": self.converged and self.unrealised_gain > 1,
             "has no stable resting state": not self.rests,
-            f"explains under {WEAK_FIT:.0%} of the variance": self.variance_explained < WEAK_FIT,
+            f"explains under {WEAK_FIT:.0%} of the variance that is not noise": self.is_weak,
+            "shows little response above its noise": self.noise_ceiling < FAINT_RESPONSE,
             f"puts a parameter over {_FAR_FROM_PRIOR_SD:g} prior SDs from its prior": abs(self.shifts).max()
             > _FAR_FROM_PRIOR_SD,
         }

@@ -24,11 +24,12 @@ class Effort(NamedTuple):
     in_all: int
 
 
-def _with_moments(objective: Objective, guesses: np.ndarray) -> Iterator[Point]:
+def with_moments(objective: Objective, guesses: np.ndarray, with_prior: bool = False) -> Iterator[Point]:
     """Give each guess its best moments and noise level, and yield them from the closest fit down."""
     sets, errors = objective.likelihood.regress_moments(guesses)
     variances = (errors**2).mean(axis=(1, 2))
-    for at in variances.argsort()[: np.isfinite(variances).sum()]:
+    ranks = -objective.profile(sets, errors) if with_prior else variances
+    for at in ranks.argsort()[: np.isfinite(variances).sum()]:
         yield Point(objective, sets[at], np.full(errors.shape[1], -np.log(variances[at])))
 
 
@@ -47,7 +48,7 @@ def scout(objective: Objective, effort: Effort) -> list[Ascent]:
     guesses[:, np.flatnonzero(is_latency)] += (
         _LATENCIES_MS[: len(guesses), None] - ONSET_MS
     ) / LATENCY_UNIT_MS
-    fresh = _with_moments(objective, guesses)
+    fresh = with_moments(objective, guesses)
     hop_sd = np.where(is_latency, _LATENCY_HOP_MS / LATENCY_UNIT_MS, _HOP_SD * prior.sd)
     hops = np.random.default_rng(0)  # a fixed pattern: the same data always give the same fit
 
@@ -57,7 +58,7 @@ def scout(objective: Objective, effort: Effort) -> list[Ascent]:
         if start is None:
             centre = ascents[0].point.parameters if ascents else objective.prior_mean
             hop = np.pad(hops.normal(0, hop_sd), (0, likelihood.size - len(hop_sd)))
-            start = next(_with_moments(objective, (centre + hop)[None]), None)
+            start = next(with_moments(objective, (centre + hop)[None]), None)
         if start is None or not start.is_finite:
             continue
         ascents.append(climb(start, _TOLERANCE_NATS, effort.damping, effort.per_climb, ascents))

@@ -17,7 +17,7 @@ from alzmodels.dcm.timing import SAMPLE_MS
 from alzmodels.errors import InputError, UserError, suggest
 
 FIT_STEP_MS = 2 / 3
-SCOUTING_STEP_MS = 2.0
+COARSE_STEP_MS = 2.0
 INPUT_PEAK = {"default": 8.0, "paper": 32.0}
 # The test of stability: a faint, brief pulse at 9 ms, followed for 800 ms.
 _PULSE, _PULSE_PEAK, _PULSE_STEP_MS, _PULSE_SAMPLES = (

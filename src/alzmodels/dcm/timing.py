@@ -12,6 +12,7 @@ _SPACING_CYCLES = 0.48  # of the cut-off: every 12 ms at 40 Hz
 _FILTER_REACH_CYCLES = 1.5
 _CLIFF_DEPTH, _CLIFF_MARGIN_HZ = 0.01, 7.5
 _TOLERANCE_MS = 1e-3
+_LOOK_AHEAD_MS = 30.0  # a filter without phase reads the response past the last sample
 
 
 def filter_reach_ms(lowpass_hz: float) -> float:
@@ -49,13 +50,19 @@ def _interpolation(wanted_ms: np.ndarray, known_ms: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Sampling:
-    """The recorded samples that a fit uses. ``lowpass_hz`` is None under the published recipe."""
+    """The recorded samples that a fit uses. ``lowpass_hz`` is None under the published recipe.
+
+    ``filter_weights`` is the impulse response of the filters that the recording went through, at lags of
+    `SAMPLE_MS` with zero in the middle. No sample before ``start_ms`` is kept.
+    """
 
     first_ms: float
     last_ms: float
     n_recorded: int
     window_ms: float
     lowpass_hz: float | None
+    start_ms: float = -BASELINE_MS
+    filter_weights: tuple[float, ...] = ()
 
     @property
     def recorded_ms(self) -> np.ndarray:
@@ -71,7 +78,7 @@ class TimeOperators:
     from_simulated: np.ndarray
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def time_operators(sampling: Sampling) -> TimeOperators:
     """Return the default's low-pass and decimation, or the published centring and taper of the data alone."""
     recorded_ms = sampling.recorded_ms
@@ -84,11 +91,22 @@ def time_operators(sampling: Sampling) -> TimeOperators:
             kept_ms, centre * taper @ centre @ _interpolation(kept_ms, recorded_ms), np.eye(n)
         )
     spacing_ms = 1000 * _SPACING_CYCLES / sampling.lowpass_hz
-    start_ms = max(sampling.first_ms, -BASELINE_MS) - _TOLERANCE_MS
+    start_ms = max(sampling.first_ms, sampling.start_ms) - _TOLERANCE_MS
     kept_ms = spacing_ms * np.arange(np.ceil(start_ms / spacing_ms), end_ms / spacing_ms)
     lowpass = _lowpass(kept_ms, recorded_ms, sampling.lowpass_hz)
-    simulated_ms = np.arange(0, sampling.last_ms + SAMPLE_MS - _TOLERANCE_MS, SAMPLE_MS)
-    return TimeOperators(kept_ms, lowpass, lowpass @ _interpolation(recorded_ms, simulated_ms))
+    return TimeOperators(kept_ms, lowpass, lowpass @ as_recorded(recorded_ms, sampling.filter_weights))
+
+
+def as_recorded(recorded_ms: np.ndarray, filter_weights: tuple[float, ...]) -> np.ndarray:
+    """Return the matrix that filters simulated samples as a recording was, and reads them at its times."""
+    end_ms = recorded_ms[-1] + _LOOK_AHEAD_MS * bool(filter_weights)
+    simulated_ms = np.arange(0, end_ms + SAMPLE_MS - _TOLERANCE_MS, SAMPLE_MS)
+    if not filter_weights:
+        return _interpolation(recorded_ms, simulated_ms)
+    steps = np.arange(min(int(recorded_ms[0] // SAMPLE_MS), 0), len(simulated_ms))
+    weights = np.pad(filter_weights, len(steps))
+    filtered = weights[len(weights) // 2 + steps[:, None] - np.arange(len(simulated_ms))]
+    return _interpolation(recorded_ms, SAMPLE_MS * steps) @ filtered
 
 
 @lru_cache(maxsize=256)

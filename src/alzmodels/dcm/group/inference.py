@@ -1,76 +1,107 @@
-"""The `default` method's answer to a question: a mixed model, with recordings refitted until it settles."""
+"""The `default` method's answer: did anything change, where, and by how much."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
 
 from alzmodels.dcm.gaussian import Gaussian
-from alzmodels.dcm.group.effects import EffectModel
 from alzmodels.dcm.group.observations import Observations
-from alzmodels.dcm.group.questions import Answer, Question
+from alzmodels.dcm.group.questions import NOWHERE, SIGNIFICANCE, Answer, Question, family_of
+from alzmodels.dcm.group.scores import Scores
+from alzmodels.dcm.group.self_check import RELIABLE, check_study
+from alzmodels.dcm.group.sizes import Sizes, adjusted_effects, recording_estimates
+from alzmodels.dcm.group.strata import Piece, split
+from alzmodels.dcm.group.targets import Comparison, Targets
+from alzmodels.parallel import task_seed
 
-Refitter: TypeAlias = Callable[[Sequence[Gaussian]], Sequence[tuple[Gaussian, Gaussian]]]
-"""Given a prior for each recording, returns the prior and the posterior of each one's new fit."""
-
-MAX_ROUNDS = 20
-# Real recordings go on creeping along flat valleys. A gap of 0.3 SD adds 4% to an estimate's error.
-STRICT_ROUNDS, STRICT_GAP_SDS, LATE_GAP_SDS = 8, 0.1, 0.3
-_FULL_STEP_ROUNDS = 2
-_STEP_RANGE = (0.1, 0.7)
+N_SHUFFLES = 1999
 
 
-def answer_with_hierarchy(
-    question: Question, prior: Gaussian, posteriors: Sequence[Gaussian], refitter: Refitter | None = None
-) -> Answer:
-    """Estimate effects with a person term, and compare models of where the tested covariates act.
+def answer_with_hierarchy(question: Question, prior: Gaussian, posteriors: Sequence[Gaussian], seed: int = 0) -> Answer:
+    """Answer a question from finished fits, such as SPM's, over all their free parameters."""
+    rows = np.arange(len(posteriors))
+    return answer(question, Observations.from_posteriors(prior, posteriors, question.people, rows), rows, seed)
 
-    A fit made under the first-level prior is linearised around a shrunken estimate, which shrinks
-    the effects too. So each recording is refitted under the group's prediction for it, and the group
-    model is fitted again, until the effects that come out are close to those that went in.
-    With no ``refitter`` there is one pass.
 
-    Parameters
-    ----------
-    prior, posteriors
-        The first-level prior, and each recording's posterior under it, over all free parameters.
+def answer(question: Question, observations: Observations, rows: np.ndarray, seed: int = 0) -> Answer:
+    """Answer a question about the recordings at the manifest positions ``rows``."""
+    prior, rng = observations.prior, np.random.default_rng(task_seed(seed, "shuffles"))
+    design, spans = _standardise(question.design)
+    tested, pieces = list(question.tested), split(observations, rows)
+    origin = (observations.centre - prior.mean) / prior.sd
+    of_question = _from_prior_mean(pieces, origin) if design.columns[0] in tested else pieces
+    scores = Scores(of_question, design[tested].to_numpy(), design.drop(columns=tested).to_numpy())
+    targets = Targets.of(question, prior.names)
+    comparison = Comparison(targets, scores.signatures, question.n_people)
+
+    shuffled = scores.under(scores.shuffles(N_SHUFFLES, rng), scores.pulls)
+    statistics = comparison.change(np.vstack([scores.observed, shuffled]))
+    p_any_change = float(np.mean(statistics >= statistics[0] - 1e-6 * (1 + abs(statistics[0]))))
+
+    sizes = Sizes(question, prior, comparison, scores.observed, spans[tested].to_numpy(), p_any_change)
+    models = _models(targets, comparison, scores.observed, p_any_change)
+    presence = models["probability"].to_numpy()[1:] @ targets.acts
+    check = check_study(scores, targets, sizes.mean * presence, question.n_people, rng)
+    models = _within_reach(models, check)
+
+    probability = models["probability"].to_numpy()[1:]
+    shown = np.isin(prior.names, question.candidates)
+    if p_any_change < SIGNIFICANCE:
+        shown |= targets.acts[probability.argmax()]
+    others, fitted = adjusted_effects(question, pieces, design, spans, prior, origin, sizes.mean * presence)
+    within, between = (next((piece.spread for piece in pieces if piece.is_within == side), np.nan) for side in (True, False))
+    unit = dict(zip(targets.names, targets.acts @ prior.sd / targets.acts.sum(axis=1), strict=True))
+    return Answer(
+        effects=pd.concat([others, sizes.by_parameter(shown, probability @ targets.acts)], ignore_index=True),
+        models=models,
+        spreads=pd.DataFrame({"kind": ["all"], "person_sd": np.sqrt(between), "session_sd": np.sqrt(within)}),
+        recordings=recording_estimates(question, pieces, fitted, observations),
+        elsewhere=float(probability[~targets.is_candidate].sum()) if not targets.is_candidate.all() else None,
+        p_any_change=p_any_change,
+        common=sizes.by_kind(),
+        self_check=check.assign(size=check["size"] * check["model"].map(unit) / spans[tested[0]]),
+    )
+
+
+def _standardise(design: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Centre each covariate and divide it by its span, so that priors do not depend on its unit.
+
+    The span of a two-valued covariate is its range, and of any other two SDs.
     """
-    likelihoods = [Observations.from_fit(prior, posterior, prior) for posterior in posteriors]
-    misfits = _misfits(likelihoods)
-    model = EffectModel(question, prior, likelihoods, misfits)
-    blind = model.answer()
-    if refitter is None:
-        return blind
-
-    effects, means = np.zeros_like(model.mean), np.zeros((len(posteriors), len(prior.names)))
-    step, gap = 1.0, model.mean / model.sd
-    for rounds in range(1, MAX_ROUNDS + 1):
-        predictions = model.predictions()
-        effects += step * (model.mean - effects)
-        means += step * (np.array([prediction.mean for prediction in predictions]) - means)
-        # A prior covariance divided by the misfit gives the mode that a tempered likelihood would.
-        priors = [
-            Gaussian(prior.names, mean.copy(), prediction.covariance / misfit)
-            for mean, prediction, misfit in zip(means, predictions, misfits, strict=True)
-        ]
-        likelihoods = [Observations.from_fit(*refit, prior) for refit in refitter(priors)]
-        misfits = misfits * (_misfits(likelihoods) / misfits) ** step
-        model = EffectModel(question, prior, likelihoods, misfits, model.log_variances)
-        previous_gap, gap = gap, (model.mean - effects) / model.sd
-        if rounds >= _FULL_STEP_ROUNDS:
-            tolerance = STRICT_GAP_SDS if rounds <= STRICT_ROUNDS else LATE_GAP_SDS
-            if np.abs(gap[model.sought]).max() < tolerance:
-                return replace(model.answer(blind), rounds=rounds)
-            step = _next_step(step, previous_gap[model.sought], gap[model.sought])
-    return replace(model.answer(blind), rounds=MAX_ROUNDS, settled=False)
+    design = design.astype(float)
+    spans = (design.max() - design.min()).where(design.nunique() == 2, 2 * design.std(ddof=0))
+    centres = design.mean()
+    spans.iloc[0], centres.iloc[0] = 1.0, 0.0
+    return (design - centres) / spans, spans
 
 
-def _next_step(step: float, previous_gap: np.ndarray, gap: np.ndarray) -> float:
-    """Aitken's relaxation. Fixed steps overshoot along curved valleys, and the rounds then cycle."""
-    change = gap - previous_gap
-    return float(np.clip(-step * (previous_gap @ change) / (change @ change + 1e-12), *_STEP_RANGE))
+def _from_prior_mean(pieces: Sequence[Piece], origin: np.ndarray) -> list[Piece]:
+    return [replace(one, values=one.values + one.weights.sum() * one.signature @ origin) for one in pieces]
 
 
-def _misfits(likelihoods: Sequence[Observations]) -> np.ndarray:
-    return np.array([likelihood.misfit() for likelihood in likelihoods])
+def _models(targets: Targets, comparison: Comparison, observed: np.ndarray, p_any_change: float) -> pd.DataFrame:
+    """Tabulate the models. No change keeps at least the permutation test's p, which assumes far less."""
+    odds = logsumexp(comparison.log_odds(observed[None])[0], axis=1)
+    forms = [targets.model_of == model for model in range(len(targets.names))]
+    by_model = np.array([logsumexp(odds[own]) for own in forms])
+    evidence = np.append(0.0, by_model - [logsumexp(targets.log_prior[own]) for own in forms])
+    nowhere = max(float(comparison.weights(observed[None])[0][0]), p_any_change)
+    probability = np.append(nowhere, (1 - nowhere) * np.exp(by_model - logsumexp(by_model)))
+    return pd.DataFrame({"model": [NOWHERE, *targets.names], "log_evidence": evidence - evidence.max(), "probability": probability})
+
+
+def _within_reach(models: pd.DataFrame, check: pd.DataFrame) -> pd.DataFrame:
+    """Hold a model's probability to `RELIABLE` if the self-check shows that the study cannot single it out."""
+    probability = models["probability"].to_numpy(copy=True)
+    best = 1 + probability[1:].argmax()
+    reliability = check.groupby("model")["reliability"].first()[models["model"][best]]
+    if probability[best] > RELIABLE > reliability:
+        rivals = np.delete(np.arange(len(models)), [0, best])
+        rivals = rivals if rivals.size else np.zeros(1, int)
+        shares = probability[rivals] + 1e-300
+        probability[rivals] += (probability[best] - RELIABLE) * shares / shares.sum()
+        probability[best] = RELIABLE
+    return models.assign(probability=probability)

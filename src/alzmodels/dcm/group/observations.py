@@ -1,56 +1,70 @@
-"""What one recording says about its parameters, apart from the prior that it was fitted under."""
+"""What the group model reads: each person's recordings, as linear observations of the parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from alzmodels.dcm.gaussian import Gaussian
 
+GAIN = "gain"
+"""The strength of all dipoles together. It competes with the neural parameters, as atrophy or distance would."""
 _LEAST_INFORMATION = 1e-3  # a direction that narrows the prior by less than this is dropped
-_MISFITS = np.geomspace(1, 1e4, 161)
-_TRUST_OBSERVATIONS = 4  # how many observations' worth of belief that the noise model is right
 
 
 @dataclass(frozen=True)
-class Observations:
-    """A fit's linearised likelihood, as observations ``values = rows @ theta + N(0, I)``.
+class Person:
+    """One person's sessions, each ``values = signatures @ theta + dipoles' variation + N(0, I)``.
 
-    ``theta`` is the departure from the first-level prior mean, in prior SDs. The rows are orthogonal.
+    ``theta`` is the session's departure from the study's centre, in first-level prior SDs.
+
+    Attributes
+    ----------
+    rows : [session]
+        The recordings' positions in the manifest.
+    values : [session, direction]
+    signatures : [circuit, direction, parameter]
+        What each parameter does to the response, under each circuit that could have made it.
+    by_session, by_person : [direction, cause]
+        What one SD of each change in the dipoles does, between sessions and between people.
     """
 
     rows: np.ndarray
     values: np.ndarray
+    signatures: np.ndarray
+    by_session: np.ndarray
+    by_person: np.ndarray
+
+
+@dataclass(frozen=True)
+class Observations:
+    """One study. It holds nothing of the covariates, so it serves every analysis and every shuffle."""
+
+    prior: Gaussian
+    centre: np.ndarray
+    people: tuple[Person, ...]
 
     @classmethod
-    def from_fit(cls, prior: Gaussian, posterior: Gaussian, first_level: Gaussian) -> "Observations":
-        """Divide a posterior by the prior that it was fitted under."""
-        sd = first_level.sd
-        after, before = (
-            np.linalg.inv(density.covariance / np.outer(sd, sd)) for density in (posterior, prior)
-        )
-        shift = after @ ((posterior.mean - first_level.mean) / sd)
-        shift -= before @ ((prior.mean - first_level.mean) / sd)
-        information, axes = np.linalg.eigh(0.5 * (after + after.T) - before)
-        informed = information > _LEAST_INFORMATION
-        roots, axes = np.sqrt(information[informed]), axes[:, informed].T
-        return cls(roots[:, None] * axes, axes @ shift / roots)
-
-    def misfit(self) -> float:
-        """Return the factor, at least 1, by which the fit understates its noise variance.
-
-        Along directions that the parameters barely move, the values are noise alone and should have
-        unit variance. Where the model does not explain the recording they have far more, and taken
-        at face value they would put its parameters hundreds of prior SDs out.
-        """
-        variances = _MISFITS[:, None] + np.sum(self.rows**2, axis=1)
-        deviance = np.sum(np.log(variances) + self.values**2 / variances, axis=1)
-        return float(_MISFITS[np.argmin(deviance + _TRUST_OBSERVATIONS * (np.log(_MISFITS) + 1 / _MISFITS))])
-
-    def tempered(self, misfit: float) -> "Observations":
-        """Return the likelihood with ``misfit`` times the noise variance."""
-        return Observations(self.rows / np.sqrt(misfit), self.values / np.sqrt(misfit))
-
-    def posterior_mean(self, prior_mean: np.ndarray, prior_covariance: np.ndarray) -> np.ndarray:
-        cross = prior_covariance @ self.rows.T
-        spread = self.rows @ cross + np.eye(self.values.size)
-        return prior_mean + cross @ np.linalg.solve(spread, self.values - self.rows @ prior_mean)
+    def from_posteriors(
+        cls, prior: Gaussian, posteriors: Sequence[Gaussian], people: np.ndarray, rows: np.ndarray
+    ) -> "Observations":
+        """Divide finished fits by their prior. A person's sessions are given their mean noise."""
+        centre = np.mean([posterior.mean for posterior in posteriors], axis=0)
+        scale, ridge = np.outer(prior.sd, prior.sd), _LEAST_INFORMATION / 10
+        before = np.linalg.inv(prior.covariance / scale)
+        estimates, covariances = [], []
+        for posterior in posteriors:
+            after = np.linalg.inv(posterior.covariance / scale)
+            information, axes = np.linalg.eigh((after + after.T) / 2 - before)
+            covariances.append(axes / (information.clip(0) + ridge) @ axes.T)
+            pull = after @ ((posterior.mean - centre) / prior.sd) - before @ ((prior.mean - centre) / prior.sd)
+            estimates.append(covariances[-1] @ pull)
+        made = []
+        for own in (np.flatnonzero(people == person) for person in np.unique(people)):
+            variances, axes = np.linalg.eigh(np.mean([covariances[at] for at in own], axis=0))
+            informed = variances <= max(1 / _LEAST_INFORMATION, variances[0])
+            signatures = (axes[:, informed] / np.sqrt(variances[informed])).T
+            values = np.array([signatures @ estimates[at] for at in own])
+            no_dipoles = np.empty((len(signatures), 0))
+            made.append(Person(rows[own], values, signatures[None], no_dipoles, no_dipoles))
+        return cls(prior, centre, tuple(made))

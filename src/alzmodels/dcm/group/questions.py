@@ -10,6 +10,7 @@ from alzmodels.errors import InputError, suggest
 
 NOWHERE, ALL = "nowhere", "all"
 DECISIVE_PROBABILITY = 0.95
+SIGNIFICANCE = 0.05
 
 
 def kind_of(parameter: str) -> str:
@@ -17,12 +18,19 @@ def kind_of(parameter: str) -> str:
     return parameter.replace("(", ":").replace("{", ":").partition(":")[0]
 
 
+def family_of(parameter: str) -> str:
+    """Return what competes as one target: a kind in all its places, with populations and effects kept apart."""
+    kind, *places = parameter.split(":")
+    is_own = kind in ("intrinsic", "capacitance") or (kind.startswith("effect_") and len(places) > 1)
+    return f"{kind}:{places[-1]}" if is_own and places else kind_of(parameter)
+
+
 def select_parameters(keys: Iterable[str], parameters: Sequence[str]) -> tuple[str, ...]:
     """Return the parameters that the keys name in full, by kind, or by a beginning such as ``B{1}``."""
     chosen: list[str] = []
     for key in keys:
         beginnings = tuple(key + separator for separator in ":({")
-        matches = [name for name in parameters if name == key or name.startswith(beginnings)]
+        matches = [name for name in parameters if key in (name, family_of(name)) or name.startswith(beginnings)]
         if not matches:
             known = [*dict.fromkeys(map(kind_of, parameters)), *parameters]
             raise InputError(f"The model has no free parameter '{key}'. {suggest(key, known)}")
@@ -92,14 +100,14 @@ class Answer:
     recordings : [recording, candidate]
         Estimates under the group's priors. They lean towards the effects: never test them.
     elsewhere
-        The probability, from even odds, that the tested columns move parameters that are not candidates.
-    dispersion
-        How much people disagree about the effects, over what the model expects. Above 1 it
-        has been allowed for.
-    misfit
-        The median factor by which the fits understated their noise variance; also allowed for.
-    rounds, settled
-        How many times the recordings were refitted, and whether the estimates came to rest.
+        The probability that the tested columns act on a kind of parameter that is no candidate.
+    settled
+        Whether the published group fit converged.
+    p_any_change, common, self_check
+        Under `default`: the permutation test's p; each kind's effect common to its places, laid out as
+        ``effects``; and the table of `check_study`, with sizes in the unit of the effects.
+    dispersion, misfit, rounds
+        Only results stored by version 0.1 have these.
     """
 
     effects: pd.DataFrame
@@ -111,6 +119,9 @@ class Answer:
     misfit: float | None = None
     rounds: int = 0
     settled: bool = True
+    p_any_change: float | None = None
+    common: pd.DataFrame | None = None
+    self_check: pd.DataFrame | None = None
 
     @property
     def winner(self) -> str | None:

@@ -1,0 +1,77 @@
+"""What a study could have found: effects planted in its own recordings, with its design shuffled."""
+
+import numpy as np
+import pandas as pd
+
+from alzmodels.dcm.group.questions import DECISIVE_PROBABILITY, SIGNIFICANCE
+from alzmodels.dcm.group.scores import Scores
+from alzmodels.dcm.group.targets import Comparison, Targets
+
+PLANTED_SDS = np.array([1.0, 2.0, 4.0, 8.0])
+"""The sizes that are planted, in first-level prior SDs: 0.125 to 1 for the blockade."""
+RELIABLE = 0.9
+"""The share of namings that must be right for a study to name a target."""
+_TRIALS = 64
+_SHUFFLES = 60
+
+
+def check_study(
+    scores: Scores, targets: Targets, fitted: np.ndarray, n_people: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Plant each model's effect at each size, and analyse the result as the study is analysed.
+
+    Each plant is the signature of one circuit, which its analysis then goes without.
+
+    Parameters
+    ----------
+    fitted : [column, parameter]
+        The study's own effects, which are taken out first.
+
+    Returns
+    -------
+    One row for each ``model`` and ``size`` (prior SDs). ``found``, ``named`` and ``misnamed`` are the shares
+    of trials with a change, with this target and with another. ``recovered`` is the median estimate over the
+    truth. ``reliability`` is the share of all trials naming this model in which it had been planted.
+    Only the candidates' models are tested for a change and measured; the others are taken as found.
+    """
+    n_circuits, n_models = len(scores.signatures), len(targets.names)
+    residuals = scores.pulls - scores.pulls_of(fitted)
+    plants = np.repeat(targets.acts[:, None], len(fitted), axis=1).astype(float)
+    found, namings, recovered = [], [], []
+    for circuit in range(n_circuits):
+        unseen = np.delete(scores.signatures, circuit, axis=0) if n_circuits > 1 else scores.signatures
+        comparison = Comparison(targets, unseen, n_people)
+        noise = scores.under(scores.shuffles(_TRIALS // n_circuits, rng), residuals)
+        changes = plants.reshape(n_models, -1) @ scores.signatures[circuit].T
+        trials = noise + PLANTED_SDS[:, None, None] * changes[:, None, None]  # [model, size, trial, direction]
+        flat = trials.reshape(-1, trials.shape[-1])
+        nowhere, weights = comparison.weights(flat)
+        is_named = (targets.by_model(weights) >= DECISIVE_PROBABILITY).reshape(*trials.shape[:-1], n_models)
+
+        is_found, shares = np.ones(trials.shape[:-1], bool), np.full(trials.shape[:-1], np.nan)
+        designs = scores.shuffles(_SHUFFLES, rng)
+        shuffled_noise = scores.under(designs, residuals)
+        for model in np.flatnonzero(targets.is_candidate):
+            shuffled_plant = scores.under(designs, scores.pulls_of(plants[model], circuit))
+            shuffled = np.concatenate(shuffled_noise + PLANTED_SDS[:, None, None] * shuffled_plant)
+            bars = np.quantile(comparison.change(shuffled).reshape(len(PLANTED_SDS), -1), 1 - SIGNIFICANCE, axis=1, method="higher")
+            own = np.concatenate(trials[model])
+            is_found[model] = comparison.change(own).reshape(len(PLANTED_SDS), -1) > bars[:, None]
+            estimates = comparison.effects(own, targets.acts[model])[0].mean(axis=1)
+            shares[model] = estimates.reshape(len(PLANTED_SDS), -1) / PLANTED_SDS[:, None]
+        found.append(is_found)
+        namings.append(is_named & is_found[..., None])
+        recovered.append(shares)
+
+    named = np.concatenate(namings, axis=2).mean(axis=2)  # [planted, size, named]
+    right = np.einsum("msm->ms", named)
+    prior = np.bincount(targets.model_of, np.exp(targets.log_prior))
+    index = pd.MultiIndex.from_product([targets.names, PLANTED_SDS], names=["model", "size"])
+    is_measured = np.where(targets.is_candidate, 1.0, np.nan)[:, None]
+    return index.to_frame(index=False).assign(
+        found=(np.concatenate(found, axis=2).mean(axis=2) * is_measured).ravel(),
+        named=right.ravel(),
+        misnamed=(named.sum(axis=2) - right).ravel(),
+        recovered=np.median(np.concatenate(recovered, axis=2), axis=2).ravel(),
+        reliability=np.repeat(prior * right.sum(axis=1) / (prior @ named.sum(axis=1)).clip(1e-12), len(PLANTED_SDS)),
+    )

@@ -1,0 +1,107 @@
+"""A fitted study as the group model reads it: each person's residuals, and what each parameter would do to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from alzmodels.dcm.fit import Fit
+from alzmodels.dcm.gaussian import Gaussian
+from alzmodels.dcm.group.observations import GAIN, Observations, Person
+from alzmodels.dcm.joint.circuit import first_level_prior
+from alzmodels.dcm.joint.modes import rows_by_person, weighted_mean
+from alzmodels.dcm.joint.study import Circuits
+from alzmodels.dcm.likelihood import Likelihood
+from alzmodels.dcm.noise import Noise, estimate_noise, time_whitener
+from alzmodels.dcm.simulate import COARSE_STEP_MS
+from alzmodels.parallel import Mapper
+
+GAIN_PRIOR_SD = 0.125
+SESSION_GAIN_SD, SESSION_MOMENT_SD = 0.1, 0.14
+"""How much the dipoles' common strength, and their moments, differ from one session to the next."""
+_LEAST_INFORMATION = 1e-3
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """What is estimated from all of the study's people."""
+
+    circuit: np.ndarray
+    noise: Noise
+    condition_whitener: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    log_size: float
+    log_size_sd: float
+
+
+def linearise_study(circuits: Circuits, fits: Sequence[Fit], mapper: Mapper = map) -> Observations:
+    """Linearise every person's response under every circuit. ``fits`` follow ``circuits.rows``."""
+    groups = rows_by_person(circuits.people)
+    sessions = [[fits[row] for row in rows] for rows in groups]
+    own, log_sizes = circuits.personal[:, 0], np.array([_log_size(one) for one in sessions])
+    shared = _Shared(
+        circuits.study[0], *_noise_shape(sessions), own.mean(axis=0), own.std(axis=0, ddof=1), log_sizes.mean(), log_sizes.std(ddof=1)
+    )
+    jobs = list(zip((circuits.rows[rows] for rows in groups), sessions, circuits.personal, strict=True))
+    prior = first_level_prior(fits[0].data, fits[0].options)
+    return Observations(
+        Gaussian((*prior.names, GAIN), np.append(prior.mean, 0), np.diag(np.append(prior.sd, GAIN_PRIOR_SD) ** 2)),
+        np.append(circuits.study[0, : len(prior.names)], 0),
+        tuple(mapper(partial(_linearise_person, shared=shared), jobs)),
+    )
+
+
+def _log_size(sessions: Sequence[Fit]) -> float:
+    return float(np.log(sessions[0].data.moment_unit))
+
+
+def _noise_shape(people: Sequence[Sequence[Fit]]) -> tuple[Noise, np.ndarray]:
+    """Estimate the noise's correlation over time and modes, and its covariance over conditions.
+
+    Where people have several sessions it is that of their differences, which are rid of what the model misses.
+    """
+    residuals = [np.array([fit.data.values - fit.predicted for fit in sessions]) for sessions in people]
+    residuals = [own - own.mean(axis=0) for own in residuals if len(own) > 1 and np.ptp(own, axis=0).any()] or residuals
+    scaled = np.concatenate([own / own.std() for own in residuals])
+    sampling = weighted_mean([sessions[0].data for sessions in people]).sampling
+    noise = estimate_noise(np.concatenate(scaled), sampling)
+    whitened = time_whitener(sampling, noise.correlation_ms)[0] @ scaled @ noise.mode_whitener.T
+    covariance = np.einsum("rctm,rdtm->cd", whitened, whitened)
+    covariance += 0.01 * np.diag(covariance.diagonal())  # two conditions may hold the same trials
+    return noise, np.linalg.inv(np.linalg.cholesky(covariance))
+
+
+@np.errstate(all="ignore")
+def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared: _Shared) -> Person:
+    rows, sessions, parameters = job
+    options, own = sessions[0].options, parameters[0]
+    likelihood = Likelihood(weighted_mean([fit.data for fit in sessions]), shared.noise, options, COARSE_STEP_MS)
+
+    def errors(fit: Fit, at: np.ndarray) -> np.ndarray:
+        by_condition = Likelihood(fit.data, shared.noise, options, COARSE_STEP_MS).errors(at[None])[0]
+        return (shared.condition_whitener @ by_condition).ravel()
+
+    noise_sd = np.std([errors(fit, fit.mode) for fit in sessions])
+    derivatives = np.array([likelihood.linearise(at)[1] for at in parameters])
+    derivatives = np.einsum("dc,kcpv->kdvp", shared.condition_whitener / noise_sd, derivatives, optimize=True)
+    derivatives = derivatives.reshape(len(parameters), -1, likelihood.size)
+    neural, moments, dipoles = slice(likelihood.n_neural), likelihood.moments, slice(likelihood.n_neural, None)
+    responses = np.matvec(derivatives[..., moments], parameters[:, moments])
+    effects = np.dstack([derivatives[..., neural] * likelihood.neural.prior.sd, GAIN_PRIOR_SD * responses])
+
+    main, response = derivatives[0], responses[0]
+    turning = main[:, moments] * np.linalg.norm(response) / np.linalg.norm(main[:, moments])
+    by_session = np.column_stack([SESSION_GAIN_SD * response, SESSION_MOMENT_SD * turning])
+    by_person = np.column_stack([shared.log_size_sd * response, main[:, dipoles] * shared.spread[dipoles]])
+    departure = np.append((own - shared.circuit)[neural], (own - shared.mean)[dipoles])
+    offset = main @ departure + (_log_size(sessions) - shared.log_size) * response
+
+    # Nothing is lost by keeping only the directions in which something can move the response.
+    movers = np.hstack([effects.mean(axis=0), by_session])
+    information, axes = np.linalg.eigh(movers.T @ movers)
+    informed = information > min(_LEAST_INFORMATION, information[-1] / 2)
+    basis = (movers @ axes[:, informed] / np.sqrt(information[informed])).T
+    residuals = np.array([errors(fit, own) for fit in sessions]) / noise_sd
+    return Person(rows, (residuals + offset) @ basis.T, basis @ effects, basis @ by_session, basis @ by_person)

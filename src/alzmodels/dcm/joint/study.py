@@ -1,0 +1,65 @@
+"""The whole fit of one study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from alzmodels.dcm.data import ModeData
+from alzmodels.dcm.fit import Fit
+from alzmodels.dcm.joint.circuit import BRIEF, THOROUGH, find_circuit, loadings, pool
+from alzmodels.dcm.joint.modes import rows_by_person, weighted_mean
+from alzmodels.dcm.joint.people import fit_person
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.parallel import Mapper, task_seed
+
+N_CIRCUITS = 8
+"""The study's own circuit, and those of resampled studies, which stand for the doubt about it."""
+
+
+@dataclass(frozen=True)
+class Circuits:
+    """What a study's fit holds beyond its recordings' own fits. Parameters are in `Likelihood`'s order.
+
+    Attributes
+    ----------
+    rows, people : [recording]
+        Each recording's position among all that were given, and whose it is.
+    study : [circuit, parameter]
+        The first explains the pooled response. The others explain it with the people weighted at random.
+    personal : [person, circuit, parameter]
+        With people in sorted order.
+    """
+
+    rows: np.ndarray
+    people: tuple[str, ...]
+    study: np.ndarray
+    personal: np.ndarray
+
+
+def fit_study(
+    recordings: Sequence[ModeData],
+    people: Sequence[str],
+    options: DcmOptions,
+    seed: int = 0,
+    mapper: Mapper = map,
+) -> tuple[Circuits, list[Fit]]:
+    """Fit recordings that `share_modes` has prepared. Nothing here knows of a covariate."""
+    options, groups = options.for_fit(), rows_by_person(people)
+    sessions = [[recordings[row] for row in rows] for rows in groups]
+    means = [weighted_mean(own) for own in sessions]
+    weights, rng = loadings(means), np.random.default_rng(task_seed(seed, "resampled people"))
+    resampled = [weights, *(weights * rng.exponential(size=(N_CIRCUITS - 1, len(means))))]
+    jobs = [(number, pool(means, one)) for number, one in enumerate(resampled)]
+    study = np.array(list(mapper(partial(_find_circuit, options=options, seed=seed), jobs)))
+    fitted = list(mapper(partial(fit_person, circuits=study, options=options), sessions))
+    fits = {row: fit for rows, one in zip(groups, fitted, strict=True) for row, fit in zip(rows, one.sessions, strict=True)}
+    circuits = Circuits(np.arange(len(people)), tuple(people), study, np.array([one.parameters for one in fitted]))
+    return circuits, [fits[row] for row in range(len(people))]
+
+
+def _find_circuit(job: tuple[int, ModeData], options: DcmOptions, seed: int) -> np.ndarray:
+    number, pooled = job
+    rng = np.random.default_rng(task_seed(seed, "circuit", number))
+    return find_circuit(pooled, options, BRIEF if number else THOROUGH, rng).point.parameters
