@@ -172,7 +172,12 @@ def _wire(
 
 
 def build_circuits(
-    network: Network, design: np.ndarray, input_peak: float, free: Sequence[str], fixed: Mapping[str, float], relayed: bool,
+    network: Network,
+    design: np.ndarray,
+    input_peak: float,
+    free: Sequence[str],
+    fixed: Mapping[str, float],
+    relayed: bool,
 ) -> tuple[Circuit, ...]:
     """Split a network into its connected parts and wire each.
 
@@ -189,5 +194,6 @@ def build_circuits(
     n_parts, part_of = connected_components(network.connected, directed=False)
     parts = [np.flatnonzero(part_of == part) for part in range(n_parts)]
     return tuple(
-        Circuit(part, _wire(network, design, part.tolist(), input_peak, free, fixed, relayed)) for part in parts
+        Circuit(part, _wire(network, design, part.tolist(), input_peak, free, fixed, relayed))
+        for part in parts
     )

@@ -130,7 +130,9 @@ class Likelihood:
         sets[:, self.constants] = (unexplained @ to_constant).reshape(len(sets), -1)
         return sets, self._errors(sets, signals)
 
-    def predict(self, parameters: np.ndarray, operator: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def predict(
+        self, parameters: np.ndarray, operator: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the prediction, unwhitened and without constants, and the voltages behind it.
 
         They are [condition, time, mode] and [condition, sample, source, population]. ``operator`` gives

@@ -92,7 +92,9 @@ class Fit:
         """Return the prediction in the recording's units, [condition, time, channel], within the fitted modes."""
         if self.data.patterns is None:
             raise InputError("This fit was stored without its sensors' patterns. Fit the recording again.")
-        modes = self._likelihood.predict(self.mode, as_recorded(times_ms, self.data.sampling.filter_weights))[0]
+        modes = self._likelihood.predict(self.mode, as_recorded(times_ms, self.data.sampling.filter_weights))[
+            0
+        ]
         offsets = (self.predicted - self._simulation[0])[:, :1]
         return (modes + offsets) @ self.data.patterns.T
 

@@ -52,7 +52,9 @@ class Simulator:
     ) -> None:
         table = parameter_table(options, design.shape[1])
         fixed = dict(zip(table.names, table.mean, strict=True))
-        self.circuits = build_circuits(options.graph, design, input_peak, names, fixed, options.relays_departures)
+        self.circuits = build_circuits(
+            options.graph, design, input_peak, names, fixed, options.relays_departures
+        )
         self.n_conditions, self._n_sources = len(design), len(options.graph.sources)
         self._n_substeps = 0 if step_ms is None else ceil(round(SAMPLE_MS / step_ms, 6))
 

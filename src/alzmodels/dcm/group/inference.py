@@ -20,10 +20,14 @@ from alzmodels.parallel import task_seed
 N_SHUFFLES = 1999
 
 
-def answer_with_hierarchy(question: Question, prior: Gaussian, posteriors: Sequence[Gaussian], seed: int = 0) -> Answer:
+def answer_with_hierarchy(
+    question: Question, prior: Gaussian, posteriors: Sequence[Gaussian], seed: int = 0
+) -> Answer:
     """Answer a question from finished fits, such as SPM's, over all their free parameters."""
     rows = np.arange(len(posteriors))
-    return answer(question, Observations.from_posteriors(prior, posteriors, question.people, rows), rows, seed)
+    return answer(
+        question, Observations.from_posteriors(prior, posteriors, question.people, rows), rows, seed
+    )
 
 
 def answer(question: Question, observations: Observations, rows: np.ndarray, seed: int = 0) -> Answer:
@@ -52,7 +56,9 @@ def answer(question: Question, observations: Observations, rows: np.ndarray, see
     if p_any_change < SIGNIFICANCE:
         shown |= targets.acts[probability.argmax()]
     others, fitted = adjusted_effects(question, pieces, design, spans, prior, origin, sizes.mean * presence)
-    within, between = (next((piece.spread for piece in pieces if piece.is_within == side), np.nan) for side in (True, False))
+    within, between = (
+        next((piece.spread for piece in pieces if piece.is_within == side), np.nan) for side in (True, False)
+    )
     unit = dict(zip(targets.names, targets.acts @ prior.sd / targets.acts.sum(axis=1), strict=True))
     return Answer(
         effects=pd.concat([others, sizes.by_parameter(shown, probability @ targets.acts)], ignore_index=True),
@@ -82,7 +88,9 @@ def _from_prior_mean(pieces: Sequence[Piece], origin: np.ndarray) -> list[Piece]
     return [replace(one, values=one.values + one.weights.sum() * one.signature @ origin) for one in pieces]
 
 
-def _models(targets: Targets, comparison: Comparison, observed: np.ndarray, p_any_change: float) -> pd.DataFrame:
+def _models(
+    targets: Targets, comparison: Comparison, observed: np.ndarray, p_any_change: float
+) -> pd.DataFrame:
     """Tabulate the models. No change keeps at least the permutation test's p, which assumes far less."""
     odds = logsumexp(comparison.log_odds(observed[None])[0], axis=1)
     forms = [targets.model_of == model for model in range(len(targets.names))]
@@ -90,7 +98,13 @@ def _models(targets: Targets, comparison: Comparison, observed: np.ndarray, p_an
     evidence = np.append(0.0, by_model - [logsumexp(targets.log_prior[own]) for own in forms])
     nowhere = max(float(comparison.weights(observed[None])[0][0]), p_any_change)
     probability = np.append(nowhere, (1 - nowhere) * np.exp(by_model - logsumexp(by_model)))
-    return pd.DataFrame({"model": [NOWHERE, *targets.names], "log_evidence": evidence - evidence.max(), "probability": probability})
+    return pd.DataFrame(
+        {
+            "model": [NOWHERE, *targets.names],
+            "log_evidence": evidence - evidence.max(),
+            "probability": probability,
+        }
+    )
 
 
 def _within_reach(models: pd.DataFrame, check: pd.DataFrame) -> pd.DataFrame:

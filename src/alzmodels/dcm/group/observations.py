@@ -57,7 +57,9 @@ class Observations:
             after = np.linalg.inv(posterior.covariance / scale)
             information, axes = np.linalg.eigh((after + after.T) / 2 - before)
             covariances.append(axes / (information.clip(0) + ridge) @ axes.T)
-            pull = after @ ((posterior.mean - centre) / prior.sd) - before @ ((prior.mean - centre) / prior.sd)
+            pull = after @ ((posterior.mean - centre) / prior.sd) - before @ (
+                (prior.mean - centre) / prior.sd
+            )
             estimates.append(covariances[-1] @ pull)
         made = []
         for own in (np.flatnonzero(people == person) for person in np.unique(people)):

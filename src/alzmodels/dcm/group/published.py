@@ -45,7 +45,9 @@ def answer_as_published(question: Question, prior: Gaussian, posteriors: Sequenc
     spread = np.sqrt(peb.between_variance) / prior.marginal(parameters).sd
     effects = intervals(covariates, parameters, peb.posterior.mean, peb.posterior.sd, peb.prior.sd, np.inf)
     return Answer(
-        effects.assign(averaged=average.mean, averaged_sd=np.sqrt(average.variance), presence=average.probability),
+        effects.assign(
+            averaged=average.mean, averaged_sd=np.sqrt(average.variance), presence=average.probability
+        ),
         models,
         pd.DataFrame({"kind": parameters, "person_sd": 0.0, "session_sd": spread}),
         pd.DataFrame(peb.recordings, columns=parameters),

@@ -30,7 +30,9 @@ def select_parameters(keys: Iterable[str], parameters: Sequence[str]) -> tuple[s
     chosen: list[str] = []
     for key in keys:
         beginnings = tuple(key + separator for separator in ":({")
-        matches = [name for name in parameters if key in (name, family_of(name)) or name.startswith(beginnings)]
+        matches = [
+            name for name in parameters if key in (name, family_of(name)) or name.startswith(beginnings)
+        ]
         if not matches:
             known = [*dict.fromkeys(map(kind_of, parameters)), *parameters]
             raise InputError(f"The model has no free parameter '{key}'. {suggest(key, known)}")

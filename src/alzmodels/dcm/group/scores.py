@@ -37,12 +37,16 @@ class Scores:
         self._information = np.array([piece.signature.T @ piece.signature for piece in pieces])
 
         n_adjusting = others.shape[1] * self._information.shape[1]
-        self._adjustment = np.linalg.inv(np.eye(n_adjusting) + summed(self._adjusting, self._adjusting, self._information))
+        self._adjustment = np.linalg.inv(
+            np.eye(n_adjusting) + summed(self._adjusting, self._adjusting, self._information)
+        )
         absorbed = summed(self._design, self._adjusting, self._information) @ self._adjustment
         by_circuit = 0.0
         for piece, design, adjusting in zip(pieces, self._design, self._adjusting, strict=True):
             if abs(design).max() > 1e-9:
-                reading = np.kron(design[:, None], piece.signature.T) - absorbed @ np.kron(adjusting[:, None], piece.signature.T)
+                reading = np.kron(design[:, None], piece.signature.T) - absorbed @ np.kron(
+                    adjusting[:, None], piece.signature.T
+                )
                 by_circuit = by_circuit + np.kron(design, reading @ piece.signatures)
         information, axes = np.linalg.eigh(np.mean(by_circuit, axis=0))
         n_kept = np.clip(np.count_nonzero(information > _LEAST_INFORMATION), 1, _MOST_DIRECTIONS)
@@ -79,7 +83,11 @@ class Scores:
         else:  # the mean itself is tested, and exchanging people would leave it as it is
             designs[:, ~within] = signs[:, people[~within]] * self._design[~within]
         flat = designs.swapaxes(0, 1).reshape(len(people), -1)
-        designs = (self._weights @ self._beyond_others(self._rebuild @ flat)).reshape(len(people), count, -1).swapaxes(0, 1)
+        designs = (
+            (self._weights @ self._beyond_others(self._rebuild @ flat))
+            .reshape(len(people), count, -1)
+            .swapaxes(0, 1)
+        )
         for stratum in (within, ~within):
             sizes = np.linalg.norm(designs[:, stratum], axis=1, keepdims=True)
             designs[:, stratum] *= np.linalg.norm(self._design[stratum], axis=0) / sizes.clip(1e-9)

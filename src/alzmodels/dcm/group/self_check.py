@@ -43,7 +43,9 @@ def check_study(
         comparison = Comparison(targets, unseen, n_people)
         noise = scores.under(scores.shuffles(_TRIALS // n_circuits, rng), residuals)
         changes = plants.reshape(n_models, -1) @ scores.signatures[circuit].T
-        trials = noise + PLANTED_SDS[:, None, None] * changes[:, None, None]  # [model, size, trial, direction]
+        trials = (
+            noise + PLANTED_SDS[:, None, None] * changes[:, None, None]
+        )  # [model, size, trial, direction]
         flat = trials.reshape(-1, trials.shape[-1])
         nowhere, weights = comparison.weights(flat)
         is_named = (targets.by_model(weights) >= DECISIVE_PROBABILITY).reshape(*trials.shape[:-1], n_models)
@@ -54,7 +56,12 @@ def check_study(
         for model in np.flatnonzero(targets.is_candidate):
             shuffled_plant = scores.under(designs, scores.pulls_of(plants[model], circuit))
             shuffled = np.concatenate(shuffled_noise + PLANTED_SDS[:, None, None] * shuffled_plant)
-            bars = np.quantile(comparison.change(shuffled).reshape(len(PLANTED_SDS), -1), 1 - SIGNIFICANCE, axis=1, method="higher")
+            bars = np.quantile(
+                comparison.change(shuffled).reshape(len(PLANTED_SDS), -1),
+                1 - SIGNIFICANCE,
+                axis=1,
+                method="higher",
+            )
             own = np.concatenate(trials[model])
             is_found[model] = comparison.change(own).reshape(len(PLANTED_SDS), -1) > bars[:, None]
             estimates = comparison.effects(own, targets.acts[model])[0].mean(axis=1)
@@ -73,5 +80,7 @@ def check_study(
         named=right.ravel(),
         misnamed=(named.sum(axis=2) - right).ravel(),
         recovered=np.median(np.concatenate(recovered, axis=2), axis=2).ravel(),
-        reliability=np.repeat(prior * right.sum(axis=1) / (prior @ named.sum(axis=1)).clip(1e-12), len(PLANTED_SDS)),
+        reliability=np.repeat(
+            prior * right.sum(axis=1) / (prior @ named.sum(axis=1)).clip(1e-12), len(PLANTED_SDS)
+        ),
     )

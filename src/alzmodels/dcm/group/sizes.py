@@ -26,7 +26,13 @@ class Sizes:
     """
 
     def __init__(
-        self, question: Question, prior: Gaussian, comparison: Comparison, score: np.ndarray, spans: np.ndarray, p_any_change: float
+        self,
+        question: Question,
+        prior: Gaussian,
+        comparison: Comparison,
+        score: np.ndarray,
+        spans: np.ndarray,
+        p_any_change: float,
     ) -> None:
         self._question, self._prior, self._p_any_change = question, prior, p_any_change
         self._families = np.array([family_of(name) for name in prior.names])
@@ -39,7 +45,10 @@ class Sizes:
             self._covariance[np.ix_(*[np.tile(chosen, n_columns)] * 2)] = covariance
         compared = {name: {name: 1.0} for name in question.tested} | question.contrasts
         self._labels = list(compared)
-        self._columns = np.array([[weights.get(name, 0.0) for name in question.tested] for weights in compared.values()]) / spans
+        self._columns = (
+            np.array([[weights.get(name, 0.0) for name in question.tested] for weights in compared.values()])
+            / spans
+        )
 
     def by_kind(self) -> pd.DataFrame:
         """Tabulate each kind's mean effect over its places."""
@@ -101,7 +110,9 @@ def adjusted_effects(
     columns = np.array([piece.weights for piece in pieces]) @ design.to_numpy()
     is_candidate, is_tested = np.isin(prior.names, question.candidates), design.columns.isin(question.tested)
     prior_sd = np.where(np.outer(np.arange(len(spans)) > 0, is_candidate), EFFECT_SDS[-1], 1.0)
-    information = summed(columns, columns, np.array([piece.signature.T @ piece.signature for piece in pieces]))
+    information = summed(
+        columns, columns, np.array([piece.signature.T @ piece.signature for piece in pieces])
+    )
     covariance = np.linalg.inv(information + np.diag(prior_sd.ravel() ** -2))
     pulls = columns.T @ np.array([piece.values @ piece.signature for piece in pieces])
     effects = (covariance @ pulls.ravel()).reshape(prior_sd.shape)
@@ -111,8 +122,12 @@ def adjusted_effects(
     fitted = design.to_numpy() @ effects
     effects[0] += origin
     shown = np.ix_(~is_tested, prior.index(question.candidates))
-    mean, sd, prior_sd = ((values * prior.sd / spans.to_numpy()[:, None])[shown].ravel() for values in (effects, sd, prior_sd))
-    table = intervals(design.columns[~is_tested], question.candidates, mean, sd, prior_sd, question.degrees_of_freedom)
+    mean, sd, prior_sd = (
+        (values * prior.sd / spans.to_numpy()[:, None])[shown].ravel() for values in (effects, sd, prior_sd)
+    )
+    table = intervals(
+        design.columns[~is_tested], question.candidates, mean, sd, prior_sd, question.degrees_of_freedom
+    )
     return table, fitted
 
 
@@ -122,6 +137,10 @@ def recording_estimates(
     """Add to the design's prediction for each recording its person's and its session's own departures."""
     estimates, prior = fitted.copy(), observations.prior
     for piece in pieces:
-        departure = piece.spread * (piece.values - piece.signature @ (piece.weights @ fitted)) @ piece.signature
+        departure = (
+            piece.spread * (piece.values - piece.signature @ (piece.weights @ fitted)) @ piece.signature
+        )
         estimates += np.outer(piece.weights / (piece.weights @ piece.weights), departure)
-    return pd.DataFrame(observations.centre + estimates * prior.sd, columns=prior.names)[list(question.candidates)]
+    return pd.DataFrame(observations.centre + estimates * prior.sd, columns=prior.names)[
+        list(question.candidates)
+    ]

@@ -80,7 +80,13 @@ def _part(
     number: int, person: Person, mixing: np.ndarray, used: np.ndarray, chosen: np.ndarray, noise: np.ndarray
 ) -> _Part:
     sensitivity, axes = eigh((person.signatures @ person.signatures.mT).mean(axis=0), noise)
-    return _Part(number, mixing @ chosen, mixing @ person.values[used] @ axes, axes.T @ person.signatures, sensitivity.clip(0))
+    return _Part(
+        number,
+        mixing @ chosen,
+        mixing @ person.values[used] @ axes,
+        axes.T @ person.signatures,
+        sensitivity.clip(0),
+    )
 
 
 def _whiten(parts: Sequence[_Part], is_within: bool) -> list[Piece]:

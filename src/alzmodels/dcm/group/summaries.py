@@ -7,7 +7,6 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 
-
 def intervals(
     covariates: Iterable[str],
     parameters: Iterable[str],

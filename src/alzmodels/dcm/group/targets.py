@@ -55,7 +55,14 @@ class Targets:
             priors += [shares[model] / len(forms)] * len(forms)
             roots += forms
         log_prior = np.log(priors) - np.log(sum(priors))
-        return cls(tuple(space), np.array(list(space.values())), is_candidate, np.array(model_of), log_prior, tuple(roots))
+        return cls(
+            tuple(space),
+            np.array(list(space.values())),
+            is_candidate,
+            np.array(model_of),
+            log_prior,
+            tuple(roots),
+        )
 
     def by_model(self, values: np.ndarray) -> np.ndarray:
         """Sum [..., form, scale] over each model's forms and scales."""
@@ -96,7 +103,12 @@ class Comparison:
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
         """Return the log Bayes factors against no change, times the priors, as [score, form, scale]."""
-        gains = np.array([(scores @ axes) ** 2 @ (1 - precisions) for axes, precisions in zip(self._axes, self._precisions, strict=True)])
+        gains = np.array(
+            [
+                (scores @ axes) ** 2 @ (1 - precisions)
+                for axes, precisions in zip(self._axes, self._precisions, strict=True)
+            ]
+        )
         evidence = (gains.swapaxes(0, 1) + np.log(self._precisions).sum(axis=1)) / 2
         return evidence + self._targets.log_prior[:, None] - np.log(len(EFFECT_SDS))
 
@@ -124,7 +136,9 @@ class Comparison:
         added = np.kron(columns, wide * lacking[:, None] * lacking[..., None])[:, None]
         own = np.kron(columns, np.array([root[chosen] @ root[chosen].T for root in targets.roots]))
         priors = own[:, None] * EFFECT_SDS[:, None, None] ** 2 + added
-        readings = ((self._axes.mT @ signature).mT[:, None] * self._precisions.mT[:, :, None]) @ self._axes.mT[:, None]
+        readings = (
+            (self._axes.mT @ signature).mT[:, None] * self._precisions.mT[:, :, None]
+        ) @ self._axes.mT[:, None]
 
         # No change is one more model, with nothing but the added effects.
         size, alone = n * self._n_columns, np.kron(columns, wide)[None]

@@ -59,7 +59,9 @@ def pool(people: Sequence[ModeData], weights: np.ndarray) -> ModeData:
     return replace(pooled, values=pooled.values / pooled.size)
 
 
-def coarse_objective(data: ModeData, options: DcmOptions, prior: Gaussian, noise: Noise | None = None) -> Objective:
+def coarse_objective(
+    data: ModeData, options: DcmOptions, prior: Gaussian, noise: Noise | None = None
+) -> Objective:
     return build_objective(data, noise or Noise.typical(len(data.gain)), options, prior, COARSE_STEP_MS)
 
 
@@ -72,9 +74,12 @@ def find_circuit(pooled: ModeData, options: DcmOptions, search: Search, rng: np.
     """Rank random guesses, race the best, and climb to the top from the winner that has a stable rest."""
     usual = first_level_prior(pooled, options)
     is_widened = [
-        name.startswith("capacitance:") and not {name, "capacitance"} & options.priors.keys() for name in usual.names
+        name.startswith("capacitance:") and not {name, "capacitance"} & options.priors.keys()
+        for name in usual.names
     ]
-    prior = replace(usual, covariance=np.diag((usual.sd * np.where(is_widened, CAPACITANCE_WIDENING, 1)) ** 2))
+    prior = replace(
+        usual, covariance=np.diag((usual.sd * np.where(is_widened, CAPACITANCE_WIDENING, 1)) ** 2)
+    )
     objective = coarse_objective(pooled, options, prior)
     guesses = np.tile(objective.prior_mean, (search.guesses, 1))
     for name, spread in _GUESSED.items():

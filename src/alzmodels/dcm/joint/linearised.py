@@ -42,12 +42,19 @@ def linearise_study(circuits: Circuits, fits: Sequence[Fit], mapper: Mapper = ma
     sessions = [[fits[row] for row in rows] for rows in groups]
     own, log_sizes = circuits.personal[:, 0], np.array([_log_size(one) for one in sessions])
     shared = _Shared(
-        circuits.study[0], *_noise_shape(sessions), own.mean(axis=0), own.std(axis=0, ddof=1), log_sizes.mean(), log_sizes.std(ddof=1)
+        circuits.study[0],
+        *_noise_shape(sessions),
+        own.mean(axis=0),
+        own.std(axis=0, ddof=1),
+        log_sizes.mean(),
+        log_sizes.std(ddof=1),
     )
     jobs = list(zip((circuits.rows[rows] for rows in groups), sessions, circuits.personal, strict=True))
     prior = first_level_prior(fits[0].data, fits[0].options)
     return Observations(
-        Gaussian((*prior.names, GAIN), np.append(prior.mean, 0), np.diag(np.append(prior.sd, GAIN_PRIOR_SD) ** 2)),
+        Gaussian(
+            (*prior.names, GAIN), np.append(prior.mean, 0), np.diag(np.append(prior.sd, GAIN_PRIOR_SD) ** 2)
+        ),
         np.append(circuits.study[0, : len(prior.names)], 0),
         tuple(mapper(partial(_linearise_person, shared=shared), jobs)),
     )
@@ -63,7 +70,9 @@ def _noise_shape(people: Sequence[Sequence[Fit]]) -> tuple[Noise, np.ndarray]:
     Where people have several sessions it is that of their differences, which are rid of what the model misses.
     """
     residuals = [np.array([fit.data.values - fit.predicted for fit in sessions]) for sessions in people]
-    residuals = [own - own.mean(axis=0) for own in residuals if len(own) > 1 and np.ptp(own, axis=0).any()] or residuals
+    residuals = [
+        own - own.mean(axis=0) for own in residuals if len(own) > 1 and np.ptp(own, axis=0).any()
+    ] or residuals
     scaled = np.concatenate([own / own.std() for own in residuals])
     sampling = weighted_mean([sessions[0].data for sessions in people]).sampling
     noise = estimate_noise(np.concatenate(scaled), sampling)
@@ -77,7 +86,9 @@ def _noise_shape(people: Sequence[Sequence[Fit]]) -> tuple[Noise, np.ndarray]:
 def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared: _Shared) -> Person:
     rows, sessions, parameters = job
     options, own = sessions[0].options, parameters[0]
-    likelihood = Likelihood(weighted_mean([fit.data for fit in sessions]), shared.noise, options, COARSE_STEP_MS)
+    likelihood = Likelihood(
+        weighted_mean([fit.data for fit in sessions]), shared.noise, options, COARSE_STEP_MS
+    )
 
     def errors(fit: Fit, at: np.ndarray) -> np.ndarray:
         by_condition = Likelihood(fit.data, shared.noise, options, COARSE_STEP_MS).errors(at[None])[0]
@@ -87,7 +98,11 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
     derivatives = np.array([likelihood.linearise(at)[1] for at in parameters])
     derivatives = np.einsum("dc,kcpv->kdvp", shared.condition_whitener / noise_sd, derivatives, optimize=True)
     derivatives = derivatives.reshape(len(parameters), -1, likelihood.size)
-    neural, moments, dipoles = slice(likelihood.n_neural), likelihood.moments, slice(likelihood.n_neural, None)
+    neural, moments, dipoles = (
+        slice(likelihood.n_neural),
+        likelihood.moments,
+        slice(likelihood.n_neural, None),
+    )
     responses = np.matvec(derivatives[..., moments], parameters[:, moments])
     effects = np.dstack([derivatives[..., neural] * likelihood.neural.prior.sd, GAIN_PRIOR_SD * responses])
 
@@ -104,4 +119,6 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
     informed = information > min(_LEAST_INFORMATION, information[-1] / 2)
     basis = (movers @ axes[:, informed] / np.sqrt(information[informed])).T
     residuals = np.array([errors(fit, own) for fit in sessions]) / noise_sd
-    return Person(rows, (residuals + offset) @ basis.T, basis @ effects, basis @ by_session, basis @ by_person)
+    return Person(
+        rows, (residuals + offset) @ basis.T, basis @ effects, basis @ by_session, basis @ by_person
+    )

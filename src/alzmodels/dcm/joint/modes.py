@@ -5,7 +5,16 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from alzmodels.dcm.data import MAX_MODES, WEAKEST_MODE, ModeData, SensorData, fields_of, lowpass_of, project, sampling_of
+from alzmodels.dcm.data import (
+    MAX_MODES,
+    WEAKEST_MODE,
+    ModeData,
+    SensorData,
+    fields_of,
+    lowpass_of,
+    project,
+    sampling_of,
+)
 from alzmodels.dcm.options import DcmOptions
 
 

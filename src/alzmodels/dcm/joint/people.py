@@ -50,7 +50,9 @@ def fit_person(sessions: Sequence[ModeData], circuits: np.ndarray, options: DcmO
     return PersonFit(np.array(parameters), tuple(_fit_session(one, own, main, options) for one in sessions))
 
 
-def _objective(data: ModeData, circuit: np.ndarray, options: DcmOptions, noise: Noise | None = None) -> Objective:
+def _objective(
+    data: ModeData, circuit: np.ndarray, options: DcmOptions, noise: Noise | None = None
+) -> Objective:
     prior = first_level_prior(data, options)
     return coarse_objective(data, options, replace(prior, mean=circuit[: len(prior.names)]), noise)
 
@@ -86,7 +88,9 @@ def _fit_session(data: ModeData, person: Point, circuit: np.ndarray, options: Dc
     """Climb roughly from the person's fit, measure the noise there, and finish under it."""
     start = _ranked(_objective(data, circuit, options), person.parameters[None])[0]
     rough = climb(start, _ROUGH_NATS, _DAMPING / 5, _ROUGH_ITERATIONS).point
-    noise = estimate_noise(data.values - rough.objective.likelihood.predict(rough.parameters)[0], data.sampling)
+    noise = estimate_noise(
+        data.values - rough.objective.likelihood.predict(rough.parameters)[0], data.sampling
+    )
     start = Point(_objective(data, circuit, options, noise), rough.parameters, rough.log_precision)
     prior = first_level_prior(data, options)
     return fit_of(climb(start, _TOLERANCE_NATS), options, replace(prior, mean=circuit[: len(prior.names)]))

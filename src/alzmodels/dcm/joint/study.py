@@ -54,8 +54,14 @@ def fit_study(
     jobs = [(number, pool(means, one)) for number, one in enumerate(resampled)]
     study = np.array(list(mapper(partial(_find_circuit, options=options, seed=seed), jobs)))
     fitted = list(mapper(partial(fit_person, circuits=study, options=options), sessions))
-    fits = {row: fit for rows, one in zip(groups, fitted, strict=True) for row, fit in zip(rows, one.sessions, strict=True)}
-    circuits = Circuits(np.arange(len(people)), tuple(people), study, np.array([one.parameters for one in fitted]))
+    fits = {
+        row: fit
+        for rows, one in zip(groups, fitted, strict=True)
+        for row, fit in zip(rows, one.sessions, strict=True)
+    }
+    circuits = Circuits(
+        np.arange(len(people)), tuple(people), study, np.array([one.parameters for one in fitted])
+    )
     return circuits, [fits[row] for row in range(len(people))]
 
 
