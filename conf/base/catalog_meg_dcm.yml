@@ -21,13 +21,18 @@ meg_dcm.spm_fits:
   result_type: alzmodels.studies.meg_dcm.spm_fits.SavedFits
   metadata: {kedro-viz: {layer: intermediate}}
 
-# These two are the user's own files, or those in the work folder, so they are not stored again.
+# These three are the user's own files, or those in the work folder, so they are not stored again.
 meg_dcm.recordings:
   type: MemoryDataset
   copy_mode: assign
   metadata: {kedro-viz: {layer: intermediate}}
 
 meg_dcm.averages:
+  type: MemoryDataset
+  copy_mode: assign
+  metadata: {kedro-viz: {layer: primary}}
+
+meg_dcm.lead_fields:
   type: MemoryDataset
   copy_mode: assign
   metadata: {kedro-viz: {layer: primary}}
@@ -55,6 +60,23 @@ meg_dcm.fits:
   path: ${setting:output_dir}/06_models/meg_dcm/fits
   result_type: list[alzmodels.dcm.fit.Outcome]
   metadata: {kedro-viz: {layer: models}}
+
+meg_dcm.network:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/05_model_input/meg_dcm/network
+  result_type: alzmodels.studies.meg_dcm.lead_fields.NetworkChoice
+  metadata: {kedro-viz: {layer: model_input}}
+
+meg_dcm.circuits:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/meg_dcm/circuits
+  result_type: list[alzmodels.dcm.joint.study.Circuits]
+  metadata: {kedro-viz: {layer: models}}
+
+# The number of files written to predicted/ in the work folder.
+meg_dcm.predictions:
+  type: MemoryDataset
+  metadata: {kedro-viz: {layer: model_output}}
 
 meg_dcm.mismatch:
   type: alzmodels.runtime.datasets.Result

@@ -10,12 +10,11 @@ from alzmodels.dcm.data import ModeData, SensorData, prepare
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.laplace import NoisePrior, Objective, Point
 from alzmodels.dcm.likelihood import Likelihood
-from alzmodels.dcm.neural import neural_model
 from alzmodels.dcm.noise import Noise, estimate_noise
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.result import Fit
 from alzmodels.dcm.search import Effort, scout
-from alzmodels.dcm.simulate import FIT_STEP_MS, COARSE_STEP_MS, FitError
+from alzmodels.dcm.simulate import COARSE_STEP_MS, FIT_STEP_MS, FitError
 from alzmodels.errors import InputError, UserError
 
 __all__ = ["Fit", "FitError", "Outcome", "compile_kernels", "fit", "try_fit"]

@@ -4,7 +4,7 @@ A name is ``<kind>`` or ``<kind>:<where>``. Each parameter is the logarithm of a
 physiological constant, apart from ``input_latency``, whose unit is 128 ms.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alzmodels.dcm.gaussian import Gaussian
-from alzmodels.dcm.network import Network
+from alzmodels.dcm.network import NETWORKS, Network
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.errors import InputError, suggest
 
@@ -99,6 +99,31 @@ def parameter_table(options: DcmOptions, n_effects: int = 1) -> ParameterTable:
         )
     mean.flags.writeable = variance.flags.writeable = False
     return ParameterTable(names, mean, variance)
+
+
+def contenders_of(options: DcmOptions) -> dict[str, DcmOptions]:
+    """Return the options for each network that is fitted or compared. One that was asked for comes first.
+
+    `auto` passes over a built-in network that lacks a parameter named in ``priors``.
+    """
+    networks = dict(options.networks or {})
+    if options.network != "auto" or options.method == "paper":
+        name = next(
+            (name for name, one in (networks | NETWORKS).items() if NETWORKS.get(one, one) == options.graph),
+            "custom",
+        )
+        networks = {name: options.graph} | {other: one for other, one in networks.items() if other != name}
+    elif not networks:
+        networks = {name: one for name, one in NETWORKS.items() if _has_all(one, options.priors)} or {
+            **NETWORKS
+        }
+    return {name: options.of_network(one) for name, one in networks.items()}
+
+
+def _has_all(network: Network, keys: Iterable[str]) -> bool:
+    """Whether the network has the place, such as a source or a connection, that each key names."""
+    places = {tuple(name.split(":")[:2]) for name, _, present in _published(network, 1) if present}
+    return all(tuple(key.split(":")[:2]) in places for key in keys if ":" in key)
 
 
 def neural_prior(options: DcmOptions, n_effects: int = 1) -> Gaussian:

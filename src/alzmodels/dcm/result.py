@@ -15,8 +15,8 @@ from alzmodels.dcm.neural import FITTED_CONTRIBUTIONS
 from alzmodels.dcm.noise import Noise, baseline_variance
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.simulate import FIT_STEP_MS, has_stable_rest
-from alzmodels.errors import InputError
 from alzmodels.dcm.timing import SAMPLE_MS, as_recorded
+from alzmodels.errors import InputError
 
 Z_95 = 1.959964
 WEAK_FIT = 0.5

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group.observations import Observations
-from alzmodels.dcm.group.questions import NOWHERE, SIGNIFICANCE, Answer, Question, family_of
+from alzmodels.dcm.group.questions import NOWHERE, SIGNIFICANCE, Answer, Question
 from alzmodels.dcm.group.scores import Scores
 from alzmodels.dcm.group.self_check import RELIABLE, check_study
 from alzmodels.dcm.group.sizes import Sizes, adjusted_effects, recording_estimates

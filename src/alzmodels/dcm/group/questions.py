@@ -1,7 +1,7 @@
 """What a group analysis asks, and the form of its answer, whichever method gives it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -78,6 +78,17 @@ class Question:
         """People, less the columns that only people can tell apart."""
         varies_within = self.design.groupby(self.people).nunique().max() > 1
         return min(self.n_people - int((~varies_within).sum()), len(self.design) - self.design.shape[1])
+
+    def within(self, parameters: Sequence[str]) -> "Question":
+        """Return the question about one network, from one that was put for any of several."""
+        models = {name: tuple(one for one in acts if one in parameters) for name, acts in self.models.items()}
+        return replace(
+            self, candidates=tuple(one for one in self.candidates if one in parameters), models=models
+        )
+
+    def suits(self, parameters: Sequence[str]) -> bool:
+        question = self.within(parameters)
+        return bool(question.candidates) and all(question.models.values())
 
     def model_space(self) -> dict[str, tuple[str, ...]]:
         """Return the given models, or else one for each kind of candidate and one for all of them."""

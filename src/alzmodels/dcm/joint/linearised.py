@@ -1,7 +1,7 @@
 """A fitted study as the group model reads it: each person's residuals, and what each parameter would do to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np

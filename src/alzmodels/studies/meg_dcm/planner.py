@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from alzmodels.dcm.data import SensorData
 from alzmodels.dcm.fit import Outcome, compile_kernels, try_fit
 from alzmodels.dcm.group.questions import Answer, kind_of
+from alzmodels.dcm.joint.modes import share_modes
+from alzmodels.dcm.joint.study import fit_study
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import neural_prior
 from alzmodels.errors import InputError
@@ -45,15 +48,16 @@ class PowerCurve:
 
 @dataclass(frozen=True)
 class Trial:
-    """One simulated trial: a manifest with each recording's ``amplitude``, and each one's fit."""
+    """One simulated trial: a manifest with each recording's ``amplitude``, the recordings, and `paper`'s fits."""
 
     manifest: pd.DataFrame
+    recordings: list[SensorData]
     outcomes: list[Outcome]
 
 
 @dataclass(frozen=True)
 class TrialSimulator:
-    """Simulates planar gradiometers on the template head, and fits each recording."""
+    """Simulates planar gradiometers on the template head, and analyses them."""
 
     planner: Planner
     options: DcmOptions
@@ -68,12 +72,17 @@ class TrialSimulator:
         lead = compute_lead_field(info, options.graph.positions_mm, None)
         parameter = check_planner(planner, options)
         return cls(
-            planner, options.for_fit(), parameter, lead.gain, lead.gradient, planar_pairs(info.ch_names)
+            planner,
+            options.of_network(options.graph),
+            parameter,
+            lead.gain,
+            lead.gradient,
+            planar_pairs(info.ch_names),
         )
 
     def simulate(self, n_people: int, seed: int) -> Trial:
-        """Simulate and fit a trial. The recordings depend on the seed, and not on the method."""
-        planner, rows, outcomes = self.planner, [], []
+        """Simulate a trial. The recordings depend on the seed, and not on the method."""
+        planner, rows, recordings = self.planner, [], []
         for person in range(n_people):
             rng = np.random.default_rng(task_seed(seed, person))
             treatments = (0, 1) if planner.design == "crossover" else (person % 2,)
@@ -96,15 +105,24 @@ class TrialSimulator:
                 rows.append(
                     {"participant": person, "drug": drug, "amplitude": window_amplitude(waveform, times_s)}
                 )
-                outcomes.append(try_fit(data, self.options))
-        return Trial(pd.DataFrame(rows), outcomes)
+                recordings.append(data)
+        outcomes = [try_fit(one, self.options) for one in recordings if self.options.method == "paper"]
+        return Trial(pd.DataFrame(rows), recordings, outcomes)
 
     def analyse(self, trial: Trial, n_people: int, sought: tuple[str, ...] | None = None) -> Answer | None:
-        """Analyse the first ``n_people`` as a real trial would be; None if too few could be fitted."""
-        manifest = trial.manifest[trial.manifest["participant"] < n_people]
-        method, names = self.options.method, neural_prior(self.options).names
-        plan = plan_analyses(manifest, GroupOptions(group_parameters=sought), method, names)
-        analyses = infer_groups(plan, trial.outcomes[: len(manifest)], method).analyses
+        """Fit and analyse the first ``n_people`` as a real trial would be; None if too few could be fitted."""
+        manifest, options = trial.manifest[trial.manifest["participant"] < n_people], self.options
+        if options.method == "paper":
+            outcomes, circuits = trial.outcomes[: len(manifest)], []
+        else:
+            people = manifest["participant"].astype(str).tolist()
+            study, fits = fit_study(
+                share_modes(trial.recordings[: len(manifest)], people, options), people, options
+            )
+            outcomes, circuits = [Outcome(one) for one in fits], [study]
+        names = neural_prior(options).names
+        plan = plan_analyses(manifest, GroupOptions(group_parameters=sought), options.method, names)
+        analyses = infer_groups(plan, outcomes, circuits, options.method).analyses
         return analyses[0].answer if analyses else None
 
 
@@ -123,7 +141,7 @@ def plan_trial(planner: Planner, options: DcmOptions, seed: int = 0, mapper: Map
     """Estimate a trial's power by simulation, one task for each trial.
 
     A smaller trial is the first part of the largest, so each recording is simulated once. Every size
-    gets its own group analysis, refits included.
+    is analysed as a study of its own.
     """
     simulator = TrialSimulator.build(planner, options)
     compile_kernels(simulator.options)

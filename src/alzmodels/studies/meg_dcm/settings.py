@@ -1,6 +1,6 @@
 """Every setting of ``meg_dcm``."""
 
-from alzmodels.dcm.options import DcmOptions
+from alzmodels.dcm.options import DcmOptions, NetworkSetting
 from alzmodels.evoked.options import RecordingOptions
 from alzmodels.options import StudyOptions
 from alzmodels.studies.meg_dcm.bids_options import BidsOptions
@@ -8,8 +8,17 @@ from alzmodels.studies.meg_dcm.group_options import GroupOptions
 
 
 class MegDcmSettings(GroupOptions, DcmOptions, RecordingOptions, StudyOptions):
-    """``data`` is a manifest of recordings, a BIDS folder, or a single recording."""
+    """``data`` is a manifest of recordings, a BIDS folder, or a single recording.
 
+    Examples
+    --------
+    >>> MegDcmSettings(data="study/manifest.csv", conditions={"others": "rep1+rep2"}).network
+    'auto'
+    """
+
+    network: NetworkSetting = "auto"
+    """`auto`: the built-in network that the data favour (`parietal` under `paper`). Or `parietal` (the paper's
+    two sources), `auditory` (six sources), or a network of your own."""
     bids: BidsOptions = BidsOptions()
     """Which recordings of a BIDS folder to take."""
 

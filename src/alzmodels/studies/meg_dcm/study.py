@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from alzmodels.dcm.fit import Outcome
+from alzmodels.dcm.joint.study import Circuits
 from alzmodels.parallel import Mapper
 from alzmodels.steps import run_steps
 from alzmodels.studies.meg_dcm.averages import Record
 from alzmodels.studies.meg_dcm.first_level import Modes
 from alzmodels.studies.meg_dcm.group import GroupResults
+from alzmodels.studies.meg_dcm.lead_fields import NetworkChoice
 from alzmodels.studies.meg_dcm.manifest import Manifest
 from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.sensor_statistics import SensorResults
@@ -31,6 +33,8 @@ class Study:
     fits: Sequence[Outcome]
     groups: GroupResults
     power: PowerCurve | None
+    network: NetworkChoice
+    circuits: Sequence[Circuits]
 
 
 def analyse_study(settings: MegDcmSettings, folder: Path | str, mapper: Mapper = map) -> Study:
