@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group.observations import Observations
@@ -39,35 +39,38 @@ def answer(question: Question, observations: Observations, rows: np.ndarray, see
     of_question = _from_prior_mean(pieces, origin) if design.columns[0] in tested else pieces
     scores = Scores(of_question, design[tested].to_numpy(), design.drop(columns=tested).to_numpy())
     targets = Targets.of(question, prior.names)
-    comparison = Comparison(targets, scores.signatures, question.n_people)
+    comparison = Comparison(targets, scores.signatures)
 
     shuffled = scores.under(scores.shuffles(N_SHUFFLES, rng), scores.pulls)
     statistics = comparison.change(np.vstack([scores.observed, shuffled]))
     p_any_change = float(np.mean(statistics >= statistics[0] - 1e-6 * (1 + abs(statistics[0]))))
 
-    sizes = Sizes(question, prior, comparison, scores.observed, spans[tested].to_numpy(), p_any_change)
+    sizes = Sizes(question, prior, comparison, scores.observed, spans[tested].to_numpy())
     models = _models(targets, comparison, scores.observed, p_any_change)
-    presence = models["probability"].to_numpy()[1:] @ targets.acts
-    check = check_study(scores, targets, sizes.mean * presence, question.n_people, rng)
-    models = _within_reach(models, check)
+    likeliest = sizes.mean * (models["probability"].to_numpy()[1:] @ targets.acts)
+    check = check_study(scores, targets, likeliest, rng)
+    best = 1 + int(models["probability"][1:].argmax())
+    ceiling = 1 - models["probability"][0]
+    if check.groupby("model")["reliability"].first()[models["model"][best]] < RELIABLE:
+        models, ceiling = _held_back(models, best), min(ceiling, RELIABLE)
 
     probability = models["probability"].to_numpy()[1:]
     shown = np.isin(prior.names, question.candidates)
     if p_any_change < SIGNIFICANCE:
-        shown |= targets.acts[probability.argmax()]
-    others, fitted = adjusted_effects(question, pieces, design, spans, prior, origin, sizes.mean * presence)
+        shown |= targets.acts[best - 1]
+    others, fitted = adjusted_effects(question, pieces, design, spans, prior, origin, likeliest)
     within, between = (
         next((piece.spread for piece in pieces if piece.is_within == side), np.nan) for side in (True, False)
     )
     unit = dict(zip(targets.names, targets.acts @ prior.sd / targets.acts.sum(axis=1), strict=True))
     return Answer(
-        effects=pd.concat([others, sizes.by_parameter(shown, probability @ targets.acts)], ignore_index=True),
+        effects=pd.concat([others, sizes.by_parameter(shown, ceiling)], ignore_index=True),
         models=models,
         spreads=pd.DataFrame({"kind": ["all"], "person_sd": np.sqrt(between), "session_sd": np.sqrt(within)}),
         recordings=recording_estimates(question, pieces, fitted, observations),
         elsewhere=float(probability[~targets.is_candidate].sum()) if not targets.is_candidate.all() else None,
         p_any_change=p_any_change,
-        common=sizes.by_kind(),
+        common=sizes.by_kind(ceiling),
         self_check=check.assign(size=check["size"] * check["model"].map(unit) / spans[tested[0]]),
     )
 
@@ -92,11 +95,11 @@ def _models(
     targets: Targets, comparison: Comparison, observed: np.ndarray, p_any_change: float
 ) -> pd.DataFrame:
     """Tabulate the models. No change keeps at least the permutation test's p, which assumes far less."""
-    odds = logsumexp(comparison.log_odds(observed[None])[0], axis=1)
+    odds = comparison.log_odds(observed[None])[0]
     forms = [targets.model_of == model for model in range(len(targets.names))]
     by_model = np.array([logsumexp(odds[own]) for own in forms])
     evidence = np.append(0.0, by_model - [logsumexp(targets.log_prior[own]) for own in forms])
-    nowhere = max(float(comparison.weights(observed[None])[0][0]), p_any_change)
+    nowhere = max(float(expit(-logsumexp(odds))), p_any_change)
     probability = np.append(nowhere, (1 - nowhere) * np.exp(by_model - logsumexp(by_model)))
     return pd.DataFrame(
         {
@@ -107,15 +110,11 @@ def _models(
     )
 
 
-def _within_reach(models: pd.DataFrame, check: pd.DataFrame) -> pd.DataFrame:
-    """Hold a model's probability to `RELIABLE` if the self-check shows that the study cannot single it out."""
+def _held_back(models: pd.DataFrame, best: int) -> pd.DataFrame:
+    """Give whatever probability a model has above `RELIABLE` to its rivals, as the study cannot name it."""
     probability = models["probability"].to_numpy(copy=True)
-    best = 1 + probability[1:].argmax()
-    reliability = check.groupby("model")["reliability"].first()[models["model"][best]]
-    if probability[best] > RELIABLE > reliability:
-        rivals = np.delete(np.arange(len(models)), [0, best])
-        rivals = rivals if rivals.size else np.zeros(1, int)
-        shares = probability[rivals] + 1e-300
-        probability[rivals] += (probability[best] - RELIABLE) * shares / shares.sum()
-        probability[best] = RELIABLE
+    excess = max(probability[best] - RELIABLE, 0.0)
+    rivals = np.delete(np.arange(len(models)), [0, best]) if len(models) > 2 else [0]
+    probability[rivals] += excess * softmax(models["log_evidence"].to_numpy()[rivals])
+    probability[best] -= excess
     return models.assign(probability=probability)

@@ -11,12 +11,12 @@ PLANTED_SDS = np.array([1.0, 2.0, 4.0, 8.0])
 """The sizes that are planted, in first-level prior SDs: 0.125 to 1 for the blockade."""
 RELIABLE = 0.9
 """The share of namings that must be right for a study to name a target."""
-_TRIALS = 64
+_TRIALS = 72
 _SHUFFLES = 60
 
 
 def check_study(
-    scores: Scores, targets: Targets, fitted: np.ndarray, n_people: int, rng: np.random.Generator
+    scores: Scores, targets: Targets, fitted: np.ndarray, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Plant each model's effect at each size, and analyse the result as the study is analysed.
 
@@ -40,15 +40,14 @@ def check_study(
     found, namings, recovered = [], [], []
     for circuit in range(n_circuits):
         unseen = np.delete(scores.signatures, circuit, axis=0) if n_circuits > 1 else scores.signatures
-        comparison = Comparison(targets, unseen, n_people)
+        comparison = Comparison(targets, unseen)
         noise = scores.under(scores.shuffles(_TRIALS // n_circuits, rng), residuals)
         changes = plants.reshape(n_models, -1) @ scores.signatures[circuit].T
         trials = (
             noise + PLANTED_SDS[:, None, None] * changes[:, None, None]
         )  # [model, size, trial, direction]
         flat = trials.reshape(-1, trials.shape[-1])
-        nowhere, weights = comparison.weights(flat)
-        is_named = (targets.by_model(weights) >= DECISIVE_PROBABILITY).reshape(*trials.shape[:-1], n_models)
+        is_named = (comparison.probabilities(flat) >= DECISIVE_PROBABILITY).reshape(*trials.shape[:-1], n_models)
 
         is_found, shares = np.ones(trials.shape[:-1], bool), np.full(trials.shape[:-1], np.nan)
         designs = scores.shuffles(_SHUFFLES, rng)
@@ -64,7 +63,7 @@ def check_study(
             )
             own = np.concatenate(trials[model])
             is_found[model] = comparison.change(own).reshape(len(PLANTED_SDS), -1) > bars[:, None]
-            estimates = comparison.effects(own, targets.acts[model])[0].mean(axis=1)
+            estimates = comparison.effects(own, targets.acts[model]).mean.mean(axis=1)
             shares[model] = estimates.reshape(len(PLANTED_SDS), -1) / PLANTED_SDS[:, None]
         found.append(is_found)
         namings.append(is_named & is_found[..., None])

@@ -4,93 +4,95 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group.averaging import search_models
 from alzmodels.dcm.group.observations import Observations
-from alzmodels.dcm.group.questions import SIGNIFICANCE, Question, family_of
+from alzmodels.dcm.group.questions import DECISIVE_PROBABILITY, Question, family_of
 from alzmodels.dcm.group.scores import summed
 from alzmodels.dcm.group.strata import Piece
 from alzmodels.dcm.group.summaries import intervals
-from alzmodels.dcm.group.targets import EFFECT_SDS, Comparison
+from alzmodels.dcm.group.targets import EFFECT_SD, Comparison
+
+RESPONSE_SPREAD = 0.5
+"""People's own effects are taken to differ by this share of the mean effect."""
+_NOISE_QUANTILES, _SIZE_QUANTILES = (np.arange(400) + 0.5) / 400, (np.arange(25) + 0.5) / 25
 
 
 class Sizes:
     """The tested covariates' effects on each kind of parameter, supposing that it changes.
 
+    An effect is a Gaussian reading times a log-normal factor, which holds the doubt about how much a unit of
+    the parameter changes the response, and the chance in which people took part.
+
     Attributes
     ----------
     mean : [column, parameter]
         In prior SDs, over each covariate's span.
+    changes : [parameter]
+        The probability that its kind changes, whether alone or beside another.
     """
 
     def __init__(
-        self,
-        question: Question,
-        prior: Gaussian,
-        comparison: Comparison,
-        score: np.ndarray,
-        spans: np.ndarray,
-        p_any_change: float,
+        self, question: Question, prior: Gaussian, comparison: Comparison, score: np.ndarray, spans: np.ndarray
     ) -> None:
-        self._question, self._prior, self._p_any_change = question, prior, p_any_change
+        self._question, self._prior = question, prior
         self._families = np.array([family_of(name) for name in prior.names])
         n_columns, n = len(spans), len(prior.names)
         self.mean, self._covariance = np.zeros((n_columns, n)), np.zeros((n_columns * n,) * 2)
+        self.changes, self._log_factor_sd = np.zeros((2, n))
         for family in np.unique(self._families):
             chosen = self._families == family
-            (mean,), (covariance,) = comparison.effects(score[None], chosen)
+            (mean,), (covariance,), (self.changes[chosen],) = comparison.effects(score[None], chosen)
             self.mean[:, chosen] = mean.reshape(n_columns, -1)
             self._covariance[np.ix_(*[np.tile(chosen, n_columns)] * 2)] = covariance
+            of_sampling = RESPONSE_SPREAD / np.sqrt(question.n_people)
+            self._log_factor_sd[chosen] = np.hypot(comparison.size_doubt(chosen), of_sampling)
         compared = {name: {name: 1.0} for name in question.tested} | question.contrasts
-        self._labels = list(compared)
-        self._columns = (
-            np.array([[weights.get(name, 0.0) for name in question.tested] for weights in compared.values()])
-            / spans
-        )
+        weights = [[one.get(name, 0.0) for name in question.tested] for one in compared.values()]
+        self._labels, self._columns = list(compared), np.array(weights) / spans
 
-    def by_kind(self) -> pd.DataFrame:
-        """Tabulate each kind's mean effect over its places."""
-        kinds = list(dict.fromkeys(self._families.tolist()))
+    def by_kind(self, ceiling: float) -> pd.DataFrame:
+        """Tabulate each kind's mean effect over its places. No ``presence`` is above ``ceiling``."""
+        kinds = sorted(set(self._families.tolist()))
         members = np.array(kinds)[:, None] == self._families
-        return self._table(kinds, members / members.sum(axis=1, keepdims=True))
+        return self._table(kinds, members / members.sum(axis=1, keepdims=True), ceiling)
 
-    def by_parameter(self, shown: np.ndarray, of_its_model: np.ndarray) -> pd.DataFrame:
-        """Tabulate single parameters. ``of_its_model`` is the probability of the models that hold each.
-
-        An effect is present if one of those is true and, from even odds, this place has a share in it.
-        """
-        table = self._table(np.array(self._prior.names)[shown].tolist(), np.eye(len(shown))[shown])
+    def by_parameter(self, shown: np.ndarray, ceiling: float) -> pd.DataFrame:
+        """Tabulate single parameters. One is present if its kind is and, from even odds, it has a share."""
+        table = self._table(np.array(self._prior.names)[shown].tolist(), np.eye(len(shown))[shown], ceiling)
         estimate, sd, prior_sd = (table[name].to_numpy() for name in ("estimate", "sd", "prior_sd"))
-        in_model = np.tile(of_its_model[shown], len(self._labels))
         if self._question.search:
             names = tuple(map(str, table.index))
             prior = Gaussian(names, np.zeros(len(names)), np.diag(prior_sd**2))
             share = search_models(prior, Gaussian(names, estimate, np.diag(sd**2))).probability
         else:
             share = expit((estimate / sd) ** 2 / 2 + np.log(sd / prior_sd))
-        presence = in_model * share
+        is_alone = np.tile([(self._families == one).sum() == 1 for one in self._families[shown]], len(self._labels))
+        presence = table["presence"] * np.where(is_alone, 1.0, share)
         variance = presence * (sd**2 + (1 - presence) * estimate**2)
         return table.assign(averaged=presence * estimate, averaged_sd=np.sqrt(variance), presence=presence)
 
-    def _table(self, names: Sequence[str], parameters: np.ndarray) -> pd.DataFrame:
-        readout = np.kron(self._columns, parameters * self._prior.sd)
-        table = intervals(
-            self._labels,
-            names,
-            readout @ self.mean.ravel(),
-            np.sqrt(np.vecdot(readout @ self._covariance, readout)),
-            EFFECT_SDS[-1] * np.kron(np.linalg.norm(self._columns, axis=1), parameters @ self._prior.sd),
-            self._question.degrees_of_freedom,
-        )
-        if self._p_any_change < SIGNIFICANCE:
-            return table
-        # The questions are asked in order: until a change is found, no interval may rule out that there is none.
+    def _table(self, names: Sequence[str], parameters: np.ndarray, ceiling: float) -> pd.DataFrame:
+        """Tabulate weighted means of parameters, each within one kind."""
+        readout, freedom = np.kron(self._columns, parameters * self._prior.sd), self._question.degrees_of_freedom
+        mean, sd = readout @ self.mean.ravel(), np.sqrt(np.vecdot(readout @ self._covariance, readout))
+        prior_sd = EFFECT_SD * np.kron(np.linalg.norm(self._columns, axis=1), parameters @ self._prior.sd)
+        log_factor_sd, presence = np.tile([self._log_factor_sd, self.changes] @ parameters.T, len(self._labels))
+        readings = mean[:, None] + np.outer(sd, stdtrit(freedom, _NOISE_QUANTILES))
+        factors = np.exp(np.outer(log_factor_sd, stdtrit(freedom, _SIZE_QUANTILES)))
+        lower, upper = np.quantile(readings[:, None] * factors[..., None], [0.025, 0.975], axis=(1, 2))
+        table = intervals(self._labels, names, mean, sd, prior_sd, freedom)
+        # While a kind may well not have changed, no interval rules that out.
+        presence = presence.clip(max=ceiling)
+        is_open = presence < DECISIVE_PROBABILITY
         return table.assign(
-            lower=table["lower"].clip(upper=0),
-            upper=table["upper"].clip(lower=0),
-            probability=table["probability"].clip(upper=1 - self._p_any_change / 2),
+            sd=np.hypot(sd, log_factor_sd * mean),
+            lower=np.where(is_open, lower.clip(max=0), lower),
+            upper=np.where(is_open, upper.clip(min=0), upper),
+            probability=table["probability"].clip(upper=(1 + presence) / 2),
+            presence=presence,
         )
 
 
@@ -103,13 +105,13 @@ def adjusted_effects(
     origin: np.ndarray,
     tested_effects: np.ndarray,
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Tabulate the mean and the untested covariates' effects on the candidates, with every column in the model.
+    """Tabulate the mean, and the untested covariates' effects, on the candidates.
 
     Also return what the design predicts for each recording, [recording, parameter], in prior SDs.
     """
     columns = np.array([piece.weights for piece in pieces]) @ design.to_numpy()
     is_candidate, is_tested = np.isin(prior.names, question.candidates), design.columns.isin(question.tested)
-    prior_sd = np.where(np.outer(np.arange(len(spans)) > 0, is_candidate), EFFECT_SDS[-1], 1.0)
+    prior_sd = np.where(np.outer(np.arange(len(spans)) > 0, is_candidate), EFFECT_SD, 1.0)
     information = summed(
         columns, columns, np.array([piece.signature.T @ piece.signature for piece in pieces])
     )

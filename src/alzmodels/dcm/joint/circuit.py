@@ -70,8 +70,11 @@ def first_level_prior(data: ModeData, options: DcmOptions) -> Gaussian:
 
 
 @np.errstate(all="ignore")  # a guess that diverges is simply not taken
-def find_circuit(pooled: ModeData, options: DcmOptions, search: Search, rng: np.random.Generator) -> Ascent:
-    """Rank random guesses, race the best, and climb to the top from the winner that has a stable rest."""
+def find_circuit(pooled: ModeData, options: DcmOptions, search: Search, rng: np.random.Generator, shift: np.ndarray | float = 0.0) -> Ascent:
+    """Rank random guesses, race the best, and climb to the top from the winner that has a stable rest.
+
+    ``shift`` moves the prior's mean, in its SDs.
+    """
     usual = first_level_prior(pooled, options)
     is_widened = [
         name.startswith("capacitance:") and not {name, "capacitance"} & options.priors.keys()
@@ -80,7 +83,7 @@ def find_circuit(pooled: ModeData, options: DcmOptions, search: Search, rng: np.
     prior = replace(
         usual, covariance=np.diag((usual.sd * np.where(is_widened, CAPACITANCE_WIDENING, 1)) ** 2)
     )
-    objective = coarse_objective(pooled, options, prior)
+    objective = coarse_objective(pooled, options, replace(prior, mean=prior.mean + shift * prior.sd))
     guesses = np.tile(objective.prior_mean, (search.guesses, 1))
     for name, spread in _GUESSED.items():
         if name in prior.names:

@@ -17,9 +17,12 @@ from alzmodels.dcm.noise import Noise, estimate_noise, time_whitener
 from alzmodels.dcm.simulate import COARSE_STEP_MS
 from alzmodels.parallel import Mapper
 
+NDEP=2
 GAIN_PRIOR_SD = 0.125
-SESSION_GAIN_SD, SESSION_MOMENT_SD = 0.1, 0.14
-"""How much the dipoles' common strength, and their moments, differ from one session to the next."""
+SESSION_MOMENT_SD = 0.14
+"""How much the dipoles' moments differ from one session to the next, as a share of the response."""
+_USUAL_SESSION_GAIN_SD = 0.1  # counts as one more person in its estimate
+_WILD_GAIN_SD = 0.7  # one person counts for no more than this
 _LEAST_INFORMATION = 1e-3
 
 
@@ -34,6 +37,7 @@ class _Shared:
     spread: np.ndarray
     log_size: float
     log_size_sd: float
+    session_gain_sd: float
 
 
 def linearise_study(circuits: Circuits, fits: Sequence[Fit], mapper: Mapper = map) -> Observations:
@@ -48,6 +52,7 @@ def linearise_study(circuits: Circuits, fits: Sequence[Fit], mapper: Mapper = ma
         own.std(axis=0, ddof=1),
         log_sizes.mean(),
         log_sizes.std(ddof=1),
+        _session_gain_sd(sessions),
     )
     jobs = list(zip((circuits.rows[rows] for rows in groups), sessions, circuits.personal, strict=True))
     prior = first_level_prior(fits[0].data, fits[0].options)
@@ -62,6 +67,13 @@ def linearise_study(circuits: Circuits, fits: Sequence[Fit], mapper: Mapper = ma
 
 def _log_size(sessions: Sequence[Fit]) -> float:
     return float(np.log(sessions[0].data.moment_unit))
+
+
+def _session_gain_sd(people: Sequence[Sequence[Fit]]) -> float:
+    """Estimate how much the log size of a person's fitted response differs between their sessions."""
+    sizes = [[np.log(fit.predicted.var(axis=1).mean()) / 2 for fit in own] for own in people if len(own) > 1]
+    variances = [_USUAL_SESSION_GAIN_SD**2, *(np.var(own, ddof=1) for own in sizes)]
+    return float(np.sqrt(np.mean(np.minimum(variances, _WILD_GAIN_SD**2))))
 
 
 def _noise_shape(people: Sequence[Sequence[Fit]]) -> tuple[Noise, np.ndarray]:
@@ -95,7 +107,12 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
         return (shared.condition_whitener @ by_condition).ravel()
 
     noise_sd = np.std([errors(fit, fit.mode) for fit in sessions])
-    derivatives = np.array([likelihood.linearise(at)[1] for at in parameters])
+    # A contrast spans the sessions' own operating points, so its slope is the mean of the slopes at those.
+    departures = np.array([fit.mode for fit in sessions])
+    departures -= departures.mean(axis=0)
+    departures[:, likelihood.n_neural :] = 0
+    slopes = np.array([[likelihood.linearise(at + one)[1] for one in departures[:NDEP]] for at in parameters])
+    derivatives = np.nan_to_num(slopes).mean(axis=1)
     derivatives = np.einsum("dc,kcpv->kdvp", shared.condition_whitener / noise_sd, derivatives, optimize=True)
     derivatives = derivatives.reshape(len(parameters), -1, likelihood.size)
     neural, moments, dipoles = (
@@ -108,7 +125,7 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
 
     main, response = derivatives[0], responses[0]
     turning = main[:, moments] * np.linalg.norm(response) / np.linalg.norm(main[:, moments])
-    by_session = np.column_stack([SESSION_GAIN_SD * response, SESSION_MOMENT_SD * turning])
+    by_session = np.column_stack([shared.session_gain_sd * response, SESSION_MOMENT_SD * turning])
     by_person = np.column_stack([shared.log_size_sd * response, main[:, dipoles] * shared.spread[dipoles]])
     departure = np.append((own - shared.circuit)[neural], (own - shared.mean)[dipoles])
     offset = main @ departure + (_log_size(sessions) - shared.log_size) * response

@@ -8,13 +8,14 @@ import numpy as np
 
 from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.fit import Fit
-from alzmodels.dcm.joint.circuit import BRIEF, THOROUGH, find_circuit, loadings, pool
+from alzmodels.dcm.joint.circuit import BRIEF, THOROUGH, find_circuit, first_level_prior, loadings, pool
 from alzmodels.dcm.joint.modes import rows_by_person, weighted_mean
 from alzmodels.dcm.joint.people import fit_person
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.parallel import Mapper, task_seed
 
-N_CIRCUITS = 8
+RTO=.6
+N_CIRCUITS = 9
 """The study's own circuit, and those of resampled studies, which stand for the doubt about it."""
 
 
@@ -27,7 +28,8 @@ class Circuits:
     rows, people : [recording]
         Each recording's position among all that were given, and whose it is.
     study : [circuit, parameter]
-        The first explains the pooled response. The others explain it with the people weighted at random.
+        The first explains the pooled response. The others explain it with the people weighted, and the
+        prior's mean drawn, at random: roughly draws from the posterior.
     personal : [person, circuit, parameter]
         With people in sorted order.
     """
@@ -49,9 +51,14 @@ def fit_study(
     options, groups = options.for_fit(), rows_by_person(people)
     sessions = [[recordings[row] for row in rows] for rows in groups]
     means = [weighted_mean(own) for own in sessions]
-    weights, rng = loadings(means), np.random.default_rng(task_seed(seed, "resampled people"))
-    resampled = [weights, *(weights * rng.exponential(size=(N_CIRCUITS - 1, len(means))))]
-    jobs = [(number, pool(means, one)) for number, one in enumerate(resampled)]
+    weights, names = loadings(means), first_level_prior(means[0], options).names
+    jobs = [(0, pool(means, weights), np.zeros(len(names)))]
+    for pair in range(N_CIRCUITS // 2):
+        # Opposite draws of the prior keep the circuits' mean where it was. Sorted names hide the sources' order.
+        rng = np.random.default_rng(task_seed(seed, "resampled study", pair))
+        shift = RTO*rng.normal(size=len(names))[np.argsort(np.argsort(names))]
+        for sign in (1, -1):
+            jobs.append((len(jobs), pool(means, weights * rng.exponential(size=len(means))), sign * shift))
     study = np.array(list(mapper(partial(_find_circuit, options=options, seed=seed), jobs)))
     fitted = list(mapper(partial(fit_person, circuits=study, options=options), sessions))
     fits = {
@@ -65,7 +72,7 @@ def fit_study(
     return circuits, [fits[row] for row in range(len(people))]
 
 
-def _find_circuit(job: tuple[int, ModeData], options: DcmOptions, seed: int) -> np.ndarray:
-    number, pooled = job
+def _find_circuit(job: tuple[int, ModeData, np.ndarray], options: DcmOptions, seed: int) -> np.ndarray:
+    number, pooled, shift = job
     rng = np.random.default_rng(task_seed(seed, "circuit", number))
-    return find_circuit(pooled, options, BRIEF if number else THOROUGH, rng).point.parameters
+    return find_circuit(pooled, options, BRIEF if number else THOROUGH, rng, shift).point.parameters
