@@ -47,7 +47,9 @@ def check_study(
             noise + PLANTED_SDS[:, None, None] * changes[:, None, None]
         )  # [model, size, trial, direction]
         flat = trials.reshape(-1, trials.shape[-1])
-        is_named = (comparison.probabilities(flat) >= DECISIVE_PROBABILITY).reshape(*trials.shape[:-1], n_models)
+        is_named = (comparison.probabilities(flat) >= DECISIVE_PROBABILITY).reshape(
+            *trials.shape[:-1], n_models
+        )
 
         is_found, shares = np.ones(trials.shape[:-1], bool), np.full(trials.shape[:-1], np.nan)
         designs = scores.shuffles(_SHUFFLES, rng)

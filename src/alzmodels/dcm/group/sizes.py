@@ -35,7 +35,12 @@ class Sizes:
     """
 
     def __init__(
-        self, question: Question, prior: Gaussian, comparison: Comparison, score: np.ndarray, spans: np.ndarray
+        self,
+        question: Question,
+        prior: Gaussian,
+        comparison: Comparison,
+        score: np.ndarray,
+        spans: np.ndarray,
     ) -> None:
         self._question, self._prior = question, prior
         self._families = np.array([family_of(name) for name in prior.names])
@@ -69,17 +74,24 @@ class Sizes:
             share = search_models(prior, Gaussian(names, estimate, np.diag(sd**2))).probability
         else:
             share = expit((estimate / sd) ** 2 / 2 + np.log(sd / prior_sd))
-        is_alone = np.tile([(self._families == one).sum() == 1 for one in self._families[shown]], len(self._labels))
+        is_alone = np.tile(
+            [(self._families == one).sum() == 1 for one in self._families[shown]], len(self._labels)
+        )
         presence = table["presence"] * np.where(is_alone, 1.0, share)
         variance = presence * (sd**2 + (1 - presence) * estimate**2)
         return table.assign(averaged=presence * estimate, averaged_sd=np.sqrt(variance), presence=presence)
 
     def _table(self, names: Sequence[str], parameters: np.ndarray, ceiling: float) -> pd.DataFrame:
         """Tabulate weighted means of parameters, each within one kind."""
-        readout, freedom = np.kron(self._columns, parameters * self._prior.sd), self._question.degrees_of_freedom
+        readout, freedom = (
+            np.kron(self._columns, parameters * self._prior.sd),
+            self._question.degrees_of_freedom,
+        )
         mean, sd = readout @ self.mean.ravel(), np.sqrt(np.vecdot(readout @ self._covariance, readout))
         prior_sd = EFFECT_SD * np.kron(np.linalg.norm(self._columns, axis=1), parameters @ self._prior.sd)
-        log_factor_sd, presence = np.tile([self._log_factor_sd, self.changes] @ parameters.T, len(self._labels))
+        log_factor_sd, presence = np.tile(
+            [self._log_factor_sd, self.changes] @ parameters.T, len(self._labels)
+        )
         readings = mean[:, None] + np.outer(sd, stdtrit(freedom, _NOISE_QUANTILES))
         factors = np.exp(np.outer(log_factor_sd, stdtrit(freedom, _SIZE_QUANTILES)))
         lower, upper = np.quantile(readings[:, None] * factors[..., None], [0.025, 0.975], axis=(1, 2))

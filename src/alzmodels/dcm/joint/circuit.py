@@ -70,7 +70,13 @@ def first_level_prior(data: ModeData, options: DcmOptions) -> Gaussian:
 
 
 @np.errstate(all="ignore")  # a guess that diverges is simply not taken
-def find_circuit(pooled: ModeData, options: DcmOptions, search: Search, rng: np.random.Generator, shift: np.ndarray | float = 0.0) -> Ascent:
+def find_circuit(
+    pooled: ModeData,
+    options: DcmOptions,
+    search: Search,
+    rng: np.random.Generator,
+    shift: np.ndarray | float = 0.0,
+) -> Ascent:
     """Rank random guesses, race the best, and climb to the top from the winner that has a stable rest.
 
     ``shift`` moves the prior's mean, in its SDs.

@@ -17,7 +17,7 @@ from alzmodels.dcm.noise import Noise, estimate_noise, time_whitener
 from alzmodels.dcm.simulate import COARSE_STEP_MS
 from alzmodels.parallel import Mapper
 
-NDEP=2
+NDEP = 2
 GAIN_PRIOR_SD = 0.125
 SESSION_MOMENT_SD = 0.14
 """How much the dipoles' moments differ from one session to the next, as a share of the response."""

@@ -14,7 +14,7 @@ from alzmodels.dcm.joint.people import fit_person
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.parallel import Mapper, task_seed
 
-RTO=.6
+RTO = 0.6
 N_CIRCUITS = 9
 """The study's own circuit, and those of resampled studies, which stand for the doubt about it."""
 
@@ -56,7 +56,7 @@ def fit_study(
     for pair in range(N_CIRCUITS // 2):
         # Opposite draws of the prior keep the circuits' mean where it was. Sorted names hide the sources' order.
         rng = np.random.default_rng(task_seed(seed, "resampled study", pair))
-        shift = RTO*rng.normal(size=len(names))[np.argsort(np.argsort(names))]
+        shift = RTO * rng.normal(size=len(names))[np.argsort(np.argsort(names))]
         for sign in (1, -1):
             jobs.append((len(jobs), pool(means, weights * rng.exponential(size=len(means))), sign * shift))
     study = np.array(list(mapper(partial(_find_circuit, options=options, seed=seed), jobs)))

@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from math import ceil
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
+from scipy.interpolate import make_interp_spline
 
 from alzmodels.dcm.parameters import POPULATIONS
-from alzmodels.dcm.result import WEAK_FIT, Fit
+from alzmodels.dcm.result import Fit
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREY, PALETTE, VERMILION, finish, house_style
+from alzmodels.report.meg_dcm.model_words import source_words
 
 _COLOURS = (VERMILION, BLUE, *PALETTE[2:])
 _PAGE_COLUMNS = 6
-_LABEL_CHARACTERS = 24
+_LABEL_CHARACTERS = 30
 
 
 def _colour(condition: int) -> str:
@@ -45,32 +48,37 @@ def _draw_sources(figure: SubFigure, fits: Sequence[Fit]) -> None:
             band = lower[condition, :, source], upper[condition, :, source]
             axes.fill_between(times_ms, *band, color=_colour(condition), alpha=0.2, linewidth=0)
             axes.plot(times_ms, median[condition, :, source], color=_colour(condition), label=label)
-        axes.set_title(names[source])
-    panels[0].legend()
+        axes.set_title(source_words(names[source]))
+    panels[0].legend(fontsize=6, ncols=1 + len(first.data.conditions) // 4)
     figure.supxlabel("Time (ms)", size="medium")
     figure.supylabel("Voltage change (mV)", size="medium")
 
 
 @house_style()
-def draw_fit_overview(fits: Sequence[Fit], blockades: np.ndarray, settings: StudyOptions) -> Picture:
-    """Draw the fits' quality and sources. ``blockades`` holds each estimate's shift in prior SDs."""
+def draw_fit_overview(fits: Sequence[Fit], settings: StudyOptions) -> Picture:
+    """Draw the group's observed and predicted responses, and its sources."""
     source_rows = ceil(len(fits[0].options.graph.sources) / 3)
-    figure = Figure(figsize=(7.2, 2.2 + 1.9 * source_rows))
-    top, bottom = figure.subfigures(2, 1, height_ratios=(2.2, 1.9 * source_rows), squeeze=False).flat
-    explained, moved = top.subplots(1, 2)
-    explained.hist([100 * fit.variance_explained for fit in fits], np.linspace(0, 100, 41), color=BLUE)
-    explained.axvline(100 * WEAK_FIT, color=VERMILION, linestyle="--", linewidth=0.8)
-    explained.set(xlabel="Variance explained (%)", ylabel="Recordings")
-    reach = max(3, abs(blockades).max(initial=0))
-    moved.hist(blockades, np.linspace(-reach, reach, 41), color=BLUE)
-    moved.set(xlabel="Blockade's shift from its prior (prior SDs)", ylabel="Estimates")
-    for axes in (explained, moved):
-        axes.locator_params(axis="y", integer=True)
+    figure = Figure(figsize=(7.2, 2.5 + 1.5 * source_rows))
+    top, bottom = figure.subfigures(2, 1, height_ratios=(2.5, 1.5 * source_rows), squeeze=False).flat
+    times_ms = min((fit.data.times_ms for fit in fits), key=np.ptp)
+    series = np.array(
+        [
+            make_interp_spline(fit.data.times_ms, _strongest_component(fit), 1, axis=2)(times_ms)
+            for fit in fits
+        ]
+    )
+    signs = np.sign(np.linalg.svd(series[:, 0].reshape(len(fits), -1), full_matrices=False).U[:, 0])
+    mean = np.tensordot(signs * np.sign(signs.sum() + 0.5), series, 1) / len(fits)
+    axes = top.subplots()
+    _draw_series(axes, *([np.column_stack([times_ms, one]) for one in side] for side in mean), len(mean[0]))
+    axes.autoscale()
+    axes.set(xlabel="Time (ms)", ylabel="Response / its peak")
+    axes.legend(handles=_condition_keys(fits[0]), loc="center left", bbox_to_anchor=(1, 0.5))
     _draw_sources(bottom, fits)
     caption = (
-        "Top: how well each recording is fitted (fits left of the dashed line are flagged), and how far each "
-        "source's blockade moved from its prior. Bottom: the fitted voltage of the superficial pyramidal "
-        "cells, as the median and quartiles over recordings."
+        "Top: the mean of the observed and of the predicted responses, each on its recording's strongest spatial "
+        "pattern. Bottom: the fitted voltage of the superficial pyramidal cells, as the median and quartiles "
+        "over recordings."
     )
     return finish(figure, "dcm_fits", caption, settings)
 
@@ -118,8 +126,15 @@ def draw_fit_page(fits: Sequence[Fit], labels: Sequence[str], name: str, setting
             collected += [
                 np.column_stack([left + fit.data.times_ms, level + series]) for series in conditions
             ]
-        title = f"{label[:_LABEL_CHARACTERS]}  {fit.variance_explained:.0%}"
-        axes.text(left + start_ms, level + 1.15, title, size=7, color=VERMILION if fit.concerns else "black")
+        title = fill(f"{label}: {fit.variance_explained:.0%}", _LABEL_CHARACTERS)
+        axes.text(
+            left + start_ms,
+            level + 1.5,
+            title,
+            size=6.5,
+            va="top",
+            color=VERMILION if fit.concerns else "black",
+        )
     _draw_series(axes, *lines, len(fits[0].data.conditions))
     ticks_ms = [0, 100 * (end_ms // 150)]
     axes.set_xticks(

@@ -1,4 +1,4 @@
-"""What the report and the participants' page say about the first-level fits."""
+"""What the report and the participants' page say about the fits."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,101 +8,114 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.dcm.fit import Fit, Outcome
+from alzmodels.dcm.group.questions import kind_of
 from alzmodels.dcm.options import DcmOptions
-from alzmodels.dcm.result import WEAK_FIT
-from alzmodels.report.document import Block, Listing, Picture, Section, Verdict
+from alzmodels.dcm.result import WEAK_FIT, Z_95
+from alzmodels.privacy import SMALLEST_GROUP
+from alzmodels.report.document import Block, Card, Listing, Picture, Section, Verdict
 from alzmodels.report.meg_dcm.fit_figures import draw_fit, draw_fit_overview, draw_fit_page
 from alzmodels.report.meg_dcm.model_figure import draw_network
-from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+from alzmodels.report.meg_dcm.model_words import (
+    capitalised,
+    change_words,
+    kind_words,
+    parameter_words,
+    probability_words,
+)
+from alzmodels.studies.meg_dcm.study import Study
 
 _RECORDINGS_PER_PAGE = 60
 _MOST_IN_DETAIL = 4
+_FEW_FLAGGED = 0.1
+_WITHHELD = (
+    f"The fits describe fewer than {SMALLEST_GROUP} people, so their values are withheld from this report. "
+    "They are in participants.html and recordings.csv."
+)
 
 
 def _fits(outcomes: Sequence[Outcome]) -> list[Fit]:
     return [outcome.fit for outcome in outcomes if outcome.fit]
 
 
-def _posteriors(fits: Sequence[Fit]) -> pd.DataFrame:
-    """Return one row for each fit and parameter, with the parameter's kind."""
-    rows = pd.concat([fit.summary() for fit in fits]).reset_index()
-    return rows.assign(kind=rows["parameter"].str.partition(":")[0])
+def _shareable_fits(study: Study) -> list[Fit]:
+    """Return the fits, or none if they are of too few people to be described together."""
+    is_fitted = [outcome.fit is not None for outcome in study.fits]
+    is_large = study.manifest.recordings["participant"][is_fitted].nunique() >= SMALLEST_GROUP
+    return _fits(study.fits) if is_large else []
 
 
-def draw_model(outcomes: Sequence[Outcome], settings: MegDcmSettings) -> list[Picture]:
-    pictures = [draw_network(settings.graph, settings)]
-    if fits := _fits(outcomes):
-        shifts = _posteriors(fits).query("kind == 'blockade'")["shift"].to_numpy()
-        pictures.append(draw_fit_overview(fits, shifts, settings))
-    return pictures
+def draw_model(study: Study) -> list[Picture]:
+    pictures = [draw_network(study.network.options.graph, study.settings)]
+    return (
+        [draw_fit_overview(fits, study.settings), *pictures] if (fits := _shareable_fits(study)) else pictures
+    )
 
 
-def fit_metrics(outcomes: Sequence[Outcome]) -> dict[str, float]:
-    fits = _fits(outcomes)
-    metrics: dict[str, float] = {
-        "fits.recordings": len(outcomes),
-        "fits.converged": sum(fit.converged for fit in fits),
-        "fits.flagged": sum(bool(fit.concerns) for fit in fits),
-    }
-    if fits:
-        metrics["fits.median_variance_explained"] = float(np.median([fit.variance_explained for fit in fits]))
-        metrics["fits.summed_free_energy"] = sum(fit.free_energy for fit in fits)
+def fit_metrics(study: Study) -> dict[str, float]:
+    metrics: dict[str, float] = {"fits.recordings": len(study.fits)}
+    if fits := _shareable_fits(study):
+        metrics |= {
+            "fits.converged": sum(fit.converged for fit in fits),
+            "fits.flagged": sum(bool(fit.concerns) for fit in fits),
+            "fits.median_variance_explained": float(np.median([fit.variance_explained for fit in fits])),
+            "fits.summed_free_energy": sum(fit.free_energy for fit in fits),
+        }
     return metrics
 
 
-def _status(n_doubtful: int, n_all: int) -> Literal["pass", "caution", "fail"]:
-    return "pass" if not n_doubtful else "fail" if 2 * n_doubtful >= n_all else "caution"
+def _status(n_doubtful: int, n_all: int, tolerated: float = 0.0) -> Literal["pass", "caution", "fail"]:
+    return "pass" if n_doubtful <= tolerated * n_all else "fail" if 2 * n_doubtful >= n_all else "caution"
 
 
-def fit_verdicts(outcomes: Sequence[Outcome]) -> list[Verdict]:
-    fits = _fits(outcomes)
-    n_settled = sum(fit.converged and fit.rests for fit in fits)
-    detail = f"{n_settled} of {len(outcomes)} recordings have a converged fit."
-    if n_settled < len(outcomes):
-        detail += " recordings.csv gives the reason for each of the others."
-    verdicts = [
-        Verdict("First-level fits converge", _status(len(outcomes) - n_settled, len(outcomes)), detail)
-    ]
+def fit_verdicts(study: Study) -> list[Verdict]:
+    """Judge the fits. The second verdict counts every flag, so it cannot pass when the fits are flagged."""
+    fits, n_all = _fits(study.fits), len(study.fits)
+    n_settled = sum(fit.converged for fit in fits)
+    detail = f"{n_settled} of {n_all} recordings have a converged fit."
+    detail += " recordings.csv gives the reason for each of the others." * (n_settled < n_all)
+    verdicts = [Verdict("The fits converge", _status(n_all - n_settled, n_all), detail)]
     if fits:
-        explained = np.array([fit.variance_explained for fit in fits])
-        n_weak = int((explained < WEAK_FIT).sum())
-        least, median, most = np.percentile(explained, [0, 50, 100])
-        detail = f"The median variance explained is {median:.0%} (range {least:.0%} to {most:.0%})."
-        if n_weak:
-            detail += (
-                f" {n_weak} of {len(fits)} fits explain under {WEAK_FIT:.0%}: look at them in "
-                "participants.html. They may be noisy, or need another network (meg_dcm.network)."
-            )
-        verdicts.append(Verdict("The model explains the recordings", _status(n_weak, len(fits)), detail))
+        n_flagged = sum(bool(fit.concerns) for fit in fits)
+        detail = _explained(fits, study.settings) if _shareable_fits(study) else _WITHHELD
+        if n_flagged:
+            detail += f" {n_flagged} of {len(fits)} fits are flagged: participants.html says why."
+        if sum(fit.is_weak for fit in fits) > _FEW_FLAGGED * len(fits):
+            detail += " The recordings may need another network (meg_dcm.network)."
+        status = _status(n_flagged, len(fits), _FEW_FLAGGED)
+        verdicts.append(Verdict("The model explains the recordings", status, detail))
     return verdicts
 
 
-def fit_section(outcomes: Sequence[Outcome], pictures: Sequence[Picture]) -> Section:
-    blocks: list[Block] = [*pictures]
-    if fits := _fits(outcomes):
-        rows = _posteriors(fits)
-        learnt = (
-            rows.assign(shift=rows["shift"].abs())
-            .groupby("kind", sort=False)[["prior_sd", "sd", "shift", "contraction"]]
-            .median()
-        )
-        if "blockade" in learnt.index:
-            blockade = learnt.loc["blockade"]
-            blocks.append(
-                f"A typical recording narrows the blockade's SD from {blockade['prior_sd']:.3f} to "
-                f"{blockade['sd']:.3f}, and moves its mean by {blockade['shift']:.1f} prior SDs. Where the "
-                "two SDs are close, one person's estimate mostly repeats the prior, and only the group "
-                "result is informative."
-            )
-        learnt.columns = [
-            "prior SD",
-            "posterior SD",
-            "distance moved (prior SDs)",
-            "share of prior variance removed",
-        ]
-        blocks.append(
-            Listing("What one recording tells about each kind of parameter (medians)", learnt.reset_index())
-        )
+def _explained(fits: Sequence[Fit], options: DcmOptions) -> str:
+    lower, median, upper = np.percentile([fit.variance_explained for fit in fits], [25, 50, 75])
+    text = f"The median variance explained is {median:.0%} (quartiles {lower:.0%} to {upper:.0%})."
+    if options.method == "paper":
+        return f"{text} A fit is flagged under {WEAK_FIT:.0%}."
+    ceiling = np.median([fit.noise_ceiling for fit in fits])
+    return f"{text} Judged before the response begins, noise leaves about {ceiling:.0%} to explain."
+
+
+def fit_section(study: Study, pictures: Sequence[Picture]) -> Section:
+    if not (fits := _shareable_fits(study)):
+        return Section("The model and its fits", [_WITHHELD, *pictures])
+    blocks: list[Block] = [*_network_comparison(study), *pictures]
+    prior_sd, sd = fits[0].prior.sd, np.median([fit.posterior.sd for fit in fits], axis=0)
+    learnt = pd.DataFrame(
+        {
+            "prior SD": prior_sd,
+            "posterior SD": sd,
+            "share of prior variance removed": 1 - (sd / prior_sd) ** 2,
+        }
+    )
+    kinds = pd.Index([capitalised(kind_words(kind_of(name))) for name in fits[0].prior.names], name="kind")
+    blocks += [
+        "Where the two SDs below are close, one recording's estimate mostly repeats its prior, and only the "
+        "group's result is informative.",
+        Listing(
+            "What one recording tells about each kind of parameter (medians)",
+            learnt.groupby(kinds, sort=False).median().round(3).reset_index(),
+        ),
+    ]
     if concerns := Counter(concern for fit in fits for concern in fit.concerns):
         blocks.append(
             Listing("Flagged fits", pd.DataFrame(concerns.items(), columns=["the fit", "recordings"]))
@@ -110,80 +123,118 @@ def fit_section(outcomes: Sequence[Outcome], pictures: Sequence[Picture]) -> Sec
     return Section("The model and its fits", blocks)
 
 
-def fit_methods(options: DcmOptions) -> str:
-    sources = "; ".join(f"{name} {x:g}, {y:g}, {z:g}" for name, (x, y, z) in options.graph.sources.items())
-    dipoles = ("free to move (prior SD 2 mm)" if options.moves_dipoles else "at fixed positions") + (
-        ", with mirror-image moments" if options.mirrors_dipoles else ", with free moments"
-    )
-    recipes = {
-        "default": (
-            "The delay differential equations were solved from each condition's resting state. Data and "
-            "prediction were projected on the lead field's strongest modes, low-passed at "
-            f"{options.lowpass_hz:g} Hz (lower where a recording was already filtered below that) and "
-            "decimated alike. The noise's correlation over time and modes, and its variance in each "
-            "condition, were estimated from the residuals."
-        ),
-        "paper": (
-            "As in SPM12 (method=paper), trials started at -50 mV and were integrated with one linearisation "
-            "and first-order delays. The data, but not the prediction, were Hann-tapered; the noise was "
-            "AR(1) with a coefficient of 0.5, and its log precision had the prior N(6, 1/128)."
-        ),
-    }
-    overrides = (
-        f" The priors on {', '.join(options.priors)} were changed from the published ones."
-        if options.priors
-        else ""
-    )
-    return (
-        "Each recording was fitted with a dynamic causal model: a conductance-based canonical microcircuit "
-        "of four populations with AMPA, GABA-A and NMDA receptors, and a parameter that scales the "
-        f"voltage-dependent blockade of the NMDA channel (Lanskey et al.). The sources (MNI mm: {sources}) "
-        f"were current dipoles {dipoles}. {recipes[options.method]} The posterior was found by variational "
-        f"Laplace from several starts, on responses up to {options.window_ms:g} ms after the "
-        f"stimulus.{overrides}"
-    )
+def network_tables(study: Study) -> dict[str, pd.DataFrame]:
+    comparison = study.network.comparison
+    return {"networks": comparison} if comparison is not None and _shareable_fits(study) else {}
+
+
+def _network_comparison(study: Study) -> list[Block]:
+    if (comparison := study.network.comparison) is None:
+        return []
+    rows = [
+        {
+            "network": row.network + " (used)" * (row.network == study.network.name),
+            "sources": row.sources,
+            "log evidence (nats)": f"{row.log_evidence:z.1f}",
+            "probability": probability_words(row.probability),
+            "variance explained": f"{row.variance_explained:.0%}",
+        }
+        for row in comparison.itertuples()
+    ]
+    caption = "The networks, compared on the pooled response and the same modes, blind to the covariates"
+    return [Listing(caption, pd.DataFrame(rows))]
 
 
 def recording_columns(outcomes: Sequence[Outcome], options: DcmOptions) -> pd.DataFrame:
     """Return one row for each recording, from its own fit. One without a fit keeps its row and says why."""
-    blockades = [f"blockade:{source}" for source in options.graph.names]
-    quantities = {"blockade": "mean", "blockade_sd": "sd", "blockade_shift": "shift"}
-    columns = {
-        name.replace("blockade", prefix, 1): (name, quantity)
-        for prefix, quantity in quantities.items()
-        for name in blockades
-    }
+    quantities = ("blockade", "blockade_sd", "blockade_shift")
 
     def row(outcome: Outcome) -> dict[str, object]:
         if not (fit := outcome.fit):
             return {"converged": False, "verdict": f"not fitted: {outcome.failure}"}
-        summary = fit.summary().reindex(blockades)  # a fixed blockade has no estimate
         return {
             "converged": fit.converged,
             "variance_explained": fit.variance_explained,
+            "noise_ceiling": fit.noise_ceiling,
             "free_energy": fit.free_energy,
             "lowpass_hz": fit.data.sampling.lowpass_hz,
             "verdict": "; ".join(fit.concerns) or "sound",
-        } | {column: summary.at[place] for column, place in columns.items()}
+        } | {
+            name.replace("blockade", quantity, 1): value
+            for quantity, values in zip(
+                quantities, (fit.posterior.mean, fit.posterior.sd, fit.shifts), strict=True
+            )
+            for name, value in zip(fit.posterior.names, values, strict=True)
+            if kind_of(name) == "blockade"
+        }
 
-    order = ["converged", "variance_explained", *columns, "free_energy", "lowpass_hz", "verdict"]
+    blockades = [f"{quantity}:{source}" for quantity in quantities for source in options.graph.names]
+    order = [
+        "converged",
+        "variance_explained",
+        "noise_ceiling",
+        *blockades,
+        "free_energy",
+        "lowpass_hz",
+        "verdict",
+    ]
     return pd.DataFrame(map(row, outcomes), columns=order)
 
 
-def recording_sections(
-    outcomes: Sequence[Outcome], labels: Sequence[str], settings: MegDcmSettings
-) -> list[Section]:
-    fits = _fits(outcomes)
-    fitted = [label for label, outcome in zip(labels, outcomes, strict=True) if outcome.fit]
-    blocks: list[Block] = []
-    if len(fits) <= _MOST_IN_DETAIL:
-        for number, (fit, label) in enumerate(zip(fits, fitted, strict=True)):
-            blocks.append(draw_fit(fit, settings, f"dcm_fit_{number}", label))
-            blocks.append(Listing(f"{label}: every free parameter", fit.summary().reset_index()))
-    else:
-        for first in range(0, len(fits), _RECORDINGS_PER_PAGE):
-            page = slice(first, first + _RECORDINGS_PER_PAGE)
-            blocks.append(draw_fit_page(fits[page], fitted[page], f"dcm_fits_{first}", settings))
-    table = recording_columns(outcomes, settings).filter(regex="^(?!blockade_shift|lowpass)")
-    table.insert(0, "recording", labels)
-    return [Section("Each recording's own fit", [*blocks, Listing("Before any group shrinkage", table)])]
+def recording_sections(study: Study) -> list[Section]:
+    fits, labels = _fits(study.fits), study.manifest.labels
+    fitted = [label for label, outcome in zip(labels, study.fits, strict=True) if outcome.fit]
+    blocks: list[Block] = [
+        "Each recording's own fit, before the group's effects. The blockade is the change from the published "
+        "value, with its 95% interval. One recording says little about it: it is no measure of the person.",
+        *([] if _shareable_fits(study) else _network_comparison(study)),
+    ]
+    in_detail = len(fits) <= _MOST_IN_DETAIL
+    for first in () if in_detail else range(0, len(fits), _RECORDINGS_PER_PAGE):
+        page = slice(first, first + _RECORDINGS_PER_PAGE)
+        blocks.append(draw_fit_page(fits[page], fitted[page], f"dcm_fits_{first}", study.settings))
+    for number, (outcome, label) in enumerate(zip(study.fits, labels, strict=True)):
+        if not (fit := outcome.fit):
+            blocks.append(
+                Card(label, verdict=Verdict("The fit is sound", "fail", f"Not fitted. {outcome.failure}"))
+            )
+            continue
+        details = (
+            [draw_fit(fit, study.settings, f"dcm_fit_{number}", label), _parameters(fit)] if in_detail else []
+        )
+        detail = f"It {'; it '.join(fit.concerns)}." if fit.concerns else "No concerns."
+        blocks.append(
+            Card(
+                label,
+                _facts(fit),
+                details,
+                Verdict("The fit is sound", "caution" if fit.concerns else "pass", detail),
+            )
+        )
+    return [Section("Each recording's own fit", blocks)]
+
+
+def _facts(fit: Fit) -> dict[str, str]:
+    facts = {"Variance explained": f"{fit.variance_explained:.0%}"}
+    if fit.options.method == "default":
+        facts["Variance that is not noise"] = f"about {fit.noise_ceiling:.0%}"
+    for name, mean, sd in zip(fit.posterior.names, fit.posterior.mean, fit.posterior.sd, strict=True):
+        if kind_of(name) == "blockade":
+            facts[parameter_words(name, short=True)] = change_words(mean, mean - Z_95 * sd, mean + Z_95 * sd)
+    return facts
+
+
+def _parameters(fit: Fit) -> Listing:
+    summary = fit.summary()
+    headings = {
+        "mean": "estimate (log scaling)",
+        "lower": "95% interval from",
+        "upper": "to",
+        "shift": "distance from the prior (prior SDs)",
+        "contraction": "share of prior variance removed",
+    }
+    table = summary[list(headings)].round(3).rename(columns=headings)
+    return Listing(
+        "Every free parameter",
+        table.rename(index=lambda name: capitalised(parameter_words(name))).reset_index(),
+    )

@@ -1,20 +1,37 @@
 """The group analyses' part of the report and of the participants' page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from alzmodels.dcm.group.questions import family_of
 from alzmodels.report.document import Block, Listing, Picture, Section, Verdict
 from alzmodels.report.meg_dcm import group_words as words
-from alzmodels.report.meg_dcm.group_estimates import tested_effects
-from alzmodels.report.meg_dcm.group_figures import draw_group, draw_people
+from alzmodels.report.meg_dcm.group_estimates import (
+    MEASURE_LABELS,
+    headline_effects,
+    headline_kind,
+    tested_effects,
+)
+from alzmodels.report.meg_dcm.group_figures import draw_people
+from alzmodels.report.meg_dcm.model_methods import group_methods
+from alzmodels.report.meg_dcm.model_words import (
+    capitalised,
+    change_words,
+    kind_words,
+    parameter_words,
+    probability_words,
+)
 from alzmodels.report.meg_dcm.withholding import shareable_groups, withheld_effects, withholding_notes
+from alzmodels.report.numbers import listed, with_interval
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+from alzmodels.studies.meg_dcm.study import Study
 
-__all__ = ["GroupPart", "draw_group", "group_part", "group_people"]
+_TABLES = ("effects", "common", "models", "spreads", "self_check")
 
 
 @dataclass(frozen=True)
@@ -22,59 +39,67 @@ class GroupPart:
     """What the group analyses add to each part of a `Report`."""
 
     findings: list[str]
+    skipped: list[str]
+    caveat: str
     verdicts: list[Verdict]
     sections: list[Section]
     exclusions: list[Block]
     methods: list[str]
+    headline: dict[str, float]
     metrics: dict[str, float]
     tables: dict[str, pd.DataFrame]
 
 
-def group_part(
-    results: GroupResults, power: PowerCurve | None, pictures: Sequence[Picture], settings: MegDcmSettings
-) -> GroupPart:
+def group_part(study: Study, pictures: Sequence[Picture]) -> GroupPart:
     """Put the results into words and tables. ``pictures`` are those of `draw_group`."""
-    results = shareable_groups(results)
-    analyses = results.analyses
-    findings = [words.finding(result, settings) for result in analyses]
-    findings += [f"No {name} result. {reason}" for name, reason in results.skipped.items()]
+    results, settings, power = shareable_groups(study.groups), study.settings, study.power
+    analyses, labels = results.analyses, study.saved.labels if study.saved else {}
+    findings = [words.finding(result, settings, labels) for result in analyses]
     sections = [
-        _section(result, picture, settings) for result, picture in zip(analyses, pictures, strict=False)
+        _section(result, picture, settings, labels)
+        for result, picture in zip(analyses, pictures, strict=False)
     ]
     tables = {
         f"group_{name}": pd.concat(
             [getattr(one.answer, name).assign(analysis=one.design.name) for one in analyses]
         )
-        for name in ("effects", "models", "spreads")
-        if analyses
+        for name in _TABLES
+        if analyses and getattr(analyses[0].answer, name) is not None
     }
     if power is not None:
         findings.append(words.power_finding(power))
         sections.append(
-            Section(
-                "Trial planner", [words.power_assumptions(power), pictures[-1], Listing("Power", power.power)]
-            )
+            Section("Trial planner", [words.power_assumptions(power), pictures[-1], _power(power)])
         )
         tables["planner_trials"] = power.trials
-    metrics = {
-        f"{result.design.name}/{name}": float(value)
-        for result in analyses
-        for name in ("rounds", "settled", "dispersion", "misfit")
-        if (value := getattr(result.answer, name)) is not None
-    }
+    is_checked = bool(analyses) and analyses[0].answer.self_check is not None
     return GroupPart(
-        findings,
-        list(words.group_verdicts(results, settings)),
-        sections,
-        [Listing("Recordings in each group analysis", _counts(analyses))] if analyses else [],
-        [words.group_methods(results, settings)] if analyses else [],
-        metrics,
-        tables,
+        findings=findings,
+        skipped=[f"No {name} result from the model. {reason}" for name, reason in results.skipped.items()],
+        caveat=words.reach(analyses[0]) if is_checked else "",
+        verdicts=list(words.group_verdicts(results, settings)),
+        sections=sections,
+        exclusions=[Listing("Recordings in each group analysis", _counts(analyses))] if analyses else [],
+        methods=[group_methods(study)] if analyses else [],
+        headline=_headline(analyses[0], settings) if analyses else {},
+        metrics={f"{one.design.name}/settled": float(one.answer.settled) for one in analyses},
+        tables=tables,
     )
 
 
+def _headline(result: AnalysisResult, settings: MegDcmSettings) -> dict[str, float]:
+    answer, effects = result.answer, tested_effects(result, settings, common=result.answer.common is not None)
+    blockades = effects.loc[effects["parameter"].map(family_of) == "blockade", "estimate"]
+    numbers = {
+        "p_any_change": answer.p_any_change,
+        "blockade_effect": blockades.mean(),
+        "blockade_probability": answer.models.set_index("model")["probability"].get("blockade"),
+    }
+    return {name: float(value) for name, value in numbers.items() if not pd.isna(value)}
+
+
 def group_people(
-    results: GroupResults, manifest: pd.DataFrame, settings: MegDcmSettings
+    results: GroupResults, manifest: pd.DataFrame, settings: MegDcmSettings, labels: Mapping[str, str] = {}
 ) -> tuple[list[Section], dict[str, pd.DataFrame]]:
     """Return each person's place in each analysis, for the participants' page."""
     if not results.analyses:
@@ -92,48 +117,101 @@ def group_people(
             who.assign(analysis=design.name).join(rows[["status", *used.columns[:-1]]], how="inner")
         )
     table = pd.concat(frames, ignore_index=True)
-    blocks: list[Block] = [draw_people(result, settings) for result in results.analyses]
+    blocks: list[Block] = [draw_people(result, settings, labels) for result in results.analyses]
     if len(
         excluded := table.loc[table["status"] != "used", ["analysis", "participant", "session", "status"]]
     ):
         blocks.append(Listing("Left out of a group analysis", excluded))
+    blocks += [
+        f"Withheld from the report. {words.finding(one, settings, labels)}"
+        for one in results.analyses
+        if not one.design.shareable
+    ]
     blocks += withheld_effects(results)
     return [Section("People in the group analyses", blocks)], {"group_recordings": table}
 
 
-def _section(result: AnalysisResult, picture: Picture, settings: MegDcmSettings) -> Section:
+def _section(
+    result: AnalysisResult, picture: Picture, settings: MegDcmSettings, labels: Mapping[str, str]
+) -> Section:
     design, answer = result.design, result.answer
-    columns = [
-        "term",
-        "estimate",
-        "lower",
-        "upper",
-        "probability",
-        "averaged",
-        "averaged_sd",
-        "presence",
-        "planted",
+    adjusted = f" It is adjusted for {listed(design.adjusted)}." * bool(design.adjusted)
+    blocks: list[Block] = [
+        " ".join(
+            [
+                f"{design.question.n_people} people gave {design.rows.size} recordings.{adjusted}",
+                *withholding_notes(design),
+            ]
+        ),
+        picture,
     ]
-    effects = tested_effects(result, settings)[columns].dropna(axis=1, how="all")
-    effects = effects.round(dict.fromkeys(("averaged", "averaged_sd", "presence"), 4))  # often all but zero
-    caption = (
-        f"Effects, {design.unit}, as log scalings (+0.1 is about +10%). 'probability' is that of the sign. "
-        "'averaged' is over models, and 'presence' is the probability that the effect is there at all."
+    common = tested_effects(result, settings, common=True)
+    if common.empty:
+        caption = "Each effect, and the probability that it is there at all, over the published search"
+        blocks.append(_effects(caption, tested_effects(result, settings), labels))
+    else:
+        kinds = {headline_kind(result), *map(family_of, design.question.candidates)}
+        caption = (
+            "By how much, over all sources, supposing that the kind changes. An interval reaches zero unless the "
+            "probability that it does is 0.95 or more. estimates.csv has every kind"
+        )
+        blocks.append(_effects(caption, common[common["parameter"].isin(kinds)], labels))
+        blocks.append(_effects("The same, place by place", headline_effects(result, settings), labels))
+    if answer.self_check is not None:
+        blocks.append(_self_check(answer.self_check.dropna(subset="found")))
+    return Section(design.title + " (published recipe)" * (settings.method == "paper"), blocks)
+
+
+def _effects(caption: str, effects: pd.DataFrame, labels: Mapping[str, str]) -> Listing:
+    rows = [
+        {
+            "what": capitalised(parameter_words(row.parameter, labels)),
+            "comparison": row.unit,
+            "change (95% interval)": change_words(row.estimate, row.lower, row.upper, row.parameter),
+            "as a logarithm": with_interval(row.estimate, row.lower, row.upper, "+z.3f"),
+            "probability that it changes": probability_words(row.presence),
+        }
+        | ({} if pd.isna(row.planted) else {"planted logarithm": f"{row.planted:+z.3f}"})
+        for row in effects.itertuples()
+    ]
+    return Listing(caption, pd.DataFrame(rows))
+
+
+def _self_check(check: pd.DataFrame) -> Listing:
+    rows = [
+        {
+            "planted in": capitalised(kind_words(model)),
+            "sizes planted": ", ".join(f"{size:.{int(size < 0.1)}%}" for size in np.expm1(own["size"])),
+            **{
+                heading: ", ".join(f"{share:z.0%}" for share in own[column])
+                for column, heading in (
+                    ("found", "a change is found"),
+                    ("named", "it is named"),
+                    ("misnamed", "another is named"),
+                    ("recovered", "share of its size recovered"),
+                )
+            },
+        }
+        for model, own in check.groupby("model", sort=False)
+    ]
+    caption = "What this study could find: effects of four sizes planted in its own recordings, with the design shuffled"
+    return Listing(caption, pd.DataFrame(rows))
+
+
+def _power(power: PowerCurve) -> Listing:
+    rows = [
+        (row.participants, MEASURE_LABELS[row.measure], with_interval(row.power, row.lower, row.upper, ".0%"))
+        for row in power.power.itertuples()
+    ]
+    return Listing(
+        "Power", pd.DataFrame(rows, columns=["people", "success", "share of trials (95% interval)"])
     )
-    shown = answer.effects["covariate"].unique()
-    tested = [name for name in design.question.tested if name in shown]
-    text = " ".join([f"Design: {', '.join(shown)}. Tested: {', '.join(tested)}.", *withholding_notes(design)])
-    if answer.elsewhere is not None:
-        elsewhere = words.probability_text(answer.elsewhere)
-        text += f" The probability of an effect on other parameters was 0.5 beforehand, and is {elsewhere}."
-    title = f"Group analysis: {design.name}" + " (method=paper)" * (settings.method == "paper")
-    return Section(title, [text, picture, Listing(caption, effects)])
 
 
 def _counts(analyses: Sequence[AnalysisResult]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "analysis": result.design.name,
+            "analysis": result.design.title,
             "people": result.design.question.n_people,
             "recordings used": result.design.rows.size,
             "left out: no fit": result.unfitted.size,

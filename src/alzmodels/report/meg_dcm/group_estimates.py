@@ -1,21 +1,18 @@
-"""Group results as rows of estimates.csv, and the words for their parts."""
+"""Group results as rows of estimates.csv."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from alzmodels.dcm.group.questions import kind_of
+from alzmodels.dcm.group.questions import family_of, kind_of
 from alzmodels.report.document import ESTIMATE_COLUMNS
+from alzmodels.report.meg_dcm.model_words import parameter_words
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.planner import PowerCurve
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.synthetic.meg_people import planted_effects
 
-KIND_LABELS = {
-    "blockade": "NMDA blockade",
-    "tau_ampa": "AMPA time constant",
-    "tau_gaba": "GABA time constant",
-    "tau_nmda": "NMDA time constant",
-}
 MEASURE_LABELS = {
     "dcm": "DCM effect detected",
     "target": "Target named",
@@ -24,32 +21,52 @@ MEASURE_LABELS = {
 _MEAN = "Intercept"
 
 
-def tested_effects(result: AnalysisResult, settings: MegDcmSettings) -> pd.DataFrame:
-    """Return the tested effects with their ``term``, and their ``planted`` value where that is known."""
-    tested = result.design.question.tested
-    effects = result.answer.effects
-    effects = effects[effects["covariate"].isin(tested)]
-    planted = (
-        planted_effects(settings, settings.seed).get(result.design.kind) if settings.data is None else None
-    )
+def tested_effects(result: AnalysisResult, settings: MegDcmSettings, *, common: bool = False) -> pd.DataFrame:
+    """Return the tested effects and contrasts with their ``term`` and ``unit``, and any ``planted`` value.
+
+    They are those on single parameters, or those ``common`` to a kind, of which `paper` has none.
+    """
+    design, answer = result.design, result.answer
+    compared = [*design.question.tested, *design.question.contrasts]
+    effects = answer.effects if not common else answer.effects[:0] if answer.common is None else answer.common
+    effects = effects[effects["covariate"].isin(compared)]
+    planted = planted_effects(settings, settings.seed).get(design.kind) if settings.data is None else None
+    if planted is not None:
+        planted = planted | {
+            kind_of(name): value / len(settings.graph.names) for name, value in planted.items()
+        }
     return effects.assign(
-        term=effects["parameter"] if len(tested) == 1 else effects["covariate"] + ":" + effects["parameter"],
+        term=effects["parameter"]
+        if len(compared) == 1
+        else effects["covariate"] + ":" + effects["parameter"],
+        unit=effects["covariate"].map(design.unit_of),
         planted=[np.nan if planted is None else planted.get(name, 0.0) for name in effects["parameter"]],
     )
 
 
+def headline_kind(result: AnalysisResult) -> str:
+    """Return the kind to quote: that of the target if one is named, else the blockade, else the first sought."""
+    answer, question = result.answer, result.design.question
+    shown = list(dict.fromkeys(map(family_of, answer.effects["parameter"])))
+    if answer.p_any_change is not None and answer.target:
+        if answer.target in shown:
+            return answer.target
+        named = question.model_space().get(answer.target, ())
+        shown = [family_of(name) for name in named] or [answer.target.removeprefix("other ")]
+    return "blockade" if "blockade" in shown else shown[0]
+
+
 def headline_effects(result: AnalysisResult, settings: MegDcmSettings) -> pd.DataFrame:
-    """Return the tested effects on the blockade, or all of them in an analysis without it."""
+    """Return the tested effects on each parameter of the `headline_kind`."""
     effects = tested_effects(result, settings)
-    blockades = effects[effects["parameter"].map(kind_of) == "blockade"]
-    return effects if blockades.empty else blockades
+    return effects[effects["parameter"].map(family_of) == headline_kind(result)]
 
 
 def group_estimates(
-    results: GroupResults, power: PowerCurve | None, settings: MegDcmSettings
+    results: GroupResults, power: PowerCurve | None, settings: MegDcmSettings, labels: Mapping[str, str] = {}
 ) -> pd.DataFrame:
-    """Return every group result, one to a row."""
-    frames = [_analysis_rows(result, settings) for result in results.analyses]
+    """Return every group result, one to a row. ``labels`` has the words for SPM's parameters."""
+    frames = [_analysis_rows(result, settings, labels) for result in results.analyses]
     if power is not None:
         curve = power.power.assign(unit="share of simulated trials")
         terms = "power:" + curve["measure"] + ":" + curve["participants"].astype(str)
@@ -58,34 +75,40 @@ def group_estimates(
                 analysis="planner", term=terms, estimate=curve["power"], people=curve["participants"]
             )
         )
-    columns = [*ESTIMATE_COLUMNS, "sd", "probability", "unit", "people", "recordings", "planted"]
+    columns = [*ESTIMATE_COLUMNS, "sd", "probability", "unit", "people", "recordings", "planted", "label"]
     return (pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()).reindex(columns=columns)
 
 
-def _analysis_rows(result: AnalysisResult, settings: MegDcmSettings) -> pd.DataFrame:
+def _analysis_rows(
+    result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[str, str]
+) -> pd.DataFrame:
     design, answer = result.design, result.answer
-    tested = tested_effects(result, settings).assign(unit=design.unit)
-    averaged = pd.DataFrame(
-        {
-            "term": "averaged:" + tested["term"],
-            "estimate": tested["averaged"],
-            "sd": tested["averaged_sd"],
-            "probability": tested["presence"],
-            "unit": design.unit,
-        }
+    tested, common = tested_effects(result, settings), tested_effects(result, settings, common=True)
+    averaged = tested[["parameter", "unit"]].assign(
+        term="averaged:" + tested["term"],
+        estimate=tested["averaged"],
+        sd=tested["averaged_sd"],
+        probability=tested["presence"],
     )
     adjusted = answer.effects.drop(tested.index)
     adjusted = adjusted.assign(
         term=adjusted["covariate"].replace(_MEAN, "mean") + ":" + adjusted["parameter"]
     )
-    probabilities = dict(
-        zip("model:" + answer.models["model"].astype(str), answer.models["probability"], strict=True)
-    )
-    if answer.elsewhere is not None:
-        probabilities["elsewhere"] = answer.elsewhere
+    probabilities = {
+        "p_any_change": answer.p_any_change,
+        **dict(zip("model:" + answer.models["model"].astype(str), answer.models["probability"], strict=True)),
+        "elsewhere": answer.elsewhere,
+    }
     models = pd.DataFrame(
-        {"term": list(probabilities), "estimate": list(probabilities.values()), "unit": "probability"}
+        {"term": term, "estimate": value, "unit": "p-value" if term == "p_any_change" else "probability"}
+        for term, value in probabilities.items()
+        if value is not None
     )
-    return pd.concat([rows for rows in (tested, averaged, models, adjusted) if len(rows)]).assign(
-        analysis=design.name, people=design.question.n_people, recordings=design.rows.size
+    parts = (tested, averaged, models, common[~common["term"].isin(tested["term"])], adjusted)
+    rows = pd.concat([part for part in parts if len(part)], ignore_index=True)
+    return rows.assign(
+        analysis=design.name,
+        people=design.question.n_people,
+        recordings=design.rows.size,
+        label=rows["parameter"].map(lambda name: parameter_words(name, labels), na_action="ignore"),
     )

@@ -1,133 +1,180 @@
-"""The group analyses in words: findings, verdicts, and methods text for a paper."""
+"""The group analyses in words: findings and verdicts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pandas as pd
 
-from alzmodels.dcm.group.effects import EFFECT_PRIOR_SDS
-from alzmodels.dcm.group.inference import LATE_GAP_SDS, STRICT_GAP_SDS, STRICT_ROUNDS
-from alzmodels.dcm.group.questions import ALL, DECISIVE_PROBABILITY, NOWHERE, Answer
+from alzmodels.dcm.group.questions import DECISIVE_PROBABILITY, NOWHERE, SIGNIFICANCE, Answer, kind_of
+from alzmodels.dcm.group.self_check import RELIABLE
 from alzmodels.report.document import Verdict
-from alzmodels.report.meg_dcm.group_estimates import KIND_LABELS, MEASURE_LABELS, headline_effects
-from alzmodels.report.numbers import with_interval
+from alzmodels.report.meg_dcm.group_estimates import (
+    MEASURE_LABELS,
+    headline_effects,
+    headline_kind,
+    tested_effects,
+)
+from alzmodels.report.meg_dcm.model_words import (
+    capitalised,
+    change_words,
+    kind_words,
+    parameter_words,
+    place_words,
+    probability_words,
+)
+from alzmodels.report.numbers import listed, with_interval
+from alzmodels.studies.meg_dcm.analyses import Design
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.planner import PowerCurve
+from alzmodels.studies.meg_dcm.ready_made import DRUG_TRIALS
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
-_MAX_EFFECTS_QUOTED = 4
-_FEW_PEOPLE = 10
-_HIGH_VARIANCE_RATIO = 2.0
-_BARELY_NARROWED = 0.7  # posterior over prior SD
+_MAX_EFFECTS_QUOTED = 3
 _MANY_LEFT_OUT = 0.2
-_LIKELY = 0.9
-_MODEL_LABELS = KIND_LABELS | {ALL: "all candidates together", NOWHERE: "no effect on any candidate"}
+_USUALLY = 0.8
+_REFERENCE_SIZE = 2  # the third of the planted sizes: 0.5 for the blockade
 
 
-def finding(result: AnalysisResult, settings: MegDcmSettings) -> str:
-    """State one analysis's effects with their intervals, and its target if it has one."""
-    design, effects = result.design, headline_effects(result, settings)
-    label = design.name + " [method=paper]" * (settings.method == "paper")
-    label += " [not settled: do not rely on it]" * (not result.answer.settled)
-    text = f"{label} ({design.unit}; {design.question.n_people} people, {design.rows.size} recordings): "
-    if len(effects) > _MAX_EFFECTS_QUOTED:
-        clear = int((effects["lower"] * effects["upper"] > 0).sum())
-        text += f"{clear} of {len(effects)} intervals exclude zero. Furthest from zero: "
-        effects = effects.nlargest(min(max(clear, 1), _MAX_EFFECTS_QUOTED), "probability")
-    quoted = [
-        f"{row.term} {row.estimate:+.3f} (95% interval {row.lower:+.3f} to {row.upper:+.3f}"
-        + (")" if pd.isna(row.planted) else f"; planted {row.planted:+.3f})")
-        for row in effects.itertuples()
-    ]
-    return f"{text}{', '.join(quoted)}.{_target_sentence(result.answer)}"
+def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[str, str] = {}) -> str:
+    """State one analysis's answer: whether anything changed, where, and by how much."""
+    design, answer = result.design, result.answer
+    sizes = _size_sentence(result, settings, labels)
+    people = f"{design.question.n_people} people"
+    if answer.p_any_change is None:
+        doubt = " The fit did not settle: do not rely on it." * (not answer.settled)
+        return (
+            f"{design.title}, by the published recipe ({people}). {sizes}{_published_target(answer)}{doubt}"
+        )
+    test = f"permutation p = {answer.p_any_change:.2g}; {people}"
+    opening = "" if _is_one_drug(design) and design.name == design.kind else f"{design.title}: "
+    if answer.target:
+        probability = probability_words(answer.models["probability"].max())
+        target = f"The target is the {kind_words(answer.target)}".replace("the all", "all")
+        return f"{opening}{sizes} {target} (probability {probability}), and the change is real ({test})."
+    if answer.p_any_change >= SIGNIFICANCE:
+        verdict = "The drug made no detectable change to" if not opening else "no change was found in"
+        return f"{opening}{verdict} the responses ({test}). {sizes}"
+    best = answer.models[answer.models["model"] != NOWHERE].nlargest(1, "probability").iloc[0]
+    return (
+        f"{opening}{'the responses changed' if opening else 'The drug changed the responses'} ({test}), but this study cannot "
+        f"say where: the likeliest target, {kind_words(best['model'])}, has a probability of "
+        f"{probability_words(best['probability'])}. {sizes}"
+    )
 
 
-def _target_sentence(answer: Answer) -> str:
+def _is_one_drug(design: Design) -> bool:
+    return design.kind in DRUG_TRIALS and len(design.question.tested) == 1
+
+
+def _quoted(result: AnalysisResult, settings: MegDcmSettings) -> pd.DataFrame:
+    """Choose the effects to quote: the common one, unless it is clear that only some places have it."""
+    places, common = headline_effects(result, settings), tested_effects(result, settings, common=True)
+    common = common[common["parameter"] == headline_kind(result)]
+    if common.empty:
+        return places.nlargest(_MAX_EFFECTS_QUOTED, "probability").sort_index()
+    present = places[places["presence"] >= DECISIVE_PROBABILITY]
+    is_focal = 0 < len(present) <= _MAX_EFFECTS_QUOTED and (places["presence"] < 0.5).sum() >= len(places) / 2
+    return present if is_focal else common.head(_MAX_EFFECTS_QUOTED)
+
+
+def _size_sentence(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[str, str]) -> str:
+    design, kind, quoted = result.design, headline_kind(result), _quoted(result, settings)
+    is_named = result.answer.p_any_change is not None and result.answer.target is not None
+    is_plain = is_named and _is_one_drug(design) and np.sign(quoted["estimate"]).nunique() == 1
+    parts = []
+    for row in quoted.itertuples():
+        place = (
+            labels.get(row.parameter) or place_words(row.parameter) or row.parameter * (row.parameter != kind)
+        )
+        size = change_words(row.estimate, row.lower, row.upper, row.parameter, signed=not is_plain)
+        if not pd.isna(row.planted):
+            size = f"{size[:-1]}; planted {np.expm1(row.planted):z.{int(abs(row.planted) < 0.1)}%})"
+        if not parts:
+            size = size.replace("(", "(95% interval ", 1)
+        arms = f" for {row.unit}" * (len(design.arms) > 2)
+        parts.append(f"{size}{f' in the {place}' * bool(place)}{arms}")
+    what = kind_words(kind) if kind == "blockade" else f"the {kind_words(kind)}"
+    if is_plain:
+        return (
+            f"The drug {'raised' if quoted['estimate'].iloc[0] > 0 else 'lowered'} {what} by {listed(parts)}."
+        )
+    unit = "" if len(design.arms) > 2 else f", {design.unit}"
+    return f"{capitalised(what)} differed by {listed(parts)}{unit}."
+
+
+def _published_target(answer: Answer) -> str:
     if answer.winner is None:
         return ""
-    best = _MODEL_LABELS.get(answer.winner, answer.winner)
-    probability = probability_text(answer.models["probability"].max())
-    if answer.target is None:
-        return f" No target is named: the most probable model is '{best}' (probability {probability})."
-    return f" Target: {best} (probability {probability})."
+    best = (
+        f"{kind_words(answer.winner)} (probability {probability_words(answer.models['probability'].max())})"
+    )
+    return f" Its target: {best}." if answer.target else f" It names no target; the likeliest is {best}."
 
 
-def probability_text(value: float) -> str:
-    return "above 0.99" if value > 0.99 else f"{value:.2f}"
+def checked_model(result: AnalysisResult) -> pd.DataFrame:
+    """Return the self-check's rows for the blockade, or for the first model that was sought."""
+    check = result.answer.self_check
+    assert check is not None
+    measured = check[check["found"].notna()]
+    names = measured["model"].tolist()
+    return measured[measured["model"] == ("blockade" if "blockade" in names else names[0])]
+
+
+def reach(result: AnalysisResult) -> str:
+    """Say what the study could have found: the smallest planted effect that it usually did."""
+    rows = checked_model(result)
+    found = rows[rows["found"] >= _USUALLY]
+    row = found.iloc[0] if len(found) else rows.iloc[-1]
+    unit = "" if result.design.arms else f" {result.design.unit}"
+    return (
+        f"Planted in these recordings, a change of {np.expm1(row['size']):.{int(row['size'] < 0.1)}%}{unit} in "
+        f"{kind_words(row['model'])} was found in {row['found']:.0%} of shuffled trials, and named as the "
+        f"target in {row['named']:.0%}."
+    )
 
 
 def group_verdicts(results: GroupResults, settings: MegDcmSettings) -> Iterator[Verdict]:
     """Yield one verdict for each analysis, after any on the method itself."""
     if results.analyses and settings.method == "paper":
         yield Verdict(
-            "The published group method",
+            "The group method is sound",
             "caution",
-            "It treats a person's sessions as different people, and it has no model of 'no effect', so it "
-            "can name a target where there is none. Use it to reproduce, and method=default to conclude.",
+            "The published method treats a person's sessions as different people, and has no model of 'no "
+            "effect', so it can name a target where there is none. Use it to reproduce, and the default "
+            "method to conclude.",
         )
     elif results.analyses and results.from_saved_fits:
         yield Verdict(
-            "Saved fits",
+            "The recordings were fitted together",
             "caution",
-            "Fits saved by SPM cannot be refitted, so one pass was made, with the person effect. "
-            "One pass tends to understate effects.",
+            "SPM fitted each alone, so they may lie on different peaks, and the doubt about the circuit is "
+            "unknown. Effects tend to be understated, and the self-check is optimistic.",
         )
     for result in results.analyses:
-        answer, check = result.answer, f"Group analysis: {result.design.name}"
-        concerns = list(_concerns(result, settings))
-        if not answer.settled:
-            yield Verdict(check, "fail", " ".join(["The estimates never stopped moving.", *concerns]))
+        design, answer, concerns = result.design, result.answer, list(_concerns(result))
+        if answer.self_check is not None:
+            check = f"{design.title}: the study could find an effect and name its target"
+            yield Verdict(check, "caution" if concerns else "pass", " ".join([reach(result), *concerns]))
         else:
-            done = f"Settled after {answer.rounds} rounds of refits." if answer.rounds else "One pass."
-            yield Verdict(check, "caution" if concerns else "pass", " ".join([done, *concerns]))
+            status = "It did." if answer.settled else "The estimates never stopped moving."
+            detail, check = " ".join([status, *concerns]), f"{design.title}: the group fit converges"
+            yield Verdict(check, "fail" if not answer.settled else "caution" if concerns else "pass", detail)
 
 
-def _concerns(result: AnalysisResult, settings: MegDcmSettings) -> Iterator[str]:
-    design, answer, effects = result.design, result.answer, headline_effects(result, settings)
-    if design.question.n_people < _FEW_PEOPLE:
-        yield f"With {design.question.n_people} people, finding no effect says little."
+def _concerns(result: AnalysisResult) -> Iterator[str]:
+    design, answer = result.design, result.answer
+    if answer.self_check is not None:
+        rows = checked_model(result)
+        if rows["found"].iloc[_REFERENCE_SIZE] < _USUALLY:
+            yield "It would often miss even a large effect, so finding none says little."
+        elif not answer.target and (
+            rows["named"].iloc[_REFERENCE_SIZE] < 0.5 or rows["reliability"].iloc[0] < RELIABLE
+        ):
+            yield "It can seldom tell this from other kinds of change, so naming no target says little."
     lost = result.unfitted.size + design.incomplete.size
     if lost > _MANY_LEFT_OUT * (lost + design.rows.size):
         yield f"{lost} of {lost + design.rows.size} recordings were left out, which may bias the result."
-    if vague := int((effects["sd"] > _BARELY_NARROWED * effects["prior_sd"]).sum()):
-        yield f"For {vague} of {len(effects)} effects the data barely narrow the prior."
-    if (answer.elsewhere or 0) > _LIKELY:
-        yield (
-            "There is probably an effect on other parameters, which the estimates allow for. "
-            "To look for it, set meg_dcm.group_parameters."
-        )
-    if (answer.dispersion or 0) > _HIGH_VARIANCE_RATIO:
-        yield f"People disagree {answer.dispersion:.1f} times as much as expected, so intervals are wider."
-    if (answer.misfit or 0) > _HIGH_VARIANCE_RATIO:
-        yield f"The typical fit understates its noise variance {answer.misfit:.1f}-fold, so it weighs less."
-
-
-def group_methods(results: GroupResults, settings: MegDcmSettings) -> str:
-    if settings.method == "paper":
-        return (
-            "As in Lanskey et al., group effects were estimated by one pass of SPM12's parametric empirical "
-            "Bayes (Friston et al., 2016), with each recording treated as independent. Unless models were "
-            "given, a group model was fitted to each set of parameters and their free energies compared, and "
-            "effects were averaged over an automatic search. Model averages are the exact moments of the "
-            "mixture that SPM12 samples."
-        )
-    passes = (
-        "The first-level fits were those saved by SPM, so one pass was made."
-        if results.from_saved_fits
-        else f"Recordings were refitted under the group's priors until no effect moved by {STRICT_GAP_SDS} "
-        f"SD ({LATE_GAP_SDS} SD after {STRICT_ROUNDS} rounds); the evidence for any effect over none was "
-        "capped at that of the fits made without the design."
-    )
-    return (
-        "Group effects were estimated by parametric empirical Bayes (Friston et al., 2016), with random "
-        "effects of person and of session on every free parameter, and their variances estimated. Effects on "
-        f"the candidate parameters had a prior SD of {EFFECT_PRIOR_SDS:g} first-level prior SDs, and on the "
-        f"rest of 1, over a two-valued covariate's range or two SDs of any other. {passes} Reported effects "
-        "come from the model in which all candidates may change, averaged over which other parameters may "
-        "too. Intervals use Student's t on the number of people, were widened where people disagreed more "
-        "than the model expects, and are not corrected for multiplicity. Models of where the effect acts, "
-        "'nowhere' among them, were compared by Bayesian model reduction, and a target was named at a "
-        f"posterior probability of {DECISIVE_PROBABILITY} or more."
-    )
+    yield from design.notes
 
 
 def power_finding(power: PowerCurve) -> str:
@@ -137,9 +184,15 @@ def power_finding(power: PowerCurve) -> str:
         for row in power.power[power.power["participants"] == size].itertuples()
     ]
     return (
-        f"Planner, from {planner.trials} simulated {planner.design} trials of {size} people with an effect "
-        f"of {planner.effect:+g} on {power.parameter}. {'. '.join(shares)}."
+        f"Planner, from {planner.trials} simulated {planner.design} trials of {size} people with "
+        f"{planned_effect(power)}. {'. '.join(shares)}."
     )
+
+
+def planned_effect(power: PowerCurve) -> str:
+    effect = power.planner.effect
+    size = change_words(effect, effect, effect, kind_of(power.parameter)).partition(" (")[0]
+    return f"a change of {size} in {parameter_words(power.parameter)}"
 
 
 def power_assumptions(power: PowerCurve) -> str:

@@ -1,8 +1,12 @@
 """The model itself: the network, one source's microcircuit, and the NMDA channel's switch."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Ellipse, FancyArrowPatch
@@ -13,6 +17,7 @@ from alzmodels.dcm.simulate import open_share
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREEN, GREY, ORANGE, VERMILION, finish, house_style
+from alzmodels.report.meg_dcm.model_words import source_words
 
 _CONNECTION_COLOURS = {"forward": BLUE, "backward": VERMILION, "lateral": GREEN}
 _CROWDED_MM = 30.0
@@ -44,30 +49,75 @@ def _connect(axes: Axes, origin: np.ndarray, target: np.ndarray, colour: str, ri
     axes.add_patch(FancyArrowPatch(origin, target, arrowstyle="-|>", color=colour, **shape))  # type: ignore[arg-type]
 
 
-def _label(axes: Axes, name: str, place: np.ndarray, *, inward: bool = False) -> None:
+def _label(axes: Axes, name: str, place: np.ndarray, *, inward: bool = False, bold: bool = False) -> None:
     side = 1 if (place[0] >= 0) != inward else -1
     align = "left" if side > 0 else "right"
     axes.annotate(
-        name, tuple(place), (9 * side, 0), textcoords="offset points", ha=align, va="center", size=7
+        name,
+        tuple(place),
+        (9 * side, 0),
+        textcoords="offset points",
+        ha=align,
+        va="center",
+        size=7,
+        weight="bold" if bold else "normal",
     )
 
 
 def _draw_sources(axes: Axes, network: Network) -> None:
     places, keys = network.positions_mm[:, :2], []
-    axes.add_patch(Ellipse((0, -17), 144, 178, color="0.94"))
     for kind, colour in _CONNECTION_COLOURS.items():
         for target, origin in np.argwhere(network.mask(getattr(network, kind))):
             _connect(axes, places[origin], places[target], colour, ring=5)
         if getattr(network, kind):
             keys.append(Line2D([], [], color=colour, label=kind))
     fills = [ORANGE if name in network.inputs else "white" for name in network.names]
-    axes.scatter(places[:, 0], places[:, 1], s=35, c=fills, edgecolors="black", zorder=3)
-    for name, place in zip(network.names, places, strict=True):
-        neighbours = places[np.linalg.norm(places - place, axis=1) < _CROWDED_MM]
-        _label(axes, name, place, inward=abs(neighbours[:, 0]).max() > abs(place[0]))
-    axes.set(xlim=(-112, 112), ylim=(-125, 75), aspect="equal", xlabel="MNI x (mm)", ylabel="MNI y (mm)")
+    _draw_brain(axes, network, fills, [""] * len(places))
+    axes.set(ylim=(-125, 75), xlabel="MNI x (mm)", ylabel="MNI y (mm)")
     axes.set_title("a  Network", loc="left")
     axes.legend(handles=keys, loc="lower center", ncols=3, columnspacing=1, handlelength=1.2)
+
+
+def _draw_brain(
+    axes: Axes, network: Network, fills: Sequence[str], notes: Sequence[str], bold: Collection[str] = ()
+) -> None:
+    places = network.positions_mm[:, :2]
+    axes.add_patch(Ellipse((0, -17), 144, 178, color="0.94", zorder=0))
+    axes.scatter(places[:, 0], places[:, 1], s=35, c=list(fills), edgecolors="black", zorder=3)
+    for name, place, note in zip(network.names, places, notes, strict=True):
+        neighbours = places[np.linalg.norm(places - place, axis=1) < _CROWDED_MM]
+        text = f"{source_words(name, short=True)}\n{note}".rstrip()
+        _label(axes, text, place, inward=abs(neighbours[:, 0]).max() > abs(place[0]), bold=name in bold)
+    axes.set(xlim=(-125, 125), ylim=(-110, 75), aspect="equal")
+
+
+def draw_effects_on_network(axes: Axes, network: Network, effects: pd.DataFrame) -> None:
+    """Mark each source or connection with its effect: warm for a rise, and cool for a fall."""
+    places = dict(zip(network.names, network.positions_mm[:, :2], strict=True))
+    fills, notes, bold = dict.fromkeys(places, "white"), dict.fromkeys(places, ""), set()
+    marked = {tuple(row.parameter.split(":")[1].split("->")): row for row in effects.itertuples()}
+    for target, origin in np.argwhere(network.connected & ~np.eye(len(places), dtype=bool)):
+        if (link := (network.names[origin], network.names[target])) not in marked:
+            _connect(axes, places[link[0]], places[link[1]], "0.7", ring=5)
+    for (origin, *target), row in marked.items():
+        is_clear, note = (
+            row.lower * row.upper > 0,
+            f"{np.expm1(row.estimate):+z.{int(abs(row.estimate) < 0.1)}%}",
+        )
+        colour = to_hex(
+            to_rgba(VERMILION if row.estimate > 0 else BLUE, 1 if is_clear else 0.25), keep_alpha=True
+        )
+        if target in ([], [origin]):
+            fills[origin], notes[origin] = colour, note
+            bold |= {origin} if is_clear else set()
+        else:
+            _connect(axes, places[origin], places[target[0]], colour, ring=5)
+            if is_clear:
+                axes.text(
+                    *(places[origin] + places[target[0]]) / 2, note, size=7, weight="bold", color=colour
+                )
+    _draw_brain(axes, network, list(fills.values()), list(notes.values()), bold)
+    axes.set_axis_off()
 
 
 def _draw_microcircuit(axes: Axes) -> None:

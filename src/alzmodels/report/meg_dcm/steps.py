@@ -23,13 +23,13 @@ def tabulate_estimates(study: Study) -> DataFrame:
 def draw_figures(study: Study) -> tuple[list[Picture], list[Picture], list[Picture]]:
     """Draw the group's effects, the responses at the sensors, and the model."""
     from alzmodels.report.meg_dcm.fits import draw_model
-    from alzmodels.report.meg_dcm.group import draw_group
+    from alzmodels.report.meg_dcm.group_figures import draw_group
     from alzmodels.report.meg_dcm.sensor_figures import draw_mismatch
 
     return (
-        draw_group(study.groups, study.power, study.settings),
+        draw_group(study),
         draw_mismatch(study.sensors, study.settings),
-        draw_model(study.fits, study.settings) if study.fits else [],
+        draw_model(study) if study.fits else [],
     )
 
 

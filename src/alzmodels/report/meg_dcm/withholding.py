@@ -75,6 +75,8 @@ def _is_withheld(result: AnalysisResult) -> pd.Series:
 
 
 def _without_small_groups(result: AnalysisResult) -> AnalysisResult:
+    answer, common = result.answer, result.answer.common
+    common = None if common is None else common[~common["covariate"].isin(result.design.withheld)]
     return replace(
-        result, answer=replace(result.answer, effects=result.answer.effects[~_is_withheld(result)])
+        result, answer=replace(answer, effects=answer.effects[~_is_withheld(result)], common=common)
     )
