@@ -66,7 +66,7 @@ class DcmOptions(Options):
     dipole_symmetry: bool | None = None
     """Give mirror-image sources mirror-image moments. Unset: only under `paper`."""
     tonic_connections: bool = False
-    """Let connections between sources carry whole firing rates, at their published strength, as `paper` does."""
+    """Let connections between sources carry whole firing rates at their published strength, like `paper`."""
     window_ms: float = Field(300, ge=100, le=2000)
     """The fit ends this long after the stimulus, or with the epoch if that is shorter."""
     lowpass_hz: float = Field(40, ge=10, le=100)

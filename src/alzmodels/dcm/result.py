@@ -89,7 +89,7 @@ class Fit:
         return predicted + (self.data.values - predicted).mean(axis=1, keepdims=True)
 
     def at_sensors(self, times_ms: np.ndarray) -> np.ndarray:
-        """Return the prediction in the recording's units, [condition, time, channel], within the fitted modes."""
+        """Return the prediction as [condition, time, channel], in the recording's units and modes."""
         if self.data.patterns is None:
             raise InputError("This fit was stored without its sensors' patterns. Fit the recording again.")
         modes = self._likelihood.predict(self.mode, as_recorded(times_ms, self.data.sampling.filter_weights))[
@@ -117,7 +117,7 @@ class Fit:
 
     @cached_property
     def noise_ceiling(self) -> float:
-        """The share of the variance that is not noise, judged before the response. `paper` keeps no baseline: 1."""
+        """The share of the variance that is not noise, judged before the response. Under `paper`, 1."""
         if self.data.sampling.lowpass_hz is None:
             return 1.0
         noise = baseline_variance(self.data.values - self.predicted, self.data.sampling)

@@ -58,6 +58,8 @@ def answer(question: Question, observations: Observations, rows: np.ndarray, see
     shown = np.isin(prior.names, question.candidates)
     if p_any_change < SIGNIFICANCE:
         shown |= targets.acts[best - 1]
+        if observations.relative_sensitivity:
+            sizes.measure_from_reference(targets.acts[best - 1], observations.relative_sensitivity)
     others, fitted = adjusted_effects(question, pieces, design, spans, prior, origin, likeliest)
     within, between = (
         next((piece.spread for piece in pieces if piece.is_within == side), np.nan) for side in (True, False)

@@ -1,6 +1,6 @@
 """What the group model reads: each person's recordings, as linear observations of the parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from alzmodels.dcm.gaussian import Gaussian
 
 GAIN = "gain"
-"""The strength of all dipoles together. It competes with the neural parameters, as atrophy or distance would."""
+"""The strength of all dipoles together. It competes with the neural parameters, as atrophy would."""
 _LEAST_INFORMATION = 1e-3  # a direction that narrows the prior by less than this is dropped
 
 
@@ -38,11 +38,16 @@ class Person:
 
 @dataclass(frozen=True)
 class Observations:
-    """One study. It holds nothing of the covariates, so it serves every analysis and every shuffle."""
+    """One study. It holds nothing of the covariates, so it serves every analysis and every shuffle.
+
+    ``relative_sensitivity`` says how much steeper the signatures would be, along a shift of the parameters,
+    had the prior's mean been moved by that shift. Finished fits cannot say.
+    """
 
     prior: Gaussian
     centre: np.ndarray
     people: tuple[Person, ...]
+    relative_sensitivity: Callable[[np.ndarray], float] | None = None
 
     @classmethod
     def from_posteriors(

@@ -19,7 +19,7 @@ def kind_of(parameter: str) -> str:
 
 
 def family_of(parameter: str) -> str:
-    """Return what competes as one target: a kind in all its places, with populations and effects kept apart."""
+    """Return what competes as one target: a kind in all its places, for one population or effect."""
     kind, *places = parameter.split(":")
     is_own = kind in ("intrinsic", "capacitance") or (kind.startswith("effect_") and len(places) > 1)
     return f"{kind}:{places[-1]}" if is_own and places else kind_of(parameter)

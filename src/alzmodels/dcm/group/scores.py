@@ -1,4 +1,4 @@
-"""All that a study says about its tested covariates, as one short vector, for the true design and for shuffles."""
+"""All that a study says about its tested covariates, as one short vector, for any shuffle of them."""
 
 from collections.abc import Sequence
 
@@ -56,7 +56,7 @@ class Scores:
         self.observed = self.under(self._design[None], self.pulls)[0]
 
     def under(self, designs: np.ndarray, pulls: np.ndarray) -> np.ndarray:
-        """Return the score of each design, [shuffle, piece, column], given each piece's pull on each parameter."""
+        """Return the score of each design, [shuffle, piece, column], given [piece, parameter] pulls."""
         return (designs.mT @ pulls).reshape(len(designs), -1) @ self._whitener
 
     def pulls_of(self, effects: np.ndarray, circuit: int | None = None) -> np.ndarray:

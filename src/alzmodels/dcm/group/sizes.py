@@ -1,6 +1,6 @@
 """By how much: the default method's effects, common to a kind and place by place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,21 @@ class Sizes:
         compared = {name: {name: 1.0} for name in question.tested} | question.contrasts
         weights = [[one.get(name, 0.0) for name in question.tested] for one in compared.values()]
         self._labels, self._columns = list(compared), np.array(weights) / spans
+
+    def measure_from_reference(self, chosen: np.ndarray, sensitivity: Callable[[np.ndarray], float]) -> None:
+        """Rescale one model's effects, given that the priors describe the reference arm, such as placebo.
+
+        The blind fit takes them to describe the average recording, which lies part of the way to the other
+        arms. That matters where a parameter loses its grip as it rises, as the blockade does.
+        """
+        tested = self._question.design[list(self._question.tested)]
+        if not tested.isin([0, 1]).all(axis=None) or (tested == 1).all().any():
+            return
+        factors = np.where(
+            chosen, 1 / sensitivity(chosen * self._prior.sd * (tested.mean().to_numpy() @ self.mean)), 1
+        )
+        self.mean *= factors
+        self._covariance *= np.outer(*[np.tile(factors, len(self.mean))] * 2)
 
     def by_kind(self, ceiling: float) -> pd.DataFrame:
         """Tabulate each kind's mean effect over its places. No ``presence`` is above ``ceiling``."""

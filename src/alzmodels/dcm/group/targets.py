@@ -15,9 +15,7 @@ DEPARTURE = 0.3
 """Where an effect is common to the sources, each departs from it by this share of its prior SD."""
 SECOND_KIND = 0.02
 """The prior odds that any one other kind changes beside a model's own."""
-POOLED = 0.5
-INFL = 1
-BESIDE = 1
+_POOLED_DOUBT = 0.25
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,8 @@ class Comparison:
     """The distribution of the score under every form of every model: N(0, I + signal + doubt).
 
     The signal is that of the circuits' mean signature, and the doubt is their disagreement about its shape.
-    A few circuits show only some of the ways in which a signature can err, so half of each form's doubt
-    takes the shape of all forms' doubts.
+    A few circuits show only some of the ways in which a signature can err, so a quarter of each form's
+    doubt takes the shape of all forms' doubts.
 
     Parameters
     ----------
@@ -97,15 +95,15 @@ class Comparison:
             factors = (by_column[..., acts] @ root[acts]).reshape(n_circuits, n_directions, -1)
             mean = factors.mean(axis=0)
             sizes = (factors * mean).sum(axis=1, keepdims=True) / (mean**2).sum(axis=0).clip(1e-24)
-            departures = np.hstack(factors - sizes * mean) * INFL
+            departures = np.hstack(factors - sizes * mean)
             signals[form], doubts[form] = mean @ mean.T, departures @ departures.T
         if n_circuits > 1:
             doubts *= (1 + 1 / n_circuits) / (n_circuits - 1)
             traces = np.trace(doubts, axis1=1, axis2=2)[:, None, None]
-            doubts = (1 - POOLED) * doubts + POOLED * traces * (doubts / traces.clip(1e-6)).mean(axis=0)
-        # Doubt along a signal itself is about its size, which `size_doubt` holds. Here it would shrink the effect.
-        beside = np.linalg.inv(np.eye(n_directions) + signals) if BESIDE else np.eye(n_directions)
-        covariances = np.eye(n_directions) + signals + beside @ doubts @ beside
+            doubts = (1 - _POOLED_DOUBT) * doubts + _POOLED_DOUBT * traces * (
+                doubts / traces.clip(1e-6)
+            ).mean(axis=0)
+        covariances = np.eye(n_directions) + signals + doubts
         self._precisions = np.linalg.inv(covariances)
         self._log_odds_at_zero = targets.log_prior - np.linalg.slogdet(covariances)[1] / 2
 

@@ -1,1 +1,1 @@
-"""A study fitted as a whole, blind to its covariates: one circuit first, then each person, then each recording."""
+"""A study fitted as a whole, blind to its covariates: one circuit, then each person and recording."""

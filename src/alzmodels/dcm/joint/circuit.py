@@ -20,7 +20,7 @@ from alzmodels.dcm.search import with_moments
 from alzmodels.dcm.simulate import COARSE_STEP_MS, FitError, has_stable_rest
 
 CAPACITANCE_WIDENING = 3.0
-"""Real responses are far slower than the published circuit's, so the study's capacitances may move further."""
+"""Real responses are slower than the published circuit's, so a study's capacitances may move further."""
 # Guesses differ in what sets the response's timing, by these many prior SDs. All are common to the sources.
 _GUESSED = {
     "capacitance:stellate": 4 / 3,
@@ -33,7 +33,7 @@ _FIRST_DAMPING, _TOLERANCE_NATS = 30.0, 0.05
 
 
 class Search(NamedTuple):
-    """How many guesses are ranked, how many of the best are climbed and how far, and how far the winner is."""
+    """How many guesses are ranked and how many are raced, for how long, and how far the winner climbs."""
 
     guesses: int
     starts: int

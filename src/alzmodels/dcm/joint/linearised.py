@@ -1,4 +1,4 @@
-"""A fitted study as the group model reads it: each person's residuals, and what each parameter would do to them."""
+"""A fitted study as the group model reads it: residuals, and what each parameter would do to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,18 +6,21 @@ from functools import partial
 
 import numpy as np
 
+from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.fit import Fit
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group.observations import GAIN, Observations, Person
 from alzmodels.dcm.joint.circuit import first_level_prior
 from alzmodels.dcm.joint.modes import rows_by_person, weighted_mean
+from alzmodels.dcm.joint.people import centred_objective
 from alzmodels.dcm.joint.study import Circuits
+from alzmodels.dcm.laplace import Point
 from alzmodels.dcm.likelihood import Likelihood
 from alzmodels.dcm.noise import Noise, estimate_noise, time_whitener
+from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.simulate import COARSE_STEP_MS
 from alzmodels.parallel import Mapper
 
-NDEP = 2
 GAIN_PRIOR_SD = 0.125
 SESSION_MOMENT_SD = 0.14
 """How much the dipoles' moments differ from one session to the next, as a share of the response."""
@@ -62,6 +65,12 @@ def linearise_study(circuits: Circuits, fits: Sequence[Fit], mapper: Mapper = ma
         ),
         np.append(circuits.study[0, : len(prior.names)], 0),
         tuple(mapper(partial(_linearise_person, shared=shared), jobs)),
+        partial(
+            _relative_sensitivity,
+            [weighted_mean([fit.data for fit in one]) for one in sessions],
+            circuits,
+            fits[0].options,
+        ),
     )
 
 
@@ -79,7 +88,7 @@ def _session_gain_sd(people: Sequence[Sequence[Fit]]) -> float:
 def _noise_shape(people: Sequence[Sequence[Fit]]) -> tuple[Noise, np.ndarray]:
     """Estimate the noise's correlation over time and modes, and its covariance over conditions.
 
-    Where people have several sessions it is that of their differences, which are rid of what the model misses.
+    With several sessions it is that of their differences, which are rid of what the model misses.
     """
     residuals = [np.array([fit.data.values - fit.predicted for fit in sessions]) for sessions in people]
     residuals = [
@@ -111,7 +120,7 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
     departures = np.array([fit.mode for fit in sessions])
     departures -= departures.mean(axis=0)
     departures[:, likelihood.n_neural :] = 0
-    slopes = np.array([[likelihood.linearise(at + one)[1] for one in departures[:NDEP]] for at in parameters])
+    slopes = np.array([[likelihood.linearise(at + one)[1] for one in departures] for at in parameters])
     derivatives = np.nan_to_num(slopes).mean(axis=1)
     derivatives = np.einsum("dc,kcpv->kdvp", shared.condition_whitener / noise_sd, derivatives, optimize=True)
     derivatives = derivatives.reshape(len(parameters), -1, likelihood.size)
@@ -139,3 +148,24 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
     return Person(
         rows, (residuals + offset) @ basis.T, basis @ effects, basis @ by_session, basis @ by_person
     )
+
+
+@np.errstate(all="ignore")
+def _relative_sensitivity(
+    people: Sequence[ModeData], circuits: Circuits, options: DcmOptions, shift: np.ndarray
+) -> float:
+    """Return the response's slope along ``shift`` had the prior's mean been moved by it, over that slope now.
+
+    Each person's fit follows the prior as far as their data allow. Moving both ways cancels the curvature.
+    """
+    shift, powers = np.pad(shift[:-1], (0, circuits.study.shape[1] - len(shift[:-1]))), []
+    for data, (own, *_) in zip(people, circuits.personal, strict=True):
+        objective = centred_objective(data, circuits.study[0], options)
+        errors = objective.likelihood.errors(own[None])
+        point = Point(objective, own, np.full(errors.shape[1], -np.log(np.mean(errors**2))))
+        moved = own + np.outer([1, -1], point.covariance @ objective.prior_precision @ shift)
+        before, after = np.split(objective.likelihood.errors(np.vstack([moved, moved + 1e-3 * shift])), 2)
+        powers.append(np.log(((after - before) ** 2).sum(axis=(1, 2))))
+    log_ratios = np.array(powers) @ [1, -1] / 4
+    usable = log_ratios[np.isfinite(log_ratios)]
+    return float(np.exp(usable.clip(-1, 1).mean())) if usable.size else 1.0

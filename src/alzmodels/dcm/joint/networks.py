@@ -1,4 +1,4 @@
-"""Which of several networks the recordings favour. They are compared on the same modes, blind to the covariates."""
+"""Which of several networks the recordings favour, on the same modes and blind to the covariates."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -43,7 +43,7 @@ def compare_networks(
 
     Returns
     -------
-    ``network, sources, log_evidence`` (nats, relative to the best), ``probability`` and ``variance_explained``.
+    ``network, sources, log_evidence`` (nats below the best), ``probability, variance_explained``.
     """
     jobs = []
     for recordings, people in studies:

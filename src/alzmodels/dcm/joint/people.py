@@ -36,21 +36,21 @@ class PersonFit:
 
 @np.errstate(all="ignore")
 def fit_person(sessions: Sequence[ModeData], circuits: np.ndarray, options: DcmOptions) -> PersonFit:
-    """Fit the mean of a person's sessions with the prior centred on each circuit in turn, then each session."""
+    """Fit a person's mean with the prior centred on each circuit in turn, and then each session."""
     mean = weighted_mean(sessions)
     main, *others = circuits
-    own = _climb_from_latencies(_objective(mean, main, options), main).point
+    own = _climb_from_latencies(centred_objective(mean, main, options), main).point
     parameters = [own.parameters]
     is_latency = _is_latency(own.objective)
     for circuit in others:
         departure = own.parameters - main
         guesses = np.array([own.parameters, circuit + departure, circuit + is_latency * departure, circuit])
-        start = _ranked(_objective(mean, circuit, options), guesses)[0]
+        start = _ranked(centred_objective(mean, circuit, options), guesses)[0]
         parameters.append(climb(start, _ROUGH_NATS, _DAMPING, _ROUGH_ITERATIONS).point.parameters)
     return PersonFit(np.array(parameters), tuple(_fit_session(one, own, main, options) for one in sessions))
 
 
-def _objective(
+def centred_objective(
     data: ModeData, circuit: np.ndarray, options: DcmOptions, noise: Noise | None = None
 ) -> Objective:
     prior = first_level_prior(data, options)
@@ -70,7 +70,7 @@ def _ranked(objective: Objective, guesses: np.ndarray, count: int = 1) -> list[P
 
 
 def _climb_from_latencies(objective: Objective, circuit: np.ndarray) -> Ascent:
-    """Start from the circuit, made earlier or later. Each latency that fits better than its neighbours is tried."""
+    """Start from the circuit, at each latency that fits nearly best and better than its neighbours."""
     guesses = circuit + np.outer(_SHIFTS_MS / LATENCY_UNIT_MS, _is_latency(objective))
     sets, errors = objective.likelihood.regress_moments(guesses)
     scores = np.nan_to_num(objective.profile(sets, errors), nan=-np.inf)
@@ -86,11 +86,11 @@ def _climb_from_latencies(objective: Objective, circuit: np.ndarray) -> Ascent:
 
 def _fit_session(data: ModeData, person: Point, circuit: np.ndarray, options: DcmOptions) -> Fit:
     """Climb roughly from the person's fit, measure the noise there, and finish under it."""
-    start = _ranked(_objective(data, circuit, options), person.parameters[None])[0]
+    start = _ranked(centred_objective(data, circuit, options), person.parameters[None])[0]
     rough = climb(start, _ROUGH_NATS, _DAMPING / 5, _ROUGH_ITERATIONS).point
     noise = estimate_noise(
         data.values - rough.objective.likelihood.predict(rough.parameters)[0], data.sampling
     )
-    start = Point(_objective(data, circuit, options, noise), rough.parameters, rough.log_precision)
+    start = Point(centred_objective(data, circuit, options, noise), rough.parameters, rough.log_precision)
     prior = first_level_prior(data, options)
     return fit_of(climb(start, _TOLERANCE_NATS), options, replace(prior, mean=circuit[: len(prior.names)]))

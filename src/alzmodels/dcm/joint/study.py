@@ -14,7 +14,9 @@ from alzmodels.dcm.joint.people import fit_person
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.parallel import Mapper, task_seed
 
-RTO = 0.6
+PRIOR_SHIFT = 0.6
+"""The SD, in prior SDs, of the shift in a resampled study's prior mean. Resampling people alone leaves
+every unidentified parameter at its prior mean, and the circuits then agree far too well."""
 N_CIRCUITS = 9
 """The study's own circuit, and those of resampled studies, which stand for the doubt about it."""
 
@@ -29,7 +31,7 @@ class Circuits:
         Each recording's position among all that were given, and whose it is.
     study : [circuit, parameter]
         The first explains the pooled response. The others explain it with the people weighted, and the
-        prior's mean drawn, at random: roughly draws from the posterior.
+        prior's mean shifted, at random.
     personal : [person, circuit, parameter]
         With people in sorted order.
     """
@@ -54,9 +56,9 @@ def fit_study(
     weights, names = loadings(means), first_level_prior(means[0], options).names
     jobs = [(0, pool(means, weights), np.zeros(len(names)))]
     for pair in range(N_CIRCUITS // 2):
-        # Opposite draws of the prior keep the circuits' mean where it was. Sorted names hide the sources' order.
+        # Opposite shifts keep the circuits' mean in place. Sorted names hide the order of the sources.
         rng = np.random.default_rng(task_seed(seed, "resampled study", pair))
-        shift = RTO * rng.normal(size=len(names))[np.argsort(np.argsort(names))]
+        shift = PRIOR_SHIFT * rng.normal(size=len(names))[np.argsort(np.argsort(names))]
         for sign in (1, -1):
             jobs.append((len(jobs), pool(means, weights * rng.exponential(size=len(means))), sign * shift))
     study = np.array(list(mapper(partial(_find_circuit, options=options, seed=seed), jobs)))

@@ -65,7 +65,8 @@ def build_report(
     if n_people < SMALLEST_GROUP:
         few = "one person" if n_people == 1 else f"fewer than {SMALLEST_GROUP} people"
         findings.append(
-            f"These recordings are of {few}, so their results are not in this report, which is for sharing. They are in participants.html and recordings.csv."
+            f"These recordings are of {few}, so their results are not in this report, which is for sharing. "
+            "They are in participants.html and recordings.csv."
         )
     findings += group.skipped
     if not study.groups.analyses and n_people >= SMALLEST_GROUP:
@@ -107,9 +108,10 @@ def _subtitle(study: Study, n_people: int) -> str:
     )
     what = "fit saved by SPM" if study.saved else f"{' and '.join(sorted(kinds))} recording"
     what = what if n == 1 else what.replace("fit", "fits").replace("recording", "recordings")
+    people = "one person" if n_people == 1 else f"{n_people} people"
     return (
-        f"A dynamic causal model of {n} {what} from {'one person' if n_people == 1 else f'{n_people} people'}, after "
-        "Lanskey et al. (2025), Molecular Psychiatry."
+        f"A dynamic causal model of {n} {what} from {people}, after Lanskey et al. (2025), "
+        "Molecular Psychiatry."
     )
 
 

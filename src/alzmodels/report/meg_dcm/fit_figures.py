@@ -76,9 +76,9 @@ def draw_fit_overview(fits: Sequence[Fit], settings: StudyOptions) -> Picture:
     axes.legend(handles=_condition_keys(fits[0]), loc="center left", bbox_to_anchor=(1, 0.5))
     _draw_sources(bottom, fits)
     caption = (
-        "Top: the mean of the observed and of the predicted responses, each on its recording's strongest spatial "
-        "pattern. Bottom: the fitted voltage of the superficial pyramidal cells, as the median and quartiles "
-        "over recordings."
+        "Top: the mean of the observed and of the predicted responses, each on its recording's strongest "
+        "spatial pattern. Bottom: the fitted voltage of the superficial pyramidal cells, as the median and "
+        "quartiles over recordings."
     )
     return finish(figure, "dcm_fits", caption, settings)
 

@@ -152,8 +152,8 @@ def _section(
     else:
         kinds = {headline_kind(result), *map(family_of, design.question.candidates)}
         caption = (
-            "By how much, over all sources, supposing that the kind changes. An interval reaches zero unless the "
-            "probability that it does is 0.95 or more. estimates.csv has every kind"
+            "By how much, over all sources, supposing that the kind changes. An interval reaches zero "
+            "unless the probability that it does is 0.95 or more. estimates.csv has every kind"
         )
         blocks.append(_effects(caption, common[common["parameter"].isin(kinds)], labels))
         blocks.append(_effects("The same, place by place", headline_effects(result, settings), labels))
@@ -194,7 +194,7 @@ def _self_check(check: pd.DataFrame) -> Listing:
         }
         for model, own in check.groupby("model", sort=False)
     ]
-    caption = "What this study could find: effects of four sizes planted in its own recordings, with the design shuffled"
+    caption = "What this study could find: effects planted in its recordings, with the design shuffled"
     return Listing(caption, pd.DataFrame(rows))
 
 

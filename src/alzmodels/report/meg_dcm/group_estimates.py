@@ -45,7 +45,7 @@ def tested_effects(result: AnalysisResult, settings: MegDcmSettings, *, common: 
 
 
 def headline_kind(result: AnalysisResult) -> str:
-    """Return the kind to quote: that of the target if one is named, else the blockade, else the first sought."""
+    """Return the kind to quote: the target's if one is named, else the blockade, else the first."""
     answer, question = result.answer, result.design.question
     shown = list(dict.fromkeys(map(family_of, answer.effects["parameter"])))
     if answer.p_any_change is not None and answer.target:

@@ -72,7 +72,7 @@ def _draw_analysis(result: AnalysisResult, number: int, study: Study) -> Picture
             elif name == "network":
                 draw_effects_on_network(axes, study.network.options.graph, places)
                 title = capitalised(kind_words(kind, short=True))
-                caption = f"The change in each place, {places['unit'].iloc[0]}, seen from above; bold where the interval excludes zero."
+                caption = f"The change in each place, {places['unit'].iloc[0]}, from above; bold if clear."
             else:
                 title, caption = "What this study could find", _draw_check(axes, checked_model(result))
             axes.set_title(f"{letter}  {title}", loc="left")
@@ -97,7 +97,7 @@ def _draw_effects(axes: Axes, effects: pd.DataFrame, unit: str, labels: Mapping[
     axes.axvline(0, color=GREY, linewidth=0.6)
     axes.hlines(places, effects["lower"], effects["upper"], colours)
     axes.scatter(effects["estimate"], places, 14, colours, zorder=3)
-    is_planted = effects["planted"].notna().any()
+    is_planted = bool(effects["planted"].notna().any())
     if is_planted:
         axes.scatter(effects["planted"], places, 22, VERMILION, marker="x", linewidths=1, zorder=4)
     has_arms = effects["unit"].nunique() > 1
@@ -207,7 +207,8 @@ def draw_people(result: AnalysisResult, settings: MegDcmSettings, labels: Mappin
         else f"the tested covariate, from {covariate.min():.3g} to {covariate.max():.3g}"
     )
     caption = (
-        f"{design.title}. From left to right in each block: {sides}. Lines join one person's sessions. Estimates "
-        "made with the group lean towards the effect being tested, so they must not be tested again."
+        f"{design.title}. From left to right in each block: {sides}. Lines join one person's sessions. "
+        "Estimates made with the group lean towards the effect being tested, so they must not be tested "
+        "again."
     )
     return finish(figure, "people", caption, settings, draft=True)

@@ -54,9 +54,10 @@ def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[st
     if answer.p_any_change >= SIGNIFICANCE:
         verdict = "The drug made no detectable change to" if not opening else "no change was found in"
         return f"{opening}{verdict} the responses ({test}). {sizes}"
+    changed = f"{opening}the responses changed" if opening else "The drug changed the responses"
     best = answer.models[answer.models["model"] != NOWHERE].nlargest(1, "probability").iloc[0]
     return (
-        f"{opening}{'the responses changed' if opening else 'The drug changed the responses'} ({test}), but this study cannot "
+        f"{changed} ({test}), but this study cannot "
         f"say where: the likeliest target, {kind_words(best['model'])}, has a probability of "
         f"{probability_words(best['probability'])}. {sizes}"
     )
@@ -127,9 +128,9 @@ def reach(result: AnalysisResult) -> str:
     row = found.iloc[0] if len(found) else rows.iloc[-1]
     unit = "" if result.design.arms else f" {result.design.unit}"
     return (
-        f"Planted in these recordings, a change of {np.expm1(row['size']):.{int(row['size'] < 0.1)}%}{unit} in "
-        f"{kind_words(row['model'])} was found in {row['found']:.0%} of shuffled trials, and named as the "
-        f"target in {row['named']:.0%}."
+        f"Planted in these recordings, a change of {np.expm1(row['size']):.{int(row['size'] < 0.1)}%}{unit} "
+        f"in {kind_words(row['model'])} was found in {row['found']:.0%} of shuffled trials, and named as "
+        f"the target in {row['named']:.0%}."
     )
 
 

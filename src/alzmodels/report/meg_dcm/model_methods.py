@@ -22,16 +22,17 @@ def fit_methods(study: Study) -> list[str]:
         ", with mirror-image moments" if options.mirrors_dipoles else ", with free moments"
     )
     model = [
-        "The responses were fitted with a dynamic causal model: a conductance-based canonical microcircuit of "
-        "four populations with AMPA, GABA-A and NMDA receptors, and a parameter that scales the "
+        "The responses were fitted with a dynamic causal model: a conductance-based canonical microcircuit "
+        "of four populations with AMPA, GABA-A and NMDA receptors, and a parameter that scales the "
         "voltage-dependent blockade of the NMDA channel (Lanskey et al., 2025).",
         f"The sources (MNI mm: {sources}) were current dipoles {dipoles}.",
         connection_words(network),
     ]
     if options.relays_departures and (network.connected.sum() > network.connected.trace()):
         model.append(
-            f"Connections between sources carried the departure from the resting rate, at {RELAY_GAINS['forward']:g} "
-            f"(forward) and {RELAY_GAINS['backward']:g} (backward) times their published strength."
+            "Connections between sources carried the departure from the resting rate, at "
+            f"{RELAY_GAINS['forward']:g} (forward) and {RELAY_GAINS['backward']:g} (backward) times their "
+            "published strength."
         )
     if options.design is not None:
         rows = "; ".join(", ".join(f"{value:g}" for value in row) for row in options.design)
@@ -44,36 +45,39 @@ def fit_methods(study: Study) -> list[str]:
             "The best was used" if study.settings.network == "auto" else "The one above was fixed beforehand"
         )
         model.append(
-            f"The networks {listed(comparison['network'].tolist())} were compared by their free energy on the "
-            f"pooled response, on the same modes and blind to the covariates. {use}."
+            f"The networks {listed(comparison['network'].tolist())} were compared by their free energy on "
+            f"the pooled response, on the same modes and blind to the covariates. {use}."
         )
     return [" ".join(model), _recipe(study)]
 
 
 def _recipe(study: Study) -> str:
     options = study.network.options
-    window = f"Posteriors were found by variational Laplace, on responses up to {options.window_ms:g} ms after the stimulus."
+    window = f"Responses up to {options.window_ms:g} ms were fitted by variational Laplace."
     if options.method == "paper":
         return (
-            "As in SPM12, each recording was fitted alone. Trials started at -50 mV and were integrated with one "
-            "linearisation and first-order delays. The data, but not the prediction, were Hann-tapered; the "
-            f"noise was AR(1) with a coefficient of 0.5, and its log precision had the prior N(6, 1/128). {window}"
+            "As in SPM12, each recording was fitted alone. Trials started at -50 mV and were integrated "
+            "with one linearisation and first-order delays. The data, but not the prediction, were "
+            "Hann-tapered; the noise was AR(1) with a coefficient of 0.5, and its log precision had the "
+            f"prior N(6, 1/128). {window}"
         )
     is_filtered = any(one.data.sampling.filter_weights for one in study.modes if one.data)
     pooling = "Each recording was fitted alone, from several starts."
     if study.circuits:
         pooling = (
-            "One circuit was first fitted to the study's pooled response, blind to the covariates, with the prior "
-            f"SD of the capacitances {CAPACITANCE_WIDENING:g} times the published one. Each person's mean response, and "
-            f"each recording, was then fitted with the priors centred on that circuit. {N_CIRCUITS - 1} more circuits, "
-            "fitted with the people reweighted and the prior's mean perturbed at random, stood for the doubt about it."
+            "One circuit was first fitted to the study's pooled response, blind to the covariates, with "
+            f"the prior SD of the capacitances {CAPACITANCE_WIDENING:g} times the published one. Each "
+            "person's mean response, and each recording, was then fitted with the priors centred on that "
+            f"circuit. {N_CIRCUITS - 1} more circuits, fitted with the people reweighted and the prior's "
+            "mean perturbed at random, stood for the doubt about it."
         )
     return (
         "The delay differential equations were solved from each condition's resting state. "
         + "The prediction was passed through the filters that each recording had been through. " * is_filtered
         + "Data and prediction were projected on the lead field's strongest modes, low-passed at "
-        f"{options.lowpass_hz:g} Hz (lower where the data were already filtered below that) and decimated alike. "
-        f"The noise's correlation over time and modes was estimated from the residuals. {window} {pooling}"
+        f"{options.lowpass_hz:g} Hz (lower where the data were already filtered below that) and decimated "
+        f"alike. The noise's correlation over time and modes was estimated from the residuals. {window} "
+        f"{pooling}"
     )
 
 
@@ -92,15 +96,16 @@ def group_methods(study: Study) -> str:
         else "Each person's response was linearised in the parameters under every circuit."
     )
     return (
-        f"{data} Contrasts among a person's sessions, and people's means, entered a linear mixed model with random "
-        "effects of session and of person on every parameter, whose variances were estimated without the design. "
-        f"Each kind of parameter was a model of where the tested covariate acts, with a prior SD of {EFFECT_SD:g} "
-        "first-level prior SDs over a two-valued covariate's range or two SDs of any other; the candidates shared "
-        "half of the prior probability of a change. Whether anything changed was tested by comparing the Bayes "
-        f"factor of any change with that of {N_SHUFFLES:,} shuffles, which reversed contrasts within people and "
-        f"exchanged people's means. A target was named at a posterior probability of {DECISIVE_PROBABILITY} or more, "
-        f"and only if at least {RELIABLE:.0%} of its namings were right when effects were planted in these "
-        "recordings with the design shuffled. Each kind's effect was estimated supposing that it changes. Its 95% "
-        "interval uses Student's t on the number of people, includes the circuits' disagreement about size, and "
-        f"was extended to zero unless that kind changed with a probability of {DECISIVE_PROBABILITY} or more."
+        f"{data} Contrasts among a person's sessions, and people's means, entered a linear mixed model with "
+        "random effects of session and of person on every parameter, whose variances were estimated "
+        "without the design. Each kind of parameter was a model of where the tested covariate acts, with a "
+        f"prior SD of {EFFECT_SD:g} first-level prior SDs over a two-valued covariate's range or two SDs of "
+        "any other; the candidates shared half of the prior probability of a change. Whether anything "
+        f"changed was tested by comparing the Bayes factor of any change with that of {N_SHUFFLES:,} "
+        "shuffles, which reversed contrasts within people and exchanged people's means. A target was named "
+        f"at a posterior probability of {DECISIVE_PROBABILITY} or more, and only if at least {RELIABLE:.0%} "
+        "of its namings were right when effects were planted in these recordings with the design shuffled. "
+        "Each kind's effect was estimated supposing that it changes. Its 95% interval uses Student's t on "
+        "the number of people, includes the circuits' disagreement about size, and was extended to zero "
+        f"unless that kind changed with a probability of {DECISIVE_PROBABILITY} or more."
     )

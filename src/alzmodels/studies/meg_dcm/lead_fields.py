@@ -42,7 +42,7 @@ class Field:
 
 @dataclass(frozen=True)
 class NetworkChoice:
-    """The network that is fitted, as ``options``, and the table of `compare_networks` if there were several."""
+    """The network that is fitted, as ``options``, and any table from `compare_networks`."""
 
     name: str
     options: DcmOptions
@@ -98,7 +98,7 @@ def choose_network(
     seed: int,
     mapper: Mapper = map,
 ) -> NetworkChoice:
-    """Compare the networks in contention. `auto` takes the best that has the parameters which the plan names."""
+    """Compare the networks. `auto` takes the best that has the parameters which the plan names."""
     contenders = contenders_of(options)
     if len(contenders) == 1 or not fields:
         return NetworkChoice(*next(iter(contenders.items())))

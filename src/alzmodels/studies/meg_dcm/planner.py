@@ -48,7 +48,7 @@ class PowerCurve:
 
 @dataclass(frozen=True)
 class Trial:
-    """One simulated trial: a manifest with each recording's ``amplitude``, the recordings, and `paper`'s fits."""
+    """One simulated trial. The manifest has each ``amplitude``; only `paper` has ``outcomes`` yet."""
 
     manifest: pd.DataFrame
     recordings: list[SensorData]
@@ -110,7 +110,7 @@ class TrialSimulator:
         return Trial(pd.DataFrame(rows), recordings, outcomes)
 
     def analyse(self, trial: Trial, n_people: int, sought: tuple[str, ...] | None = None) -> Answer | None:
-        """Fit and analyse the first ``n_people`` as a real trial would be; None if too few could be fitted."""
+        """Fit and analyse the first ``n_people`` as in a real trial; None if too few could be fitted."""
         manifest, options = trial.manifest[trial.manifest["participant"] < n_people], self.options
         if options.method == "paper":
             outcomes, circuits = trial.outcomes[: len(manifest)], []

@@ -17,8 +17,8 @@ class MegDcmSettings(GroupOptions, DcmOptions, RecordingOptions, StudyOptions):
     """
 
     network: NetworkSetting = "auto"
-    """`auto`: the built-in network that the data favour (`parietal` under `paper`). Or `parietal` (the paper's
-    two sources), `auditory` (six sources), or a network of your own."""
+    """`auto`: the built-in network that the data favour (`parietal` under `paper`). Or `parietal`
+    (the paper's two sources), `auditory` (six sources), or a network of your own."""
     bids: BidsOptions = BidsOptions()
     """Which recordings of a BIDS folder to take."""
 
