@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from alzmodels.dcm.data import SensorData, prepare
-from alzmodels.dcm.fit import Fit, fit, refit
+from alzmodels.dcm.fit import Fit, fit
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.kernels.equations import SparseRows
 from alzmodels.dcm.neural import neural_model
@@ -26,7 +26,7 @@ from alzmodels.dcm.timing import SAMPLE_MS
 from alzmodels.evoked.head import lead_field
 from alzmodels.synthetic.meg_averages import draw_parameters, simulate_averages
 from alzmodels.synthetic.meg_sensors import vectorview_info
-from benchmarks.dcm_ketamine import ketamine_files, read_recording
+from benchmarks.real_studies import crossover
 from benchmarks.dcm_reference import Reference, reference_folder
 from benchmarks.peak import peak_flops
 from benchmarks.timing import Ratio, cpu_seconds
@@ -76,7 +76,7 @@ def measure() -> list[Ratio]:
     path = reference_folder() / "inversion_1.npz"
     reference, default, auditory = Reference(path), DcmOptions(), DcmOptions(network="auditory")
     data = reference.sensor_data
-    published, mended = whole_fit(data, reference.options), whole_fit(data, default)
+    published = whole_fit(data, reference.options)
     spm = spm_inversion(path)
     peer = spm and spm["inversion_cpu_seconds"]
     reached = f"free energy {published.free_energy:.1f}" + (
@@ -96,6 +96,4 @@ def measure() -> list[Ratio]:
         if seconds := [cpu_seconds(partial(whole_fit, recording, auditory)) for recording in recordings]:
             note = f"slowest of {len(seconds)}, median {np.median(seconds):.2g} s; the peer fits two sources"
             rows.append(Ratio(f"dcm default fit, six sources, {kind}", max(seconds), peer, 40, note=note))
-    shifted = Gaussian(mended.prior.names[:2], np.full(2, 0.1), np.eye(2) / 256)
-    rows.append(Ratio("dcm refit, two sources", cpu_seconds(partial(refit, mended, shifted), 5), None, None))
     return [*rows, kernel(default), kernel(DcmOptions(method="paper"))]

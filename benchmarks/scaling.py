@@ -55,25 +55,22 @@ def cross_validation(people: int = 60, regions: int = 22) -> Job:
 
 
 def dcm_fits(recordings: int, network: str = "parietal") -> Job:
-    from alzmodels.dcm.data import prepare
+    from alzmodels.dcm.data import SensorData
+    from alzmodels.dcm.joint.modes import share_modes
+    from alzmodels.dcm.joint.study import fit_study
     from alzmodels.dcm.options import DcmOptions
     from alzmodels.evoked.head import lead_field
-    from alzmodels.studies.meg_dcm.first_level import Modes, fit_recordings
     from alzmodels.synthetic.meg_averages import draw_parameters, simulate_averages
     from alzmodels.synthetic.meg_sensors import vectorview_info
 
     options, rng = DcmOptions(network=network).for_fit(), np.random.default_rng(0)
     gain = lead_field(vectorview_info(), options.graph.positions_mm)
-    averages = (
+    averages: list[SensorData] = [
         simulate_averages(options, draw_parameters(options, rng), gain, rng) for _ in range(recordings)
-    )
-    modes = [Modes(prepare(average, options)) for average in averages]
-
-    def job(mapper: Mapper) -> object:
-        with tempfile.TemporaryDirectory() as nothing_to_resume:
-            return fit_recordings(modes, options, Path(nothing_to_resume), mapper)
-
-    return job
+    ]
+    people = [str(number) for number in range(recordings)]
+    modes = share_modes(averages, people, options)
+    return lambda mapper: fit_study(modes, people, options, 0, mapper)
 
 
 # Each step's builder, and its usual size.

@@ -6,8 +6,9 @@ from scipy import signal
 
 from alzmodels import storage
 from alzmodels.dcm.data import SensorData, prepare
-from alzmodels.dcm.fit import Outcome, fit, refit, try_fit
-from alzmodels.dcm.gaussian import Gaussian
+from alzmodels.dcm.fit import Outcome, build_objective, fit, try_fit
+from alzmodels.dcm.climb import climb
+from alzmodels.dcm.laplace import Point
 from alzmodels.dcm.likelihood import Likelihood
 from alzmodels.dcm.network import Network
 from alzmodels.dcm.noise import Noise
@@ -71,8 +72,10 @@ def test_the_search_finds_the_peak_that_a_start_at_the_truth_finds(parietal_fiel
     shortfalls = []
     for truth, data in (simulate(parietal_field, seed) for seed in range(40)):
         result = whole_fit(data)
-        from_truth = refit(result, result.prior, np.array(list(truth.values())))
-        shortfalls.append(from_truth.free_energy - result.free_energy)
+        start = np.append(list(truth.values()), result.observation_mean)
+        with np.errstate(all="ignore"):
+            from_truth = climb(Point(build_objective(result.data, result.noise, DEFAULT), start, result.log_precision))
+        shortfalls.append(from_truth.trace[-1] - result.free_energy)
 
     assert np.sum(np.array(shortfalls) > 1) <= 2
 
@@ -208,36 +211,19 @@ def test_a_fixed_parameter_leaves_the_posterior_but_acts(parietal_field, rng):
     assert right.free_energy > wrong.free_energy + 50
 
 
-def test_a_refit_agrees_with_bayes_rule_for_a_small_change_of_prior(fitted):
-    prior = Gaussian(BLOCKADES, np.array([0.03, -0.02]), np.array([[1, 0.3], [0.3, 1]]) / 100)
-
-    result = refit(fitted, prior)
-
-    old_prior, old = fitted.prior.marginal(BLOCKADES), fitted.posterior.marginal(BLOCKADES)
-    parts = [
-        (sign * np.linalg.inv(one.covariance), one.mean)
-        for sign, one in ((1, old), (-1, old_prior), (1, prior))
-    ]
-    expected = np.linalg.solve(
-        sum(precision for precision, _ in parts), sum(precision @ mean for precision, mean in parts)
-    )
-    np.testing.assert_allclose(result.posterior.marginal(BLOCKADES).mean, expected, atol=0.005)
-    np.testing.assert_array_equal(result.prior.marginal(BLOCKADES).covariance, prior.covariance)
-
-
-def test_a_stored_fit_refits_to_the_same_answer(fitted, tmp_path):
+def test_a_stored_fit_predicts_the_same_answer(fitted, tmp_path):
     storage.save(Outcome(fitted), tmp_path / "fit")
 
     loaded = storage.load(tmp_path / "fit", Outcome).fit
 
     assert loaded.variance_explained == fitted.variance_explained
-    assert refit(loaded, loaded.prior).free_energy == pytest.approx(fitted.free_energy, abs=0.01)
+    np.testing.assert_array_equal(loaded.at_sensors(TIMES_MS), fitted.at_sensors(TIMES_MS))
 
 
 def test_pure_noise_is_flagged(parietal_field, rng):
     noise = SensorData(draw_noise(parietal_field.gain, rng), TIMES_MS, ("a", "b"), parietal_field.gain)
 
-    assert "explains under 50% of the variance" in whole_fit(noise).concerns
+    assert "shows little response above its noise" in whole_fit(noise).concerns
 
 
 def test_data_without_noise_are_fitted(parietal_field):

@@ -24,7 +24,7 @@ def relative_error(solution, converged):
     return np.linalg.norm(solution - converged) / np.linalg.norm(converged)
 
 
-def plain_auditory_solution(within_ms, between_ms, blockade, step_ms=0.05):
+def plain_auditory_solution(within_ms, between_ms, blockade, tonic, step_ms=0.05):
     """The delay equations by Heun's method in plain NumPy, sharing no code with the kernels."""
     own, capacitance = np.eye(6), np.array([128, 128, 256, 32])
     forward, backward = AUDITORY.mask(AUDITORY.forward), AUDITORY.mask(AUDITORY.backward)
@@ -34,12 +34,14 @@ def plain_auditory_solution(within_ms, between_ms, blockade, step_ms=0.05):
         z = (voltage + 40) / np.sqrt(32)
         return 0.5 + 0.5 * np.sign(z) * np.sqrt(1 - np.exp(-2 * z**2 / np.pi))
 
-    def drives(now, near, far, stimulus):
+    def drives(now, near, far, stimulus, resting_rate):
+        far = far if tonic else (far - resting_rate) * [0, 8, 0, 4]
+
         def excitation(self_weight):
             ascending = self_weight * own @ near[:, 1] + forward @ far[:, 1]
             descending = self_weight * own @ near[:, 3] + backward @ far[:, 3]
             extrinsic = np.outer(ascending, [1, 0, 0, 0]) / 8 + np.outer(descending, [0, 1, 2, 0]) / 8
-            return 2 * (near @ EXCITATION.T + 0.8 + extrinsic) + driven * stimulus
+            return (2 * (near @ EXCITATION.T + 0.8 + extrinsic) + driven * stimulus).clip(0)
 
         inhibition = near @ INHIBITION.T + (now - near) * INHIBITION.diagonal()
         return np.array([excitation(1 / 9), inhibition, excitation(1)])
@@ -50,7 +52,7 @@ def plain_auditory_solution(within_ms, between_ms, blockade, step_ms=0.05):
         return -70 - voltage + ampa * (60 - voltage) + gaba * (-90 - voltage) + nmda * gate * (10 - voltage)
 
     def resting(voltage):
-        return drives(*[firing(voltage)] * 3, 0)
+        return drives(*[firing(voltage)] * 3, 0, firing(voltage))
 
     rest = fsolve(
         lambda v: current(v.reshape(6, 4), resting(v.reshape(6, 4))).ravel(), np.full(24, -40.0), xtol=1e-12
@@ -62,7 +64,7 @@ def plain_auditory_solution(within_ms, between_ms, blockade, step_ms=0.05):
             firing(states[max(step - round(lag / step_ms), 0)][0]) for lag in (within_ms, between_ms)
         )
         stimulus = 8 * np.exp(-((step * step_ms - 60) ** 2) / (2 * 16**2))
-        relaxing = (drives(firing(state[0]), near, far, stimulus) - state[1:]) / tau_ms
+        relaxing = (drives(firing(state[0]), near, far, stimulus, firing(states[0][0])) - state[1:]) / tau_ms
         return np.array([current(state[0], state[1:]) / capacitance, *relaxing])
 
     for step in range(round(TIMES_MS[-1] / step_ms)):
@@ -71,15 +73,15 @@ def plain_auditory_solution(within_ms, between_ms, blockade, step_ms=0.05):
     return np.array(states)[:: round(2 / step_ms), 0] - states[0][0]
 
 
-@pytest.mark.parametrize(("within_ms", "between_ms", "blockade"), [(2.0, 16.0, 0.0), (0.5, 21.3, 0.4)])
-def test_the_integrator_agrees_with_a_plain_solver(within_ms, between_ms, blockade):
+@pytest.mark.parametrize(("within_ms", "between_ms", "blockade", "tonic"), [(2.0, 16.0, 0.0, False), (0.5, 21.3, 0.4, True)])
+def test_the_integrator_agrees_with_a_plain_solver(within_ms, between_ms, blockade, tonic):
     parameters = {f"blockade:{source}": blockade for source in AUDITORY.names}
     parameters |= {"delay_within": np.log(within_ms / 2), "delay_between": np.log(between_ms / 16)}
 
-    ours = simulate_voltages(DcmOptions(network="auditory"), parameters, TIMES_MS, FIT_STEP_MS)[1]
+    ours = simulate_voltages(DcmOptions(network="auditory", tonic_connections=tonic), parameters, TIMES_MS, FIT_STEP_MS)[1]
 
-    plain = plain_auditory_solution(within_ms, between_ms, blockade, step_ms=0.1)
-    for source in range(6):  # the frontal response is 500 times weaker, and must be right too
+    plain = plain_auditory_solution(within_ms, between_ms, blockade, tonic, step_ms=0.1)
+    for source in range(6):  # a tonic frontal response is 200 times weaker, and must be right too
         assert relative_error(ours[:, source], plain[:, source]) < 0.005
 
 

@@ -13,6 +13,7 @@ _SAME_PEAK_NATS = 10.0
 _PATIENCE = 4
 _HOPELESS = 0.05
 _LEAST_DAMPING = 0.5
+_SLIGHT_GAIN_NATS = 0.01
 _DAMPINGS = np.array([1 / 6, 1, 6])
 # Trial steps run side by side, so eight cost no more than one. Each is a mixture of the steps at
 # the three dampings and of the previous step, whose momentum carries the search along curved valleys.
@@ -43,17 +44,43 @@ class Ascent:
         return self.point.drop_to(point.parameters) < _SAME_PEAK_NATS
 
 
-def _step(point: Point, damping: float, momentum: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """Return the best trial step, its gain in the log joint, and the damping to try next."""
+def _try_steps(point: Point, damping: float, momentum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the trial steps, and their gains in the log joint."""
     objective, dampings = point.objective, damping * _DAMPINGS
     trials = _TRIALS @ np.array([*map(point.damped_step, dampings), momentum])
     sets = point.parameters + trials
     log_joints = objective.log_joint(sets, objective.likelihood.errors(sets), point.log_precision)
-    gains = np.fmax(log_joints - point.log_joint, 0)  # a trial that diverges gains nothing
-    best = gains.argmax()
+    return trials, np.fmax(log_joints - point.log_joint, 0)  # a trial that diverges gains nothing
+
+
+def _step(point: Point, damping: float, momentum: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Return the best trial step, its gain in the log joint, and the damping to try next."""
+    trials, gains = _try_steps(point, damping, momentum)
+    best, dampings = gains.argmax(), damping * _DAMPINGS
     if not gains[best]:
         return trials[best], 0.0, dampings[-1] * _DAMPINGS[-1] ** 2
     return trials[best], gains[best], max(dampings[_TRIALS[best, :-1].argmax()], _LEAST_DAMPING)
+
+
+def glide(point: Point, damping: float, n_steps: int) -> Point:
+    """Take a fixed number of steps, each a blend of the trials by their gains.
+
+    A short `climb` ends wherever its choices led, and the least change in the data can alter one. This makes
+    no choice, so its end moves smoothly with the data. The damping stays high: where the model misfits,
+    lightly damped steps overshoot, and magnify such changes a hundredfold.
+    """
+    momentum, least_damping = np.zeros_like(point.parameters), damping / 2
+    for _ in range(n_steps):
+        point.update_noise()
+        trials, gains = _try_steps(point, damping, momentum)
+        weights = gains**2 / ((gains**2).sum() + _SLIGHT_GAIN_NATS**2)
+        # What the trials leave of the weight stays put, and raises the damping.
+        log_factor = weights @ np.log(_DAMPINGS)[_TRIALS[:, :-1].argmax(axis=1)] + 3 * (1 - weights.sum())
+        damping = max(damping * np.exp(log_factor), least_damping)
+        moved = Point(point.objective, point.parameters + weights @ trials, point.log_precision)
+        if moved.is_finite:
+            point, momentum = moved, weights @ trials
+    return point
 
 
 def climb(

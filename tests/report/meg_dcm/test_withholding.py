@@ -1,10 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.errors import InputError
-from alzmodels.report.meg_dcm.group import draw_group, group_part
+from alzmodels.report.meg_dcm.group import group_part
+from alzmodels.report.meg_dcm.group_figures import draw_group
 from alzmodels.report.meg_dcm.group_estimates import group_estimates
 from alzmodels.report.meg_dcm.withholding import shareable_groups, withheld_effects
 from alzmodels.studies.meg_dcm.analyses import plan_analyses
@@ -66,7 +69,8 @@ def test_a_small_group_is_on_the_private_page_alone(formula, shown):
     saved = SavedFits(Gaussian(NAMES, np.zeros(1), np.eye(1) / 64), fits)
     results = infer_saved_groups(plan, saved, "default")
 
-    part = group_part(results, None, draw_group(results, None, settings), settings)
+    study = SimpleNamespace(groups=results, power=None, settings=settings, saved=saved)
+    part = group_part(study, draw_group(study))
 
     with pd.option_context("display.max_rows", None, "display.max_columns", None):
         assert "secret" not in repr(part)

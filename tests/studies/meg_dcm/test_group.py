@@ -1,41 +1,42 @@
-"""Simulated trials through the real first-level fits, refits and group model."""
+"""Simulated trials, from their files through the study's fit to the group's answer and its report."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import mne
 import numpy as np
 import pandas as pd
 import pytest
 
 from alzmodels import storage
 from alzmodels.dcm.fit import Outcome
-from alzmodels.dcm.group.inference import answer_with_hierarchy
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import neural_prior
 from alzmodels.errors import InputError
-from alzmodels.report.meg_dcm.group import draw_group, group_part, group_people
+from alzmodels.report.document import Card
+from alzmodels.report.meg_dcm import fits
+from alzmodels.report.meg_dcm.assembly import all_estimates, build_report
+from alzmodels.report.meg_dcm.group import group_part, group_people
 from alzmodels.report.meg_dcm.group_estimates import group_estimates
+from alzmodels.report.meg_dcm.group_figures import draw_group
+from alzmodels.report.meg_dcm.group_words import power_finding
 from alzmodels.studies.meg_dcm.analyses import plan_analyses
 from alzmodels.studies.meg_dcm.group import GroupResults, infer_groups
 from alzmodels.studies.meg_dcm.group_options import GroupOptions, Planner
 from alzmodels.studies.meg_dcm.planner import TrialSimulator, check_planner, plan_trial
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+from alzmodels.studies.meg_dcm.study import analyse_study
+from alzmodels.synthetic.meg_averages import to_evoked
 from alzmodels.synthetic.meg_people import draw_people, planted_effects
+from alzmodels.synthetic.meg_sensors import vectorview_info
 
 PRIOR = neural_prior(DcmOptions())
 LEFT = "blockade:left_ipc"
 
 
-def simulate(**planner):
-    trial = TrialSimulator.build(Planner(**planner), DcmOptions()).simulate(19, seed=1)
-    names = trial.manifest["participant"].map("secret-{}".format)
-    return replace(trial, manifest=trial.manifest.assign(participant=names, session=trial.manifest["drug"]))
-
-
-def analyse(manifest, outcomes, method="default", mapper=map):
-    return infer_groups(
-        plan_analyses(manifest, GroupOptions(), method, PRIOR.names), outcomes, method, mapper
-    )
+def analyse(study, manifest, outcomes, method="default"):
+    plan = plan_analyses(manifest, GroupOptions(), method, PRIOR.names)
+    groups = infer_groups(plan, outcomes, study.circuits, method)
+    return replace(study, groups=groups, settings=study.settings.model_copy(update={"method": method}))
 
 
 def drug_effect(answer, parameter=LEFT):
@@ -43,110 +44,137 @@ def drug_effect(answer, parameter=LEFT):
 
 
 @pytest.fixture(scope="module")
-def trial():
-    return simulate()
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("trial")
 
 
 @pytest.fixture(scope="module")
-def results(trial):
-    return analyse(trial.manifest, trial.outcomes)
+def study(folder):
+    """Twelve people, in whom the drug raises the left blockade by 0.41."""
+    trial = TrialSimulator.build(Planner(signal_to_noise=4), DcmOptions()).simulate(12, seed=1)
+    files = [f"{row}-ave.fif" for row in range(24)]
+    for file, data in zip(files, trial.recordings, strict=True):
+        mne.write_evokeds(folder / file, to_evoked(data, vectorview_info()))
+    names = trial.manifest["participant"].map("secret-{}".format)
+    manifest = trial.manifest.assign(participant=names, session=trial.manifest["drug"], file=files)
+    manifest.to_csv(folder / "manifest.csv", index=False)
+    return analyse_study(MegDcmSettings(data=folder / "manifest.csv"), folder)
 
 
-def test_refits_recover_the_effect_that_one_pass_understates(trial, results):
-    result = results.analyses[0]
-    posteriors = [outcome.fit.posterior for outcome in trial.outcomes]
+def test_auto_finds_the_network_and_the_effect_is_named_and_measured(study):
+    answer, rows = study.groups.analyses[0].answer, all_estimates(study).set_index(["analysis", "term"])
 
-    one_pass = drug_effect(answer_with_hierarchy(result.design.question, PRIOR, posteriors))
-
-    refitted = drug_effect(result.answer)
-    assert result.answer.target == "blockade"
-    assert refitted.sd < 0.06
-    assert refitted.estimate == pytest.approx(0.41, abs=3 * refitted.sd)
-    assert one_pass.estimate < refitted.estimate
+    assert (study.network.name, answer.target) == ("parietal", "blockade")
+    assert 0 < drug_effect(answer).lower < 0.41 < drug_effect(answer).upper
+    assert rows.index.is_unique
+    assert rows.loc[("crossover", "p_any_change"), "estimate"] < 0.01
+    assert rows.loc[("crossover", "blockade"), "estimate"] == pytest.approx(0.41 / 2, abs=0.08)
+    assert rows.loc[("crossover", "averaged:blockade:right_ipc"), "probability"] < 0.5
 
 
-def test_an_effect_on_the_gaba_time_constant_is_not_taken_for_blockade():
-    trial = simulate(parameter="tau_gaba:left_ipc")
+def test_the_report_opens_with_the_answer_in_words(study):
+    report = build_report(study, all_estimates(study), draw_group(study), [], [])
 
-    answer = analyse(trial.manifest, trial.outcomes).analyses[0].answer
-
-    assert answer.target == "tau_gaba"
-    assert drug_effect(answer).lower < 0 < drug_effect(answer).upper
-
-
-def test_the_order_of_rows_and_the_mapper_change_nothing(trial):
-    manifest, outcomes = trial.manifest[:12], trial.outcomes[:12]
-    serial = analyse(manifest, outcomes).analyses[0].answer
-
-    with ThreadPoolExecutor(2) as pool:
-        backwards = analyse(manifest[::-1], outcomes[::-1], mapper=pool.map).analyses[0].answer
-
-    pd.testing.assert_frame_equal(backwards.effects, serial.effects, atol=1e-5)
-
-
-def test_recordings_that_are_left_out_are_counted_and_named_only_in_private(trial, results):
-    manifest = trial.manifest.assign(drug=trial.manifest["drug"].drop(8))
-    diverged = Outcome(replace(trial.outcomes[4].fit, trace=np.array([np.nan])))
-    outcomes = [
-        None,
-        trial.outcomes[1],
-        Outcome(None, "flat"),
-        trial.outcomes[3],
-        diverged,
-        *trial.outcomes[5:],
-    ]
-    settings = MegDcmSettings(data="manifest.csv")
-
-    fewer = analyse(manifest, outcomes)
-
-    part = group_part(fewer, None, draw_group(fewer, None, settings), settings)
-    assert part.exclusions[0].frame.iloc[0].tolist() == ["crossover", 19, 34, 3, 1]
-    row = part.estimates.set_index(["analysis", "term"]).loc["crossover", LEFT]
-    assert row.estimate == pytest.approx(drug_effect(results.analyses[0].answer).estimate, abs=row.sd)
-    assert not part.estimates.duplicated(["analysis", "term"]).any()
-    assert f"{LEFT} {row.estimate:+.3f}" in part.findings[0]
-    assert "planted" not in part.findings[0]
+    size = np.expm1(drug_effect(study.groups.analyses[0].answer).estimate)
+    assert report.findings[0].startswith(f"The drug raised NMDA blockade by {size:.0%} (95% interval ")
+    assert "in the left parietal cortex" in report.findings[0]
+    assert "shuffled trials" in report.caveat
+    assert "each source to itself" in " ".join(report.sections[-1].blocks)
     with pd.option_context("display.max_rows", None, "display.max_columns", None):
-        assert "secret" not in repr(part)
-    people = group_people(fewer, manifest, settings)[1]["group_recordings"]
+        assert "secret" not in repr(report.sections)
+        assert "_ipc" not in repr([report.findings, report.verdicts, report.sections])
+
+
+def test_the_predicted_files_are_the_recordings_without_their_noise(study, folder):
+    observed, predicted = (
+        np.array([one.copy().crop(0, 0.3).data for one in mne.read_evokeds(path, ["deviant", "standard"])])
+        for path in (folder / "0-ave.fif", folder / "predicted" / f"row_{study.manifest.entries[0].row}-ave.fif")
+    )
+
+    assert np.linalg.norm(observed - predicted) / np.linalg.norm(observed) == pytest.approx(1 / 4, abs=0.05)
+
+
+def test_a_second_run_fits_nothing_again(study, folder, monkeypatch):
+    monkeypatch.setattr("alzmodels.studies.meg_dcm.first_level.fit_study", None)
+
+    again = analyse_study(study.settings.model_copy(update={"analyses": None}), folder)
+
+    pd.testing.assert_frame_equal(again.groups.analyses[0].answer.effects, study.groups.analyses[0].answer.effects)
+
+
+def test_the_checks_do_not_pass_when_the_fits_are_flagged(study):
+    flagged = [Outcome(replace(one.fit, unrealised_gain=5.0)) for one in study.fits]
+    failed = Outcome(None, "A condition's average is flat.")
+    variants = (study.fits, flagged, [failed, *study.fits[1:]], [failed] * 12 + study.fits[12:])
+
+    statuses = [[one.status for one in fits.fit_verdicts(replace(study, fits=own))] for own in variants]
+
+    assert statuses == [["pass", "pass"], ["pass", "fail"], ["caution", "pass"], ["fail", "pass"]]
+
+
+def test_every_recording_has_a_card_and_a_row_with_any_reason(study):
+    failed = Outcome(None, "A condition's average is flat.")
+    partial = replace(study, fits=[failed, *study.fits[1:]])
+
+    (section,), table = fits.recording_sections(partial), fits.recording_columns(partial.fits, DcmOptions())
+
+    assert [block.name for block in section.blocks if isinstance(block, Card)] == list(study.manifest.labels)
+    assert table["verdict"][0] == f"not fitted: {failed.failure}"
+    assert table.loc[1, "blockade_sd:right_ipc"] == study.fits[1].fit.posterior.marginal(["blockade:right_ipc"]).sd
+    assert np.isnan(table.loc[0, LEFT])
+
+
+def test_the_fits_of_four_people_are_not_described_in_the_report(study):
+    few = replace(study, fits=[*study.fits[:8], *[Outcome(None, "flat")] * 16])
+
+    shared = [fits.fit_verdicts(few), fits.fit_section(few, []), fits.fit_metrics(few), fits.network_tables(few)]
+
+    assert "%" not in repr(shared)
+    assert "fewer than 5 people" in repr(shared)
+    assert "%" in repr(fits.fit_verdicts(study))
+
+
+def test_recordings_that_are_left_out_are_counted_and_named_only_in_private(study):
+    manifest = study.manifest.recordings.assign(drug=study.manifest.recordings["drug"].drop(8))
+    diverged = Outcome(replace(study.fits[4].fit, trace=np.array([np.nan])))
+    outcomes = [Outcome(None, "flat"), *study.fits[1:4], diverged, *study.fits[5:]]
+
+    fewer = analyse(study, manifest, outcomes, "paper")
+
+    assert group_part(fewer, []).exclusions[0].frame.iloc[0].tolist() == ["Drug (crossover)", 12, 21, 2, 1]
+    people = group_people(fewer.groups, manifest, fewer.settings)[1]["group_recordings"]
     assert people.query("status != 'used'")[["participant", "status"]].values.tolist() == [
         ["secret-0", "no fit"],
-        ["secret-1", "no fit"],
         ["secret-2", "no fit"],
         ["secret-4", "missing covariate"],
     ]
 
 
-def test_an_analysis_that_failed_fits_leave_without_a_contrast_is_skipped(trial):
-    placebo_only = [outcome if row % 2 == 0 else None for row, outcome in enumerate(trial.outcomes)]
-    settings = MegDcmSettings()
+def test_an_analysis_that_failed_fits_leave_without_a_contrast_is_skipped(study):
+    placebo_only = [Outcome(None, "flat") if row % 2 else one for row, one in enumerate(study.fits)]
 
-    results = analyse(trial.manifest, placebo_only)
+    part = group_part(analyse(study, study.manifest.recordings, placebo_only, "paper"), [])
 
-    part = group_part(results, None, [], settings)
-    assert part.findings == [
-        "No crossover result. 19 of its recordings could not be fitted. "
+    assert part.skipped == [
+        "No crossover result from the model. 12 of its recordings could not be fitted. "
         "'drug' has one value in all of its recordings."
     ]
-    assert part.estimates.empty
 
 
-def test_the_published_method_is_labelled_and_has_no_model_of_no_effect(trial):
-    settings = MegDcmSettings(method="paper")
+def test_the_published_method_is_labelled_and_has_no_model_of_no_effect(study):
+    published = analyse(study, study.manifest.recordings, study.fits, "paper")
 
-    results = analyse(trial.manifest, trial.outcomes, "paper")
+    part, estimates = group_part(published, draw_group(published)), all_estimates(published)
 
-    part = group_part(results, None, draw_group(results, None, settings), settings)
-    models = part.estimates[part.estimates["term"].str.startswith("model:")]
+    models = estimates[estimates["term"].str.startswith("model:")]
     assert len(models) == 5
     assert models["estimate"].sum() == pytest.approx(1)
-    assert "method=paper" in part.findings[0]
-    assert "planted +0.410" in part.findings[0]
+    assert "published recipe" in part.findings[0]
 
 
 @pytest.mark.parametrize("method", ["default", "paper"])
-def test_named_analyses_of_every_form_reach_the_estimates(trial, method):
-    manifest = trial.manifest[:16].assign(site=np.repeat(["york", "bath", "hull", "york"], 4))
+def test_named_analyses_of_every_form_reach_the_estimates(study, method):
+    manifest = study.manifest.recordings.assign(site=np.repeat(["york", "bath", "hull", "york"], 6))
     sides = {"left": LEFT, "right": "blockade:right_ipc"}
     analyses = {
         "mean": {"formula": "1", "rows": "drug == 1", "parameters": "blockade"},
@@ -156,7 +184,7 @@ def test_named_analyses_of_every_form_reach_the_estimates(trial, method):
     settings = MegDcmSettings(method=method, analyses=analyses, reference_levels={"site": "york"})
     plan = plan_analyses(manifest, settings, method, PRIOR.names)
 
-    results = infer_groups(plan, trial.outcomes[:16], method)
+    results = infer_groups(plan, study.fits, study.circuits, method)
 
     estimates = group_estimates(results, None, settings).set_index(["analysis", "term"])["estimate"]
     assert estimates.index.is_unique
@@ -168,27 +196,24 @@ def test_named_analyses_of_every_form_reach_the_estimates(trial, method):
     )
 
 
-def test_results_survive_storage(results, tmp_path):
-    storage.save(results, tmp_path / "groups")
+def test_results_survive_storage(study, tmp_path):
+    storage.save(study.groups, tmp_path / "groups")
 
-    restored = storage.load(tmp_path / "groups", GroupResults).analyses[0]
+    restored, original = storage.load(tmp_path / "groups", GroupResults).analyses[0], study.groups.analyses[0]
 
-    pd.testing.assert_frame_equal(restored.answer.effects, results.analyses[0].answer.effects)
-    assert restored.design.question.model_space() == results.analyses[0].design.question.model_space()
+    pd.testing.assert_frame_equal(restored.answer.common, original.answer.common)
+    assert restored.design.question.model_space() == original.design.question.model_space()
 
 
-def test_the_planner_finds_a_large_effect_and_not_an_absent_one():
-    large, absent = (
-        plan_trial(Planner(effect=effect, participants="4+8", trials=3), DcmOptions()) for effect in (0.8, 0)
-    )
+def test_the_planner_tells_a_gaba_effect_from_blockade():
+    planner = Planner(effect=0.41, parameter="tau_gaba:left_ipc", participants="4+12", trials=2, signal_to_noise=4)
 
-    assert large.power.set_index(["measure", "participants"]).loc[("dcm", 8), "power"] == 1
-    assert large.trials.query("participants == 8")["estimate"].mean() == pytest.approx(0.8, abs=0.2)
-    assert not absent.trials["target"].any()
-    settings = MegDcmSettings()
-    empty = GroupResults((), {})
-    part = group_part(empty, large, draw_group(empty, large, settings), settings)
-    assert "DCM effect detected: 100% (44% to 100%)" in part.findings[0]
+    curve = plan_trial(planner, DcmOptions())
+
+    power = curve.power.set_index(["measure", "participants"])["power"]
+    assert (power["target", 4], power["target", 12], power["dcm", 12]) == (0, 1, 1)
+    assert curve.trials.query("participants == 12")["estimate"].mean() == pytest.approx(0.41, abs=0.12)
+    assert "DCM effect detected: 100% (34% to 100%)" in power_finding(curve)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from alzmodels.evoked.mismatch import window_amplitude
 from alzmodels.report.pages import write_participant_pages, write_report
 from alzmodels.report.whole import report_parts
 from alzmodels.studies.meg_dcm.averages import read_recordings
+from alzmodels.dcm.options import DcmOptions
+from alzmodels.studies.meg_dcm.lead_fields import compute_fields
 from alzmodels.studies.meg_dcm.first_level import compute_modes, fit_recordings
 from alzmodels.studies.meg_dcm.manifest import read_manifest
 from alzmodels.studies.meg_dcm.sensor_statistics import compare_mismatch
@@ -67,7 +69,7 @@ def test_one_spm_file_serves_two_sessions_beside_a_fif_file(ketamine, tmp_path):
     mismatches = [one.record.responses["deviant"] - one.record.responses["standard"] for one in readings[:2]]
     amplitudes = [1e6 * window_amplitude(one, readings[0].record.times_s) for one in mismatches]
     assert amplitudes == pytest.approx([-2.60, -1.90], abs=5e-3)
-    assert all(modes.data for modes in compute_modes(manifest, readings, SETTINGS, tmp_path))
+    assert all(modes.data for modes in compute_fields(manifest, readings, SETTINGS, tmp_path))
 
 
 def test_a_real_study_with_missing_electrodes_and_conditions_and_no_baseline(shared_data, tmp_path):
@@ -101,7 +103,7 @@ def test_a_real_study_with_missing_electrodes_and_conditions_and_no_baseline(sha
     unusable = [label for label, one in zip(manifest.labels, readings, strict=True) if one.record.problem]
     assert "9 1" in unusable
     assert any("has missing values" in reading.record.dropped.values() for reading in readings)
-    assert sum(modes.data is None for modes in compute_modes(manifest, readings, settings, tmp_path)) == len(
+    assert sum(modes.data is None for modes in compute_fields(manifest, readings, settings, tmp_path)) == len(
         unusable
     )
 
@@ -119,7 +121,8 @@ def test_reference_order_and_names_do_not_change_a_fit(ketamine, tmp_path):
     settings, fits, amplitudes = MegDcmSettings(mismatch={"reference": "M1+M2"}), [], []
     for path in (ketamine / "A_placebo-ave.fif", tmp_path / "changed-ave.fif"):
         manifest, readings = read(path, settings)
-        fits += fit_recordings(compute_modes(manifest, readings, settings, tmp_path), settings, tmp_path)
+        modes = compute_modes(manifest, compute_fields(manifest, readings, settings, tmp_path), settings, DcmOptions())
+        fits += fit_recordings(manifest, modes, DcmOptions(), 0, tmp_path)[0]
         amplitudes.append(readings[0].record.responses["deviant"])
     np.testing.assert_allclose(fits[0].fit.posterior.mean, fits[1].fit.posterior.mean, atol=0.01)
     np.testing.assert_allclose(*amplitudes, atol=1e-11)
@@ -216,7 +219,7 @@ def test_a_bem_is_solved_once(shared_data, tmp_path):
         "standard": "right auditory",
     }
     manifest, readings = read(write_manifest(tmp_path, [row]))
-    (first,) = compute_modes(manifest, readings, SETTINGS, tmp_path)
-    (again,) = compute_modes(manifest, readings, SETTINGS, tmp_path, lambda task, jobs: [])
+    (first,) = compute_fields(manifest, readings, SETTINGS, tmp_path)
+    (again,) = compute_fields(manifest, readings, SETTINGS, tmp_path, lambda task, jobs: [])
     assert (again.own_head, again.alignment.basis) == (True, "inner skull")
     np.testing.assert_array_equal(first.data.gain, again.data.gain)

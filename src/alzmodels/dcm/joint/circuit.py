@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alzmodels.dcm.climb import Ascent, climb
+from alzmodels.dcm.climb import glide
 from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.fit import build_objective
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.joint.modes import weighted_mean
-from alzmodels.dcm.laplace import Objective
+from alzmodels.dcm.laplace import Objective, Point
 from alzmodels.dcm.neural import neural_model
 from alzmodels.dcm.noise import Noise
 from alzmodels.dcm.options import DcmOptions
@@ -29,7 +29,7 @@ _GUESSED = {
     "input_latency": 1.6,
     "input_width": 1.0,
 }
-_FIRST_DAMPING, _TOLERANCE_NATS = 30.0, 0.05
+_DAMPING = 30.0
 
 
 class Search(NamedTuple):
@@ -37,11 +37,11 @@ class Search(NamedTuple):
 
     guesses: int
     starts: int
-    heat_iterations: int
-    final_iterations: int
+    heat_steps: int
+    final_steps: int
 
 
-THOROUGH, BRIEF = Search(512, 6, 10, 40), Search(192, 3, 7, 20)
+THOROUGH, BRIEF = Search(512, 6, 8, 24), Search(192, 3, 5, 14)
 
 
 def loadings(people: Sequence[ModeData]) -> np.ndarray:
@@ -76,7 +76,7 @@ def find_circuit(
     search: Search,
     rng: np.random.Generator,
     shift: np.ndarray | float = 0.0,
-) -> Ascent:
+) -> Point:
     """Rank random guesses, race the best, and climb to the top from the winner that has a stable rest.
 
     ``shift`` moves the prior's mean, in its SDs.
@@ -96,12 +96,11 @@ def find_circuit(
             at = prior.names.index(name)
             guesses[1:, at] += rng.normal(0, spread * prior.sd[at], search.guesses - 1)
     starts = islice((start for start in with_moments(objective, guesses) if start.is_finite), search.starts)
-    heats = [climb(start, _TOLERANCE_NATS, _FIRST_DAMPING, search.heat_iterations) for start in starts]
+    heats = [glide(start, _DAMPING, search.heat_steps) for start in starts]
     restless = []
-    for heat in sorted(heats, key=lambda ascent: -ascent.trace[-1]):
-        final = climb(heat.point, _TOLERANCE_NATS, _FIRST_DAMPING / 10, search.final_iterations)
-        parameters = dict(zip(prior.names, final.point.parameters, strict=False))
-        if has_stable_rest(options, parameters, len(pooled.conditions)):
+    for heat in sorted(heats, key=lambda point: -point.free_energy):
+        final = glide(heat, _DAMPING, search.final_steps)
+        if has_stable_rest(options, dict(zip(prior.names, final.parameters, strict=False)), len(pooled.conditions)):
             return final
         restless.append(final)
     if not restless:

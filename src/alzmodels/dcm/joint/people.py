@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from alzmodels.dcm.circuit import LATENCY_UNIT_MS
-from alzmodels.dcm.climb import Ascent, climb
+from alzmodels.dcm.climb import Ascent, climb, glide
 from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.fit import Fit, fit_of
 from alzmodels.dcm.joint.circuit import coarse_objective, first_level_prior
@@ -23,7 +23,7 @@ _RIVAL_NATS = 0.1  # for each value fitted: a start this close to the best may l
 _MOST_STARTS = 3
 _DAMPING = 10.0
 _TOLERANCE_NATS, _ITERATIONS = 0.1, 30
-_ROUGH_NATS, _ROUGH_ITERATIONS = 1.0, 4
+_ROUGH_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def fit_person(sessions: Sequence[ModeData], circuits: np.ndarray, options: DcmO
         departure = own.parameters - main
         guesses = np.array([own.parameters, circuit + departure, circuit + is_latency * departure, circuit])
         start = _ranked(centred_objective(mean, circuit, options), guesses)[0]
-        parameters.append(climb(start, _ROUGH_NATS, _DAMPING, _ROUGH_ITERATIONS).point.parameters)
+        parameters.append(glide(start, _DAMPING, _ROUGH_STEPS).parameters)
     return PersonFit(np.array(parameters), tuple(_fit_session(one, own, main, options) for one in sessions))
 
 
@@ -87,7 +87,7 @@ def _climb_from_latencies(objective: Objective, circuit: np.ndarray) -> Ascent:
 def _fit_session(data: ModeData, person: Point, circuit: np.ndarray, options: DcmOptions) -> Fit:
     """Climb roughly from the person's fit, measure the noise there, and finish under it."""
     start = _ranked(centred_objective(data, circuit, options), person.parameters[None])[0]
-    rough = climb(start, _ROUGH_NATS, _DAMPING / 5, _ROUGH_ITERATIONS).point
+    rough = glide(start, _DAMPING / 5, _ROUGH_STEPS)
     noise = estimate_noise(
         data.values - rough.objective.likelihood.predict(rough.parameters)[0], data.sampling
     )

@@ -77,4 +77,4 @@ def fit_study(
 def _find_circuit(job: tuple[int, ModeData, np.ndarray], options: DcmOptions, seed: int) -> np.ndarray:
     number, pooled, shift = job
     rng = np.random.default_rng(task_seed(seed, "circuit", number))
-    return find_circuit(pooled, options, BRIEF if number else THOROUGH, rng, shift).point.parameters
+    return find_circuit(pooled, options, BRIEF if number else THOROUGH, rng, shift).parameters
