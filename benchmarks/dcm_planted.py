@@ -44,9 +44,16 @@ def _changes(study: str, planter: str, kind: str, size: float) -> list[np.ndarra
     """Return what each person's fit predicts at the sensors when the parameter rises in every source."""
     (circuits, fits), data = _fitted(study, planter), crossover(study)
     changes = []
-    for fit, recording, person in zip(fits, data.recordings, np.unique(data.people, return_inverse=True)[1], strict=True):
-        likelihood, own = Likelihood(fit.data, fit.noise, fit.options, fit.step_ms), circuits.personal[person, 0]
-        rise = np.pad([size * (kind_of(name) == kind) for name in fit.prior.names], (0, len(fit.observation_mean)))
+    for fit, recording, person in zip(
+        fits, data.recordings, np.unique(data.people, return_inverse=True)[1], strict=True
+    ):
+        likelihood, own = (
+            Likelihood(fit.data, fit.noise, fit.options, fit.step_ms),
+            circuits.personal[person, 0],
+        )
+        rise = np.pad(
+            [size * (kind_of(name) == kind) for name in fit.prior.names], (0, len(fit.observation_mean))
+        )
         operator = as_recorded(recording.times_ms, fit.data.sampling.filter_weights)
         before, after = (likelihood.predict(one, operator)[0] for one in (own, own + rise))
         assert fit.data.patterns is not None
@@ -64,8 +71,11 @@ def _plant(study: str, planter: str, kind: str) -> tuple[float, list[np.ndarray]
     size = 0.3
     for _ in range(4):
         shares = [
-            np.linalg.norm(change[:, one.times_ms <= 300]) / np.linalg.norm(one.values[:, one.times_ms <= 300])
-            for change, one in zip(_changes(study, planter, kind, size), crossover(study).recordings, strict=True)
+            np.linalg.norm(change[:, one.times_ms <= 300])
+            / np.linalg.norm(one.values[:, one.times_ms <= 300])
+            for change, one in zip(
+                _changes(study, planter, kind, size), crossover(study).recordings, strict=True
+            )
         ]
         size *= SHARE_OF_RMS / float(np.median(shares))
     return size, _changes(study, planter, kind, size)
@@ -114,7 +124,9 @@ def main() -> None:
             numbers = range(round(_SHARES_OF_TRIALS[kind] * arguments.trials))
             trials = resumable(f"dcm_planted_{study}_{kind}", partial(run_trial, study, kind), numbers)
             rows[study, kind, "all"] = summarise(trials, kind)
-            rows |= {(study, kind, name): summarise(own, kind) for name, own in trials.groupby("planter") if name}
+            rows |= {
+                (study, kind, name): summarise(own, kind) for name, own in trials.groupby("planter") if name
+            }
     print(pd.DataFrame(rows).T.to_string(float_format="{:g}".format))
 
 

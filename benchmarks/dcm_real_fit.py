@@ -27,7 +27,9 @@ def held_out_r2(study: Study, folder: Path) -> dict[str, float]:
     """Return the median over recordings, for the model and for the plain mean of the fitted recordings."""
     fitted, entries = ["deviant", "standard"], study.manifest.entries
     files = [entry.runs[0] for entry in entries]
-    unseen = np.array([_waveforms(file.parent / "all_conditions" / file.name, ["D6", "S6"]) for file in files])
+    unseen = np.array(
+        [_waveforms(file.parent / "all_conditions" / file.name, ["D6", "S6"]) for file in files]
+    )
     predictions = {
         "model": [_waveforms(folder / "predicted" / f"row_{entry.row}-ave.fif", fitted) for entry in entries],
         "study mean": np.mean([_waveforms(file, fitted) for file in files], axis=0),

@@ -17,7 +17,6 @@ import numpy as np
 
 from alzmodels.dcm.data import SensorData, prepare
 from alzmodels.dcm.fit import Fit, fit
-from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.kernels.equations import SparseRows
 from alzmodels.dcm.neural import neural_model
 from alzmodels.dcm.options import DcmOptions
@@ -26,9 +25,9 @@ from alzmodels.dcm.timing import SAMPLE_MS
 from alzmodels.evoked.head import lead_field
 from alzmodels.synthetic.meg_averages import draw_parameters, simulate_averages
 from alzmodels.synthetic.meg_sensors import vectorview_info
-from benchmarks.real_studies import crossover
 from benchmarks.dcm_reference import Reference, reference_folder
 from benchmarks.peak import peak_flops
+from benchmarks.real_studies import crossover
 from benchmarks.timing import Ratio, cpu_seconds
 
 _PEER_VARIABLES = ("ALZMODELS_SPM_TIMER", "ALZMODELS_SPM", "ALZMODELS_SPM_MODEL")
@@ -55,7 +54,7 @@ def six_source_recordings() -> dict[str, list[SensorData]]:
     options, rng = DcmOptions(network="auditory"), np.random.default_rng(0)
     gain = lead_field(vectorview_info(), options.graph.positions_mm)
     synthetic = [simulate_averages(options, draw_parameters(options, rng), gain, rng) for _ in range(5)]
-    return {"synthetic MEG": synthetic, "real EEG": [read_recording(path) for path in ketamine_files()[:5]]}
+    return {"synthetic MEG": synthetic, "real EEG": list(crossover("ketamine").recordings[:5])}
 
 
 def kernel(options: DcmOptions) -> Ratio:

@@ -25,7 +25,9 @@ def _original(name: str) -> Answer:
 
 
 def _with_noise(study: Crossover, rng: np.random.Generator) -> Answer:
-    return study.plus([rng.normal(0, 0.01 * one.values.std(), one.values.shape) for one in study.recordings]).answer()
+    return study.plus(
+        [rng.normal(0, 0.01 * one.values.std(), one.values.shape) for one in study.recordings]
+    ).answer()
 
 
 def _reordered(study: Crossover, rng: np.random.Generator) -> Answer:
@@ -53,7 +55,10 @@ def _verdict(answer: Answer) -> tuple[bool, str | None]:
 def run_trial(name: str, number: int) -> dict[str, Any]:
     """The first trial reorders everything, and the rest add noise."""
     change = _with_noise if number else _reordered
-    before, after = _original(name), change(_study(name), np.random.default_rng(task_seed(0, "stability", number)))
+    before, after = (
+        _original(name),
+        change(_study(name), np.random.default_rng(task_seed(0, "stability", number))),
+    )
     moves = abs(_effects(after)["estimate"] - _effects(before)["estimate"]) / _effects(before)["sd"]
     return {
         "change": "1% noise" if number else "reordered",

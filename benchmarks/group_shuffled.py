@@ -22,12 +22,13 @@ def run_shuffle(study: Study, settings: MegDcmSettings, number: int) -> dict[str
     drug = recordings.groupby("participant")["drug"].transform(lambda own: rng.permutation(own.to_numpy()))
     prior = study.saved.prior if study.saved else next(one.fit.prior for one in study.fits if one.fit)
     plan = plan_analyses(recordings.assign(drug=drug), settings, settings.method, prior.names)
-    answer = infer_group_effects(settings, plan, study.saved, study.fits, map).analyses[0].answer
+    answer = infer_group_effects(settings, plan, study.saved, study.fits, study.circuits, map).analyses[0].answer
     effects = answer.effects.query("covariate == 'drug'")
     return {
         "shuffles": 1,
         "intervals": len(effects),
         "intervals that exclude zero": (effects["lower"] * effects["upper"] > 0).sum(),
+        "change found": (answer.p_any_change or 1) < 0.05,
         "target named": answer.target is not None,
         "effect elsewhere found": (answer.elsewhere or 0) > 0.9,
         "not settled": not answer.settled,
@@ -38,7 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.group_shuffled", description=__doc__)
     parser.add_argument("manifest", type=Path, help="of a crossover, with drug as 0 and 1")
     parser.add_argument("--shuffles", type=int, default=10)
-    parser.add_argument("--network", default="auditory")
+    parser.add_argument("--network", default="auto")
     parser.add_argument("--method", default="default")
     arguments = parser.parse_args()
     settings = MegDcmSettings(data=arguments.manifest, network=arguments.network, method=arguments.method)

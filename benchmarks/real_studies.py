@@ -50,7 +50,9 @@ class Crossover:
 
     def shuffled(self, number: int) -> "Crossover":
         rng = np.random.default_rng(task_seed(0, "shuffle", number))
-        drug = pd.Series(self.drug).groupby(self.people).transform(lambda own: rng.permutation(own.to_numpy()))
+        drug = (
+            pd.Series(self.drug).groupby(self.people).transform(lambda own: rng.permutation(own.to_numpy()))
+        )
         return replace(self, drug=drug.to_numpy())
 
     def plus(self, changes: Sequence[np.ndarray]) -> "Crossover":

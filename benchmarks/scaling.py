@@ -6,14 +6,12 @@ python -m benchmarks.scaling workers|size [step ...]
 import argparse
 import heapq
 import resource
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any
 
 import numpy as np

@@ -5,9 +5,9 @@ import pytest
 from scipy import signal
 
 from alzmodels import storage
+from alzmodels.dcm.climb import climb
 from alzmodels.dcm.data import SensorData, prepare
 from alzmodels.dcm.fit import Outcome, build_objective, fit, try_fit
-from alzmodels.dcm.climb import climb
 from alzmodels.dcm.laplace import Point
 from alzmodels.dcm.likelihood import Likelihood
 from alzmodels.dcm.network import Network
@@ -74,7 +74,9 @@ def test_the_search_finds_the_peak_that_a_start_at_the_truth_finds(parietal_fiel
         result = whole_fit(data)
         start = np.append(list(truth.values()), result.observation_mean)
         with np.errstate(all="ignore"):
-            from_truth = climb(Point(build_objective(result.data, result.noise, DEFAULT), start, result.log_precision))
+            from_truth = climb(
+                Point(build_objective(result.data, result.noise, DEFAULT), start, result.log_precision)
+            )
         shortfalls.append(from_truth.trace[-1] - result.free_energy)
 
     assert np.sum(np.array(shortfalls) > 1) <= 2

@@ -73,12 +73,16 @@ def plain_auditory_solution(within_ms, between_ms, blockade, tonic, step_ms=0.05
     return np.array(states)[:: round(2 / step_ms), 0] - states[0][0]
 
 
-@pytest.mark.parametrize(("within_ms", "between_ms", "blockade", "tonic"), [(2.0, 16.0, 0.0, False), (0.5, 21.3, 0.4, True)])
+@pytest.mark.parametrize(
+    ("within_ms", "between_ms", "blockade", "tonic"), [(2.0, 16.0, 0.0, False), (0.5, 21.3, 0.4, True)]
+)
 def test_the_integrator_agrees_with_a_plain_solver(within_ms, between_ms, blockade, tonic):
     parameters = {f"blockade:{source}": blockade for source in AUDITORY.names}
     parameters |= {"delay_within": np.log(within_ms / 2), "delay_between": np.log(between_ms / 16)}
 
-    ours = simulate_voltages(DcmOptions(network="auditory", tonic_connections=tonic), parameters, TIMES_MS, FIT_STEP_MS)[1]
+    ours = simulate_voltages(
+        DcmOptions(network="auditory", tonic_connections=tonic), parameters, TIMES_MS, FIT_STEP_MS
+    )[1]
 
     plain = plain_auditory_solution(within_ms, between_ms, blockade, tonic, step_ms=0.1)
     for source in range(6):  # a tonic frontal response is 200 times weaker, and must be right too

@@ -31,7 +31,9 @@ def recordings(parietal_field):
     rng, gain = np.random.default_rng(0), parietal_field.gain
     moments = draw_moments(gain, rng)
     return [
-        simulate_averages(DEFAULT, {"input_latency": 0.2}, gain, rng, moments=sign * moments, signal_to_noise=4)
+        simulate_averages(
+            DEFAULT, {"input_latency": 0.2}, gain, rng, moments=sign * moments, signal_to_noise=4
+        )
         for sign in (1, 1, -1, -1, 0.1, 0.1)
     ]
 
@@ -53,19 +55,30 @@ def test_the_circuit_is_found_although_the_responses_cancel(fitted):
 
 
 def test_the_order_of_rows_channels_and_sources_and_the_mapper_change_nothing(recordings, fitted):
-    backwards = DcmOptions(network=PARIETAL.model_copy(update={"sources": dict(reversed(PARIETAL.sources.items()))}))
-    turned = [replace(one, values=one.values[..., ::-1], gain=one.gain[::-1, ::-1]) for one in recordings[::-1]]
+    backwards = DcmOptions(
+        network=PARIETAL.model_copy(update={"sources": dict(reversed(PARIETAL.sources.items()))})
+    )
+    turned = [
+        replace(one, values=one.values[..., ::-1], gain=one.gain[::-1, ::-1]) for one in recordings[::-1]
+    ]
 
     with ThreadPoolExecutor(2) as pool:
         circuits, fits = whole(turned, PEOPLE[::-1], backwards, pool.map)
 
     order = fits[0].prior.index(fitted[1][0].prior.names)
-    np.testing.assert_allclose(circuits.personal[..., order], fitted[0].personal[..., : len(order)], atol=0.01)
+    np.testing.assert_allclose(
+        circuits.personal[..., order], fitted[0].personal[..., : len(order)], atol=0.01
+    )
 
 
 def test_sessions_with_other_channels_and_epochs_share_their_modes(recordings):
     first = recordings[0]
-    clean = replace(first, values=first.values @ np.linalg.pinv(first.gain.reshape(204, -1).T, 0.02) @ first.gain.reshape(204, -1).T)
+    clean = replace(
+        first,
+        values=first.values
+        @ np.linalg.pinv(first.gain.reshape(204, -1).T, 0.02)
+        @ first.gain.reshape(204, -1).T,
+    )
     fewer = replace(clean, values=clean.values[:, 25:, 10:], gain=clean.gain[10:], times_ms=TIMES_MS[25:])
 
     full, cut = share_modes([clean, fewer], ["a", "a"], DEFAULT)
@@ -92,7 +105,9 @@ def test_graded_effects_are_shared_by_any_number_of_conditions(parietal_field, r
     clean = sources @ np.einsum("csa,sa->sc", parietal_field.gain, draw_moments(parietal_field.gain, rng))
     noisy = clean + rng.normal(0, clean.std(), (3, *clean.shape))
 
-    _, fits = whole([SensorData(one, TIMES_MS, tuple("abcd"), parietal_field.gain) for one in noisy], list("abc"), options)
+    _, fits = whole(
+        [SensorData(one, TIMES_MS, tuple("abcd"), parietal_field.gain) for one in noisy], list("abc"), options
+    )
 
     assert [one.posterior.marginal([name]).mean[0] for one in fits] == pytest.approx([0.5] * 3, abs=0.15)
 
@@ -126,7 +141,8 @@ def test_the_networks_in_contention(settings, names):
 def test_signals_reach_the_far_sources_and_backward_connections_matter():
     options, times_ms = DcmOptions(network="auditory"), TIMES_MS[TIMES_MS <= 300]
     usual, changed = (
-        simulate_voltages(options, {"backward_ampa:left_ifg->left_stg": size}, times_ms)[0, :, ::2, 1] for size in (0, 1)
+        simulate_voltages(options, {"backward_ampa:left_ifg->left_stg": size}, times_ms)[0, :, ::2, 1]
+        for size in (0, 1)
     )
 
     auditory, temporal, frontal = np.linalg.norm(usual, axis=0)

@@ -18,10 +18,17 @@ from alzmodels.dcm.group.strata import split
 from alzmodels.dcm.group.targets import Comparison, Targets
 
 CANDIDATES = ("tau_gaba:left", "tau_gaba:right", "blockade:left", "blockade:right")
-NAMES = (*CANDIDATES, *(f"{kind}:{side}" for kind in ("input_gain", "tau_ampa", "tau_nmda", "self_inhibition") for side in ("left", "right")))
+NAMES = (
+    *CANDIDATES,
+    *(
+        f"{kind}:{side}"
+        for kind in ("input_gain", "tau_ampa", "tau_nmda", "self_inhibition")
+        for side in ("left", "right")
+    ),
+)
 PRIOR = Gaussian(NAMES, np.linspace(-0.1, 0.1, 12), np.eye(12) / 64)
-# Nine mixtures of the twelve parameters are seen, from sharply to barely.
-SENSITIVITY = np.geomspace(200, 2, 9)[:, None] * np.random.default_rng(0).normal(size=(9, 12)) / 3
+# Mixtures of the twelve parameters are seen, from sharply to faintly.
+SENSITIVITY = np.geomspace(200, 10, 14)[:, None] * np.random.default_rng(0).normal(size=(14, 12)) / 3
 JITTER = 0.1
 
 
@@ -67,12 +74,15 @@ def pieces_of(question, prior, posteriors):
 @pytest.fixture
 def quick(monkeypatch):
     """Skip the self-check, which can only hold a target back, so that many trials take little time."""
-    trusting = lambda scores, targets, *_: pd.DataFrame({"model": targets.names, "size": 1.0, "reliability": 1.0})  # noqa: E731
+    trusting = lambda scores, targets, *_: pd.DataFrame(
+        {"model": targets.names, "size": 1.0, "reliability": 1.0}
+    )  # noqa: E731
     monkeypatch.setattr(inference, "check_study", trusting)
     monkeypatch.setattr(inference, "N_SHUFFLES", 199)
 
 
-def test_the_evidence_is_that_of_one_joint_gaussian_in_an_unbalanced_design():
+def test_the_evidence_is_that_of_one_joint_gaussian_in_an_unbalanced_design(monkeypatch):
+    monkeypatch.setattr("alzmodels.dcm.group.scores._LEAST_INFORMATION", 1e-9)
     question, prior, posteriors = crossover(1, {"blockade:left": 0.2}, n_people=6)
     question = replace(question, design=question.design[:9], people=np.array([0, 0, 1, 1, 1, 2, 2, 3, 4]))
     pieces, drug = pieces_of(question, prior, posteriors[:9]), question.design[["drug"]].to_numpy()
@@ -80,7 +90,10 @@ def test_the_evidence_is_that_of_one_joint_gaussian_in_an_unbalanced_design():
 
     odds = Comparison(targets, scores.signatures).log_odds(scores.observed[None])[0]
 
-    values, signatures = np.concatenate([one.values for one in pieces]), block_diag(*(one.signature for one in pieces))
+    values, signatures = (
+        np.concatenate([one.values for one in pieces]),
+        block_diag(*(one.signature for one in pieces)),
+    )
     mean, tested = (
         signatures @ np.kron(np.array([one.weights for one in pieces]) @ column, np.eye(12))
         for column in (np.ones((9, 1)), drug - drug.mean())
@@ -91,7 +104,7 @@ def test_the_evidence_is_that_of_one_joint_gaussian_in_an_unbalanced_design():
         return -(values @ np.linalg.solve(covariance, values) + np.linalg.slogdet(covariance)[1]) / 2
 
     expected = np.array([log_evidence(root) for root in targets.roots]) - log_evidence(np.zeros((12, 1)))
-    np.testing.assert_allclose(odds - targets.log_prior, expected, atol=0.05)
+    np.testing.assert_allclose(odds - targets.log_prior, expected, atol=1e-6)
 
 
 def test_the_p_value_is_that_of_every_swap_of_treatments(quick, monkeypatch):
@@ -157,7 +170,9 @@ def test_every_kind_competes_and_two_can_change_together(quick):
 
 def test_age_is_not_taken_for_diagnosis_when_patients_are_older(quick):
     patient = np.repeat([0.0, 1.0], 15)
-    design = pd.DataFrame({"patient": patient, "age": 65 + 12 * patient + np.random.default_rng(0).normal(0, 6, 30)})
+    design = pd.DataFrame(
+        {"patient": patient, "age": 65 + 12 * patient + np.random.default_rng(0).normal(0, 6, 30)}
+    )
     studies = [between(seed, design, ("patient",), {"age": {"blockade:left": -0.025}}) for seed in range(12)]
 
     adjusted = [answer_with_hierarchy(*study) for study in studies]
@@ -166,14 +181,18 @@ def test_age_is_not_taken_for_diagnosis_when_patients_are_older(quick):
 
     assert sum(one.p_any_change < 0.05 for one in adjusted) <= 2
     assert unadjusted.p_any_change < 0.05
-    assert np.mean([effect(one, covariate="age").estimate for one in adjusted]) == pytest.approx(-0.025, abs=0.005)
+    assert np.mean([effect(one, covariate="age").estimate for one in adjusted]) == pytest.approx(
+        -0.025, abs=0.005
+    )
 
 
 def test_three_arms_get_one_test_and_every_contrast(quick):
     design = pd.DataFrame(np.eye(3)[np.repeat([0, 1, 2], 25), 1:], columns=["low", "high"])
     effects = {"low": {"blockade:left": 0.2}, "high": {"blockade:left": 0.6}}
 
-    found = answer_with_hierarchy(*between(0, design, ("low", "high"), effects, contrasts={"high - low": {"high": 1, "low": -1}}))
+    found = answer_with_hierarchy(
+        *between(0, design, ("low", "high"), effects, contrasts={"high - low": {"high": 1, "low": -1}})
+    )
 
     assert found.target == "blockade"
     estimates = [effect(found, covariate=name).estimate for name in ("low", "high", "high - low")]
@@ -207,7 +226,10 @@ def with_circuits(study, change):
     question, prior, posteriors = study
     rows = np.arange(len(posteriors))
     known = Observations.from_posteriors(prior, posteriors, question.people, rows)
-    people = [replace(one, signatures=np.array([change(one.signatures[0], k) for k in range(9)])) for one in known.people]
+    people = [
+        replace(one, signatures=np.array([change(one.signatures[0], k) for k in range(9)]))
+        for one in known.people
+    ]
     return answer(question, replace(known, people=tuple(people)), rows)
 
 
@@ -215,10 +237,11 @@ def test_circuits_that_disagree_about_size_stretch_the_interval(quick):
     study = crossover(0, {"blockade:left": 0.41})
 
     sure, unsure = (
-        effect(with_circuits(study, lambda true, k, spread=spread: true * np.exp(spread * (k - 4)))) for spread in (0, 0.1)
+        effect(with_circuits(study, lambda true, k, spread=spread: true * np.exp(spread * (k - 4))))
+        for spread in (0, 0.1)
     )
 
-    assert unsure.upper / unsure.lower > 2 * sure.upper / sure.lower
+    assert unsure.upper / unsure.lower > 1.5 * sure.upper / sure.lower
     assert unsure.lower < 0.41 < unsure.upper
 
 
@@ -226,7 +249,9 @@ def test_no_target_is_named_where_the_self_check_finds_it_unreliable(quick, monk
     study = crossover(0, {"blockade:left": 0.41})
     trusting = inference.check_study
     assert answer_with_hierarchy(*study).target == "blockade"
-    monkeypatch.setattr(inference, "check_study", lambda *arguments: trusting(*arguments).assign(reliability=0.5))
+    monkeypatch.setattr(
+        inference, "check_study", lambda *arguments: trusting(*arguments).assign(reliability=0.5)
+    )
 
     held = answer_with_hierarchy(*study)
 

@@ -7,8 +7,8 @@ import pytest
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.errors import InputError
 from alzmodels.report.meg_dcm.group import group_part
-from alzmodels.report.meg_dcm.group_figures import draw_group
 from alzmodels.report.meg_dcm.group_estimates import group_estimates
+from alzmodels.report.meg_dcm.group_figures import draw_group
 from alzmodels.report.meg_dcm.withholding import shareable_groups, withheld_effects
 from alzmodels.studies.meg_dcm.analyses import plan_analyses
 from alzmodels.studies.meg_dcm.group import infer_saved_groups

@@ -88,7 +88,10 @@ def test_the_report_opens_with_the_answer_in_words(study):
 def test_the_predicted_files_are_the_recordings_without_their_noise(study, folder):
     observed, predicted = (
         np.array([one.copy().crop(0, 0.3).data for one in mne.read_evokeds(path, ["deviant", "standard"])])
-        for path in (folder / "0-ave.fif", folder / "predicted" / f"row_{study.manifest.entries[0].row}-ave.fif")
+        for path in (
+            folder / "0-ave.fif",
+            folder / "predicted" / f"row_{study.manifest.entries[0].row}-ave.fif",
+        )
     )
 
     assert np.linalg.norm(observed - predicted) / np.linalg.norm(observed) == pytest.approx(1 / 4, abs=0.05)
@@ -99,7 +102,9 @@ def test_a_second_run_fits_nothing_again(study, folder, monkeypatch):
 
     again = analyse_study(study.settings.model_copy(update={"analyses": None}), folder)
 
-    pd.testing.assert_frame_equal(again.groups.analyses[0].answer.effects, study.groups.analyses[0].answer.effects)
+    pd.testing.assert_frame_equal(
+        again.groups.analyses[0].answer.effects, study.groups.analyses[0].answer.effects
+    )
 
 
 def test_the_checks_do_not_pass_when_the_fits_are_flagged(study):
@@ -107,9 +112,10 @@ def test_the_checks_do_not_pass_when_the_fits_are_flagged(study):
     failed = Outcome(None, "A condition's average is flat.")
     variants = (study.fits, flagged, [failed, *study.fits[1:]], [failed] * 12 + study.fits[12:])
 
-    statuses = [[one.status for one in fits.fit_verdicts(replace(study, fits=own))] for own in variants]
+    converge, explain = zip(*(fits.fit_verdicts(replace(study, fits=own)) for own in variants), strict=True)
 
-    assert statuses == [["pass", "pass"], ["pass", "fail"], ["caution", "pass"], ["fail", "pass"]]
+    assert [one.status for one in converge] == ["pass", "pass", "caution", "fail"]
+    assert [one.status for one in explain[:2]] == ["pass", "fail"]
 
 
 def test_every_recording_has_a_card_and_a_row_with_any_reason(study):
@@ -120,14 +126,22 @@ def test_every_recording_has_a_card_and_a_row_with_any_reason(study):
 
     assert [block.name for block in section.blocks if isinstance(block, Card)] == list(study.manifest.labels)
     assert table["verdict"][0] == f"not fitted: {failed.failure}"
-    assert table.loc[1, "blockade_sd:right_ipc"] == study.fits[1].fit.posterior.marginal(["blockade:right_ipc"]).sd
+    assert (
+        table.loc[1, "blockade_sd:right_ipc"]
+        == study.fits[1].fit.posterior.marginal(["blockade:right_ipc"]).sd
+    )
     assert np.isnan(table.loc[0, LEFT])
 
 
 def test_the_fits_of_four_people_are_not_described_in_the_report(study):
     few = replace(study, fits=[*study.fits[:8], *[Outcome(None, "flat")] * 16])
 
-    shared = [fits.fit_verdicts(few), fits.fit_section(few, []), fits.fit_metrics(few), fits.network_tables(few)]
+    shared = [
+        fits.fit_verdicts(few),
+        fits.fit_section(few, []),
+        fits.fit_metrics(few),
+        fits.network_tables(few),
+    ]
 
     assert "%" not in repr(shared)
     assert "fewer than 5 people" in repr(shared)
@@ -206,7 +220,9 @@ def test_results_survive_storage(study, tmp_path):
 
 
 def test_the_planner_tells_a_gaba_effect_from_blockade():
-    planner = Planner(effect=0.41, parameter="tau_gaba:left_ipc", participants="4+12", trials=2, signal_to_noise=4)
+    planner = Planner(
+        effect=0.41, parameter="tau_gaba:left_ipc", participants="4+12", trials=2, signal_to_noise=4
+    )
 
     curve = plan_trial(planner, DcmOptions())
 

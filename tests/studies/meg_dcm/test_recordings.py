@@ -5,15 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from alzmodels.dcm.options import DcmOptions
 from alzmodels.errors import InputError
 from alzmodels.evoked.head import lead_field
 from alzmodels.evoked.mismatch import window_amplitude
 from alzmodels.report.pages import write_participant_pages, write_report
 from alzmodels.report.whole import report_parts
 from alzmodels.studies.meg_dcm.averages import read_recordings
-from alzmodels.dcm.options import DcmOptions
-from alzmodels.studies.meg_dcm.lead_fields import compute_fields
 from alzmodels.studies.meg_dcm.first_level import compute_modes, fit_recordings
+from alzmodels.studies.meg_dcm.lead_fields import compute_fields
 from alzmodels.studies.meg_dcm.manifest import read_manifest
 from alzmodels.studies.meg_dcm.sensor_statistics import compare_mismatch
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -121,7 +121,9 @@ def test_reference_order_and_names_do_not_change_a_fit(ketamine, tmp_path):
     settings, fits, amplitudes = MegDcmSettings(mismatch={"reference": "M1+M2"}), [], []
     for path in (ketamine / "A_placebo-ave.fif", tmp_path / "changed-ave.fif"):
         manifest, readings = read(path, settings)
-        modes = compute_modes(manifest, compute_fields(manifest, readings, settings, tmp_path), settings, DcmOptions())
+        modes = compute_modes(
+            manifest, compute_fields(manifest, readings, settings, tmp_path), settings, DcmOptions()
+        )
         fits += fit_recordings(manifest, modes, DcmOptions(), 0, tmp_path)[0]
         amplitudes.append(readings[0].record.responses["deviant"])
     np.testing.assert_allclose(fits[0].fit.posterior.mean, fits[1].fit.posterior.mean, atol=0.01)

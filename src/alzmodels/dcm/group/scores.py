@@ -93,6 +93,11 @@ class Scores:
             designs[:, stratum] *= np.linalg.norm(self._design[stratum], axis=0) / sizes.clip(1e-9)
         return designs
 
+    def least_p(self, designs: np.ndarray) -> float:
+        """Return the share of shuffles that are the true design or its opposite. No p can be smaller."""
+        likeness = np.tensordot(designs, self._design, 2) / (self._design**2).sum()
+        return float(np.mean(abs(likeness) > 1 - 1e-6))
+
     def _beyond_others(self, columns: np.ndarray) -> np.ndarray:
         return columns - self._others @ (np.linalg.pinv(self._others) @ columns)
 

@@ -37,6 +37,7 @@ def check_study(
     n_circuits, n_models = len(scores.signatures), len(targets.names)
     residuals = scores.pulls - scores.pulls_of(fitted)
     plants = np.repeat(targets.acts[:, None], len(fitted), axis=1).astype(float)
+    has_enough_shuffles = scores.least_p(scores.shuffles(10 * _SHUFFLES, rng)) < SIGNIFICANCE
     found, namings, recovered = [], [], []
     for circuit in range(n_circuits):
         unseen = np.delete(scores.signatures, circuit, axis=0) if n_circuits > 1 else scores.signatures
@@ -67,6 +68,7 @@ def check_study(
             is_found[model] = comparison.change(own).reshape(len(PLANTED_SDS), -1) > bars[:, None]
             estimates = comparison.effects(own, targets.acts[model]).mean.mean(axis=1)
             shares[model] = estimates.reshape(len(PLANTED_SDS), -1) / PLANTED_SDS[:, None]
+        is_found &= has_enough_shuffles
         found.append(is_found)
         namings.append(is_named & is_found[..., None])
         recovered.append(shares)

@@ -100,7 +100,9 @@ def find_circuit(
     restless = []
     for heat in sorted(heats, key=lambda point: -point.free_energy):
         final = glide(heat, _DAMPING, search.final_steps)
-        if has_stable_rest(options, dict(zip(prior.names, final.parameters, strict=False)), len(pooled.conditions)):
+        if has_stable_rest(
+            options, dict(zip(prior.names, final.parameters, strict=False)), len(pooled.conditions)
+        ):
             return final
         restless.append(final)
     if not restless:

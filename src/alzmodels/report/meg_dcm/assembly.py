@@ -10,9 +10,9 @@ from alzmodels.report.document import Block, Listing, ParticipantPages, Picture,
 from alzmodels.report.meg_dcm import fits, quality, sensors
 from alzmodels.report.meg_dcm.group import group_part, group_people
 from alzmodels.report.meg_dcm.group_estimates import group_estimates
+from alzmodels.report.meg_dcm.model_methods import fit_methods
 from alzmodels.report.meg_dcm.quality_methods import recording_methods
 from alzmodels.report.meg_dcm.quality_pages import quality_sections
-from alzmodels.report.meg_dcm.model_methods import fit_methods
 from alzmodels.report.meg_dcm.sensor_words import sensor_findings, sensor_methods
 from alzmodels.report.meg_dcm.withholding import shareable_groups, shareable_sensors
 from alzmodels.studies.meg_dcm.study import Study
