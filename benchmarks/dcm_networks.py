@@ -20,10 +20,15 @@ CONTENDERS = contenders_of(DcmOptions(network="auto"))
 
 
 def lead_of_truth(true: str, number: int) -> dict[str, float]:
-    trial = TrialSimulator.build(Planner(effect=0), CONTENDERS[true]).simulate(8, task_seed(0, "networks", number))
+    trial = TrialSimulator.build(Planner(effect=0), CONTENDERS[true]).simulate(
+        8, task_seed(0, "networks", number)
+    )
     positions = joint_positions(CONTENDERS)
     gain = lead_field(vectorview_info(), np.array(positions))
-    study = [replace(one, gain=gain) for one in trial.recordings], trial.manifest["participant"].astype(str).tolist()
+    study = (
+        [replace(one, gain=gain) for one in trial.recordings],
+        trial.manifest["participant"].astype(str).tolist(),
+    )
     evidence = compare_networks([study], CONTENDERS, positions).set_index("network")["log_evidence"]
     return {"lead": evidence[true] - evidence.drop(true).max()}
 
@@ -34,7 +39,7 @@ def main() -> None:
     numbers = range(parser.parse_args().studies)
     for true in CONTENDERS:
         leads = resumable(f"dcm_networks_{true}", partial(lead_of_truth, true), numbers)["lead"]
-        print(f"{true}: chosen in {(leads > 0).sum()} of {len(leads)}, by {leads.min():.0f} to {leads.max():.0f} nats")
+        print(f"{true}: chosen in {(leads > 0).sum()} of {len(leads)}, by {leads.min():.0f} nats or more")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
-"""Real recordings with their treatments shuffled, and nothing or a known effect planted in the treated ones.
+"""Real recordings with their treatments shuffled, and nothing or a known effect planted in them.
 
-Every planted trial is fitted and analysed from scratch. In `vowels`, the change comes from fits that the
-analysis never sees: other seeds, and in turn this model, the published connections, and those with the
-published prior on capacitances too. Its size is whatever makes it 30% of the recordings' RMS. In `ketamine` it
-is read from planted_changes.npz, which earlier software made.
+A study's fit is blind to the treatments, and a person's mean holds half of the plant in any shuffle. So one
+fit, of each session with and without the plant, serves all shuffles; --from-scratch fits each anew.
+
+In `vowels`, the change comes from fits that the analysis never sees: with other seeds, and in turn with this
+model, the published connections, and the published prior on capacitances too. Its size is whatever makes it
+30% of the recordings' RMS. In `ketamine` it is read from planted_changes.npz, which earlier software made.
 """
 
 import argparse
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -19,7 +22,7 @@ from alzmodels.dcm.joint.study import Circuits
 from alzmodels.dcm.likelihood import Likelihood
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.timing import as_recorded
-from benchmarks.real_studies import AUDITORY, STUDY_NAMES, crossover, folder_of
+from benchmarks.real_studies import AUDITORY, STUDY_NAMES, Crossover, crossover, folder_of
 from benchmarks.resume import resumable
 
 SHARE_OF_RMS = 0.3
@@ -81,11 +84,23 @@ def _plant(study: str, planter: str, kind: str) -> tuple[float, list[np.ndarray]
     return size, _changes(study, planter, kind, size)
 
 
-def run_trial(study: str, kind: str, number: int) -> dict[str, Any]:
+@cache
+def _fitted_both_ways(study: str, planter: str, kind: str) -> tuple[Circuits, list[Fit]]:
+    data = crossover(study)
+    planted = data.plus(_plant(study, planter, kind)[1])
+    return Crossover([*data.recordings, *planted.recordings], 2 * data.people, np.tile(data.drug, 2)).fit()
+
+
+def run_trial(study: str, kind: str, from_scratch: bool, number: int) -> dict[str, Any]:
     data, truth = crossover(study).shuffled(number), 0.0
     planter = list(PLANTERS)[number % len(PLANTERS)] if study == "vowels" and kind != "none" else ""
     if kind == "none":
         answer = data.answer(_fitted(study, None))
+    elif not from_scratch:
+        truth, (circuits, fits) = _plant(study, planter, kind)[0], _fitted_both_ways(study, planter, kind)
+        rows = np.arange(len(data.people))
+        chosen = [fits[row] for row in rows + len(rows) * data.drug.astype(int)]
+        answer = data.answer((replace(circuits, rows=rows, people=tuple(data.people)), chosen))
     else:
         truth, changes = _plant(study, planter, kind)
         answer = data.plus([drug * change for drug, change in zip(data.drug, changes, strict=True)]).answer()
@@ -97,6 +112,7 @@ def run_trial(study: str, kind: str, number: int) -> dict[str, Any]:
         "p": answer.p_any_change,
         "winner": answer.winner,
         "target": answer.target,
+        "probability": answer.models["probability"].max(),
         **common[["estimate", "lower", "upper"]],
     }
 
@@ -118,11 +134,16 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=40, help="half as many are run with GABA")
     parser.add_argument("--studies", nargs="+", choices=STUDY_NAMES, default=STUDY_NAMES)
     parser.add_argument("--planted", nargs="+", choices=_SHARES_OF_TRIALS, default=_SHARES_OF_TRIALS)
+    parser.add_argument("--from-scratch", action="store_true")
     arguments, rows = parser.parse_args(), {}
     for study in arguments.studies:
         for kind in arguments.planted:
             numbers = range(round(_SHARES_OF_TRIALS[kind] * arguments.trials))
-            trials = resumable(f"dcm_planted_{study}_{kind}", partial(run_trial, study, kind), numbers)
+            trials = resumable(
+                f"dcm_planted_{study}_{kind}" + "_from_scratch" * arguments.from_scratch,
+                partial(run_trial, study, kind, arguments.from_scratch),
+                numbers,
+            )
             rows[study, kind, "all"] = summarise(trials, kind)
             rows |= {
                 (study, kind, name): summarise(own, kind) for name, own in trials.groupby("planter") if name

@@ -1,7 +1,7 @@
 """How well the default method explains real recordings, and how well it predicts tones that it was not given.
 
 The ketamine study is fitted on its 36th standard and the deviant after it. The predicted files are then
-compared with the 6th standard and its deviant: average reference, 40 Hz low-pass, each channel's mean removed.
+compared with the 6th standard and its deviant: average reference, 40 Hz low-pass, channel means removed.
 """
 
 import argparse

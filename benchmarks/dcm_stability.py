@@ -1,4 +1,4 @@
-"""How far a real study's answer moves with 1% of added noise, or with its rows, channels or sources reordered."""
+"""How far a real study's answer moves with 1% of noise, or with its rows, channels and sources reordered."""
 
 import argparse
 from dataclasses import replace

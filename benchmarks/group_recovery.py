@@ -11,11 +11,11 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
+from scipy.signal import butter, sosfilt
 
+from alzmodels.dcm.data import SensorData
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.parameters import neural_prior
-from scipy.signal import butter, sosfilt
-from alzmodels.dcm.data import SensorData
 from alzmodels.dcm.timing import SAMPLE_MS
 from alzmodels.evoked.filtering import Filter, impulse_response
 from alzmodels.parallel import task_seed
@@ -51,7 +51,9 @@ def run_trial(scenario: str, high_pass: str, simulator: TrialSimulator, number: 
         simulator = replace(simulator, parameter=others[seed % len(others)])
     trial = simulator.simulate(PEOPLE, seed)
     if high_pass != "none":
-        trial = replace(trial, recordings=[_high_passed(one, high_pass == "told") for one in trial.recordings])
+        trial = replace(
+            trial, recordings=[_high_passed(one, high_pass == "told") for one in trial.recordings]
+        )
     reported = BACKWARD if scenario == "backward" else REPORTED
     answer = simulator.analyse(trial, PEOPLE, ("backward_ampa",) if scenario == "backward" else None)
     assert answer is not None, "too few recordings could be fitted"
@@ -98,7 +100,12 @@ def main() -> None:
     )
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=SCENARIOS)
-    parser.add_argument("--high-pass", choices=("none", "told", "untold"), default="none", help="causal, at 1 Hz; default only")
+    parser.add_argument(
+        "--high-pass",
+        choices=("none", "told", "untold"),
+        default="none",
+        help="causal, at 1 Hz; default only",
+    )
     arguments = parser.parse_args()
     for method in arguments.methods:
         for scenario in arguments.scenarios:

@@ -22,7 +22,9 @@ def run_shuffle(study: Study, settings: MegDcmSettings, number: int) -> dict[str
     drug = recordings.groupby("participant")["drug"].transform(lambda own: rng.permutation(own.to_numpy()))
     prior = study.saved.prior if study.saved else next(one.fit.prior for one in study.fits if one.fit)
     plan = plan_analyses(recordings.assign(drug=drug), settings, settings.method, prior.names)
-    answer = infer_group_effects(settings, plan, study.saved, study.fits, study.circuits, map).analyses[0].answer
+    answer = (
+        infer_group_effects(settings, plan, study.saved, study.fits, study.circuits, map).analyses[0].answer
+    )
     effects = answer.effects.query("covariate == 'drug'")
     return {
         "shuffles": 1,

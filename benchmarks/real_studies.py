@@ -63,7 +63,7 @@ class Crossover:
         return fit_study(share_modes(self.recordings, self.people, options), self.people, options, seed)
 
     def answer(self, fitted: tuple[Circuits, list[Fit]] | None = None) -> Answer:
-        """Analyse the study as the pipeline does. A fit is blind to the treatments, so shuffles may share it."""
+        """Analyse the study as the pipeline does. A fit is blind, so shuffles may share it."""
         circuits, fits = fitted or self.fit()
         manifest = pd.DataFrame({"participant": self.people, "drug": self.drug})
         plan = plan_analyses(manifest, MegDcmSettings(), "default", fits[0].prior.names)

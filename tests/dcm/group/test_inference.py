@@ -74,9 +74,10 @@ def pieces_of(question, prior, posteriors):
 @pytest.fixture
 def quick(monkeypatch):
     """Skip the self-check, which can only hold a target back, so that many trials take little time."""
-    trusting = lambda scores, targets, *_: pd.DataFrame(
-        {"model": targets.names, "size": 1.0, "reliability": 1.0}
-    )  # noqa: E731
+
+    def trusting(scores, targets, *_):
+        return pd.DataFrame({"model": targets.names, "size": 1.0, "reliability": 1.0})
+
     monkeypatch.setattr(inference, "check_study", trusting)
     monkeypatch.setattr(inference, "N_SHUFFLES", 199)
 

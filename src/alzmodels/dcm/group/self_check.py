@@ -74,8 +74,10 @@ def check_study(
         recovered.append(shares)
 
     named = np.concatenate(namings, axis=2).mean(axis=2)  # [planted, size, named]
-    right = np.einsum("msm->ms", named)
     prior = np.bincount(targets.model_of, np.exp(targets.log_prior))
+    reliability = prior * np.einsum("msm->m", named) / (prior @ named.sum(axis=1)).clip(1e-12)
+    named *= reliability >= RELIABLE  # the analysis would not have named the others
+    right = np.einsum("msm->ms", named)
     index = pd.MultiIndex.from_product([targets.names, PLANTED_SDS], names=["model", "size"])
     is_measured = np.where(targets.is_candidate, 1.0, np.nan)[:, None]
     return index.to_frame(index=False).assign(
@@ -83,7 +85,5 @@ def check_study(
         named=right.ravel(),
         misnamed=(named.sum(axis=2) - right).ravel(),
         recovered=np.median(np.concatenate(recovered, axis=2), axis=2).ravel(),
-        reliability=np.repeat(
-            prior * right.sum(axis=1) / (prior @ named.sum(axis=1)).clip(1e-12), len(PLANTED_SDS)
-        ),
+        reliability=np.repeat(reliability, len(PLANTED_SDS)),
     )

@@ -75,4 +75,4 @@ def _score(job: tuple[ModeData, DcmOptions], seed: int) -> tuple[float, float]:
     pooled, options = job
     peak = find_circuit(pooled, options, THOROUGH, np.random.default_rng(task_seed(seed, "network")))
     residuals = pooled.values - peak.objective.likelihood.predict(peak.parameters)[0]
-    return peak.free_energy, 1 - residuals.var(axis=1).sum() / pooled.values.var(axis=1).sum()
+    return peak.free_energy, max(1 - residuals.var(axis=1).sum() / pooled.values.var(axis=1).sum(), 0.0)

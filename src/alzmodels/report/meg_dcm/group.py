@@ -158,7 +158,7 @@ def _section(
         blocks.append(_effects(caption, common[common["parameter"].isin(kinds)], labels))
         blocks.append(_effects("The same, place by place", headline_effects(result, settings), labels))
     if answer.self_check is not None:
-        blocks.append(_self_check(answer.self_check.dropna(subset="found")))
+        blocks.append(_self_check(result))
     return Section(design.title + " (published recipe)" * (settings.method == "paper"), blocks)
 
 
@@ -174,25 +174,30 @@ def _effects(caption: str, effects: pd.DataFrame, labels: Mapping[str, str]) -> 
         | ({} if pd.isna(row.planted) else {"planted logarithm": f"{row.planted:+z.3f}"})
         for row in effects.itertuples()
     ]
-    return Listing(caption, pd.DataFrame(rows))
+    if effects["unit"].nunique() > 1:
+        return Listing(caption, pd.DataFrame(rows))
+    return Listing(
+        f"{capitalised(effects['unit'].iloc[0])}. {caption}", pd.DataFrame(rows).drop(columns="comparison")
+    )
 
 
-def _self_check(check: pd.DataFrame) -> Listing:
+def _self_check(result: AnalysisResult) -> Listing:
+    """List every size for the blockade, and one for each other model that was sought."""
+    check, first = result.answer.self_check, words.checked_model(result)
+    assert check is not None
+    others = (
+        check.drop(first.index).dropna(subset="found").groupby("model", sort=False).nth(words.REFERENCE_SIZE)
+    )
     rows = [
         {
-            "planted in": capitalised(kind_words(model)),
-            "sizes planted": ", ".join(f"{size:.{int(size < 0.1)}%}" for size in np.expm1(own["size"])),
-            **{
-                heading: ", ".join(f"{share:z.0%}" for share in own[column])
-                for column, heading in (
-                    ("found", "a change is found"),
-                    ("named", "it is named"),
-                    ("misnamed", "another is named"),
-                    ("recovered", "share of its size recovered"),
-                )
-            },
+            "planted in": capitalised(kind_words(row.model)),
+            "size": f"{np.expm1(row.size):+.{int(row.size < 0.1)}%}",
+            "a change is found": f"{row.found:.0%}",
+            "it is named": f"{row.named:.0%}",
+            "another is named": f"{row.misnamed:.0%}",
+            "share of its size recovered": f"{row.recovered:z.0%}",
         }
-        for model, own in check.groupby("model", sort=False)
+        for row in pd.concat([first, others]).itertuples()
     ]
     caption = "What this study could find: effects planted in its recordings, with the design shuffled"
     return Listing(caption, pd.DataFrame(rows))

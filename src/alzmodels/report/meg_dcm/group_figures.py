@@ -72,7 +72,7 @@ def _draw_analysis(result: AnalysisResult, number: int, study: Study) -> Picture
             elif name == "network":
                 draw_effects_on_network(axes, study.network.options.graph, places)
                 title = capitalised(kind_words(kind, short=True))
-                caption = f"The change in each place, {places['unit'].iloc[0]}, from above; bold if clear."
+                caption = f"The change in each place, {places['unit'].iloc[0]}, from above, left on the left."
             else:
                 title, caption = "What this study could find", _draw_check(axes, checked_model(result))
             axes.set_title(f"{letter}  {title}", loc="left")

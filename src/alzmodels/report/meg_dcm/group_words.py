@@ -32,7 +32,7 @@ from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 _MAX_EFFECTS_QUOTED = 3
 _MANY_LEFT_OUT = 0.2
 _USUALLY = 0.8
-_REFERENCE_SIZE = 2  # the third of the planted sizes: 0.5 for the blockade
+REFERENCE_SIZE = 2  # the third of the planted sizes: 0.5 for the blockade
 
 
 def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[str, str] = {}) -> str:
@@ -166,10 +166,10 @@ def _concerns(result: AnalysisResult) -> Iterator[str]:
     design, answer = result.design, result.answer
     if answer.self_check is not None:
         rows = checked_model(result)
-        if rows["found"].iloc[_REFERENCE_SIZE] < _USUALLY:
+        if rows["found"].iloc[REFERENCE_SIZE] < _USUALLY:
             yield "It would often miss even a large effect, so finding none says little."
         elif not answer.target and (
-            rows["named"].iloc[_REFERENCE_SIZE] < 0.5 or rows["reliability"].iloc[0] < RELIABLE
+            rows["named"].iloc[REFERENCE_SIZE] < 0.5 or rows["reliability"].iloc[0] < RELIABLE
         ):
             yield "It can seldom tell this from other kinds of change, so naming no target says little."
     lost = result.unfitted.size + design.incomplete.size

@@ -86,7 +86,8 @@ def _draw_brain(
     axes.scatter(places[:, 0], places[:, 1], s=35, c=list(fills), edgecolors="black", zorder=3)
     for name, place, note in zip(network.names, places, notes, strict=True):
         neighbours = places[np.linalg.norm(places - place, axis=1) < _CROWDED_MM]
-        text = f"{source_words(name, short=True)}\n{note}".rstrip()
+        text = source_words(name, short=True)
+        text = f"{text.removeprefix('left ').removeprefix('right ')}\n{note}" if note else text
         _label(axes, text, place, inward=abs(neighbours[:, 0]).max() > abs(place[0]), bold=name in bold)
     axes.set(xlim=(-125, 125), ylim=(-110, 75), aspect="equal")
 
