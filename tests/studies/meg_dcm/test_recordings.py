@@ -177,25 +177,27 @@ def test_a_mixed_study_resumes_and_reports_everyone_in_private(tmp_path):
             mne.write_evokeds(tmp_path / files[0], evokeds[: 1 if index == 9 else 2])
         who = {"participant": f"../<b>secret{index // 2}", "session": index % 2, "drug": index % 2}
         rows += [who | {"file": file} for file in files]
-    settings = MegDcmSettings(data=write_manifest(tmp_path, rows), raw={"ica_components": 10})
+    settings = MegDcmSettings(
+        data=write_manifest(tmp_path, rows), raw={"ica_components": 10}, network="parietal"
+    )
     tasks = []
 
     def counting_map(task, items):
         for item in items:
-            tasks.append(getattr(task, "__name__", ""))
+            tasks.append(getattr(task, "func", task).__name__)
             yield task(item)
 
     def work_done(**changes):
         tasks.clear()
         study = analyse_study(settings.model_copy(update=changes), tmp_path / "work", counting_map)
-        return study, (tasks.count("_clean"), tasks.count("_fit"))
+        return study, (tasks.count("_clean"), tasks.count("fit_person"))
 
     study, counts = work_done()
-    assert counts == (1, 9)
+    assert counts == (1, 5)
     write_manifest(tmp_path, [row | {"drug": 0} for row in rows])  # no group analysis to wait for again
     assert work_done(mismatch=settings.mismatch.model_copy(update={"window_ms": (100, 200)}))[1] == (0, 0)
-    assert work_done(raw=settings.raw.model_copy(update={"smoothing_hz": 44}))[1] == (1, 1)
-    assert work_done(window_ms=280)[1] == (0, 9)
+    assert work_done(raw=settings.raw.model_copy(update={"smoothing_hz": 44}))[1] == (1, 5)
+    assert work_done(window_ms=280)[1] == (0, 5)
 
     parts = report_parts(study)
     write_report(parts["report"], tmp_path / "shared")
