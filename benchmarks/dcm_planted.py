@@ -17,7 +17,9 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.dcm.fit import Fit
+from alzmodels.dcm.group.observations import Observations
 from alzmodels.dcm.group.questions import SIGNIFICANCE, kind_of
+from alzmodels.dcm.joint.linearised import linearise_study
 from alzmodels.dcm.joint.study import Circuits
 from alzmodels.dcm.likelihood import Likelihood
 from alzmodels.dcm.options import DcmOptions
@@ -39,8 +41,13 @@ _SHARES_OF_TRIALS = {"none": 1.0, "blockade": 1.0, "tau_gaba": 0.5}
 
 
 @cache
-def _fitted(study: str, planter: str | None) -> tuple[Circuits, list[Fit]]:
-    return crossover(study).fit(PLANTERS[planter], _PLANTER_SEED) if planter else crossover(study).fit()
+def _fitted(study: str, planter: str) -> tuple[Circuits, list[Fit]]:
+    return crossover(study).fit(PLANTERS[planter], _PLANTER_SEED)
+
+
+@cache
+def _unplanted(study: str) -> Observations:
+    return linearise_study(*crossover(study).fit())
 
 
 def _changes(study: str, planter: str, kind: str, size: float) -> list[np.ndarray]:
@@ -95,12 +102,12 @@ def run_trial(study: str, kind: str, from_scratch: bool, number: int) -> dict[st
     data, truth = crossover(study).shuffled(number), 0.0
     planter = list(PLANTERS)[number % len(PLANTERS)] if study == "vowels" and kind != "none" else ""
     if kind == "none":
-        answer = data.answer(_fitted(study, None))
+        answer = data.answer(_unplanted(study))
     elif not from_scratch:
         truth, (circuits, fits) = _plant(study, planter, kind)[0], _fitted_both_ways(study, planter, kind)
         rows = np.arange(len(data.people))
         chosen = [fits[row] for row in rows + len(rows) * data.drug.astype(int)]
-        answer = data.answer((replace(circuits, rows=rows, people=tuple(data.people)), chosen))
+        answer = data.answer(linearise_study(replace(circuits, rows=rows, people=tuple(data.people)), chosen))
     else:
         truth, changes = _plant(study, planter, kind)
         answer = data.plus([drug * change for drug, change in zip(data.drug, changes, strict=True)]).answer()

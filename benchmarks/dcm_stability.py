@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.dcm.group.questions import SIGNIFICANCE, Answer
+from alzmodels.dcm.joint.linearised import linearise_study
 from alzmodels.dcm.network import AUDITORY as NETWORK
 from alzmodels.parallel import task_seed
 from benchmarks.real_studies import AUDITORY, STUDY_NAMES, Crossover, crossover
@@ -40,7 +41,7 @@ def _reordered(study: Crossover, rng: np.random.Generator) -> Answer:
     places = list(NETWORK.sources.items())
     network = NETWORK.model_copy(update={"sources": dict(places[source] for source in sources)})
     reordered = Crossover(recordings, [study.people[row] for row in rows], study.drug[rows])
-    return reordered.answer(reordered.fit(AUDITORY.of_network(network)))
+    return reordered.answer(linearise_study(*reordered.fit(AUDITORY.of_network(network))))
 
 
 def _effects(answer: Answer) -> pd.DataFrame:

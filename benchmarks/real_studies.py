@@ -14,15 +14,17 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.dcm.data import SensorData
-from alzmodels.dcm.fit import Fit, Outcome
+from alzmodels.dcm.fit import Fit
+from alzmodels.dcm.group.inference import answer
+from alzmodels.dcm.group.observations import Observations
 from alzmodels.dcm.group.questions import Answer
+from alzmodels.dcm.joint.linearised import linearise_study
 from alzmodels.dcm.joint.modes import share_modes
 from alzmodels.dcm.joint.study import Circuits, fit_study
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.parallel import task_seed
 from alzmodels.studies.meg_dcm.analyses import plan_analyses
 from alzmodels.studies.meg_dcm.averages import read_recordings
-from alzmodels.studies.meg_dcm.group import infer_groups
 from alzmodels.studies.meg_dcm.manifest import read_manifest
 from alzmodels.studies.meg_dcm.sensor_data import sensor_data
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -62,12 +64,12 @@ class Crossover:
     def fit(self, options: DcmOptions = AUDITORY, seed: int = 0) -> tuple[Circuits, list[Fit]]:
         return fit_study(share_modes(self.recordings, self.people, options), self.people, options, seed)
 
-    def answer(self, fitted: tuple[Circuits, list[Fit]] | None = None) -> Answer:
-        """Analyse the study as the pipeline does. A fit is blind, so shuffles may share it."""
-        circuits, fits = fitted or self.fit()
+    def answer(self, observations: Observations | None = None) -> Answer:
+        """Analyse the study as the pipeline does. Observations are blind, so shuffles may share them."""
+        observations = observations or linearise_study(*self.fit())
         manifest = pd.DataFrame({"participant": self.people, "drug": self.drug})
-        plan = plan_analyses(manifest, MegDcmSettings(), "default", fits[0].prior.names)
-        return infer_groups(plan, [Outcome(one) for one in fits], [circuits], "default").analyses[0].answer
+        (design,) = plan_analyses(manifest, MegDcmSettings(), "default", observations.prior.names).designs
+        return answer(design.question, observations, design.rows)
 
 
 @cache

@@ -41,7 +41,7 @@ class Search(NamedTuple):
     final_steps: int
 
 
-THOROUGH, BRIEF = Search(512, 6, 8, 24), Search(192, 3, 5, 14)
+THOROUGH, BRIEF = Search(512, 6, 8, 24), Search(192, 3, 5, 22)
 
 
 def loadings(people: Sequence[ModeData]) -> np.ndarray:

@@ -27,6 +27,7 @@ SESSION_MOMENT_SD = 0.14
 _USUAL_SESSION_GAIN_SD = 0.1  # counts as one more person in its estimate
 _WILD_GAIN_SD = 0.7  # one person counts for no more than this
 _LEAST_INFORMATION = 1e-3
+_GAUSS_POINT = 3**-0.5  # two slopes taken here give a path's mean slope to fourth order
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,9 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
         return (shared.condition_whitener @ by_condition).ravel()
 
     noise_sd = np.std([errors(fit, fit.mode) for fit in sessions])
-    # A contrast spans the sessions' own operating points, so its slope is the mean of the slopes at those.
-    departures = np.array([fit.mode for fit in sessions])
-    departures -= departures.mean(axis=0)
+    # A contrast runs from one session's own fit to another's, so its slope is the mean along that path.
+    ends = np.array([fit.mode for fit in sessions])
+    departures = ends.mean(axis=0) + _GAUSS_POINT * (ends - ends.mean(axis=0)) - own
     departures[:, likelihood.n_neural :] = 0
     slopes = np.array([[likelihood.linearise(at + one)[1] for one in departures] for at in parameters])
     derivatives = np.nan_to_num(slopes).mean(axis=1)

@@ -14,7 +14,7 @@ from alzmodels.dcm.joint.people import fit_person
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.parallel import Mapper, task_seed
 
-PRIOR_SHIFT = 0.6
+PRIOR_SHIFT = 0.45
 """The SD, in prior SDs, of the shift in a resampled study's prior mean. Resampling people alone leaves
 every unidentified parameter at its prior mean, and the circuits then agree far too well."""
 N_CIRCUITS = 9
