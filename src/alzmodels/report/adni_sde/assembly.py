@@ -13,7 +13,7 @@ from alzmodels.report.adni_sde import cohort_sections, paper_sections
 from alzmodels.report.adni_sde.estimates import headline, metrics
 from alzmodels.report.adni_sde.findings import findings as cohort_findings
 from alzmodels.report.adni_sde.verdicts import verdicts
-from alzmodels.report.adni_sde.wording import CURVES, PAPER, SDE_TERMS, TITLE, marker
+from alzmodels.report.adni_sde.wording import CURVES, PAPER, RATES, SDE_TERMS, TITLE, marker
 from alzmodels.report.document import Block, Listing, Picture, Report, Section
 from alzmodels.report.numbers import listed, number, with_interval
 from alzmodels.studies.adni_sde.dynamics import Dynamics
@@ -154,8 +154,11 @@ def _dynamics(dynamics: Dynamics, pictures: dict[str, Picture]) -> list[Block]:
             ),
         ),
         Listing(
-            "Folds. One at a negative value cannot be reached",
-            dynamics.folds.set_axis(["Parameter", "Value", "Amyloid (nM)"], axis=1),
+            "Tipping points, where a steady state appears or vanishes. One at a negative value cannot be "
+            "reached",
+            dynamics.folds.replace({"parameter": RATES}).set_axis(
+                ["Parameter", "Value", "Amyloid (nM)"], axis=1
+            ),
         ),
         pictures["noise"],
     ]

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from alzmodels.report.adni_sde.estimates import LIMITS, parameters
+from alzmodels.amyloid_calcium.progression.parameters import sde_priors
+from alzmodels.report.adni_sde.estimates import LIMITS
 from alzmodels.report.adni_sde.findings import FEEDBACK, planted_held
 from alzmodels.report.adni_sde.wording import (
     CURVES,
     FORECASTERS,
-    SDE_TERMS,
     TREATMENTS,
     genotype,
     in_assay_unit,
@@ -24,10 +24,16 @@ _LEAST_TO_DESCRIBE = 20
 
 def _parameters(study: Study, results: CohortResults, of_sde: bool) -> Listing:
     cohort, fit = study.inputs.cohort, results.fit
-    labels, summary = parameter_labels(fit.model.design_for(cohort)), parameters(fit, cohort.apoe4_varies)
-    summary = summary.loc[
-        [name for name in labels if name in summary.index and (name in SDE_TERMS) == of_sde]
+    labels, summary = (
+        parameter_labels(fit.model.design_for(cohort)),
+        (fit.sde if of_sde else fit).posterior.summary(),
+    )
+    shown = [
+        name for name in labels if name in summary.index and (name != "apoe4_shift" or cohort.apoe4_varies)
     ]
+    if of_sde:
+        shown = [name for name in shown if name in sde_priors(cohort.assay).names]
+    summary = summary.loc[shown]
 
     def described(table: pd.DataFrame) -> pd.Series:
         return in_assay_unit(table, cohort.assay, LIMITS)[LIMITS].apply(
@@ -35,12 +41,12 @@ def _parameters(study: Study, results: CohortResults, of_sde: bool) -> Listing:
         )
 
     table = pd.DataFrame({"Parameter": summary.index.map(labels), "Estimate (95%)": described(summary)})
-    if truth := study.inputs.truth:
+    if of_sde and (truth := study.inputs.truth):
         planted = in_assay_unit(pd.DataFrame({"value": truth.parameters}), cohort.assay, ["value"])["value"]
         table["Planted"], table["Held"] = planted.map("{:g}".format), planted_held(summary, truth.parameters)
     if of_sde and results.abc:
         table["By simulation (ABC)"] = described(results.abc.summary.set_index("term"))
-    return Listing("The feedback course's own parameters" if of_sde else "The population", table.fillna(""))
+    return Listing("The feedback course's parameters" if of_sde else "The population", table.fillna(""))
 
 
 def _timeline(study: Study, results: CohortResults) -> list[Block]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from alzmodels.report.adni_sde.estimates import LIMITS, parameters
+from alzmodels.report.adni_sde.estimates import LIMITS
 from alzmodels.report.adni_sde.verdicts import fitted_priors, people_move, uninformed
 from alzmodels.report.adni_sde.wording import (
     CURVES,
@@ -77,10 +77,16 @@ def findings(study: Study, results: CohortResults) -> list[str]:
     if people_move(results) and results.timeline.datable:
         first = results.timeline.onsets.iloc[0]
         who = "" if np.isnan(first["alleles"]) else f" and have {genotype(first['alleles'])}"
+        never = summary.loc["never_share"]
+        # The prior keeps this share off zero, so a lower limit near zero says nothing.
+        share = (
+            f"At most {never['upper']:.0%}"
+            if never["lower"] < 0.05
+            else f"An estimated {with_interval(*never, style='.0%')}"
+        )
         found.append(
             f"Those who accumulate{who} turn positive at a median age of "
-            f"{with_interval(*limits(first, 'age'), style='.0f')}. An estimated "
-            f"{with_interval(*summary.loc['never_share'], style='.0%')} never accumulate."
+            f"{with_interval(*limits(first, 'age'), style='.0f')}. {share} never accumulate."
             + " These describe the cohort as recruited."
             * (not design.by_diagnosis and not design.screen)
         )
@@ -99,8 +105,11 @@ def findings(study: Study, results: CohortResults) -> list[str]:
         f"amyloid-calcium feedback {FEEDBACK[fit.feedback_standing]}. Calcium was not measured."
     )
     if truth := study.inputs.truth:
-        held = planted_held(parameters(fit), truth.parameters)
-        found.append(f"The intervals hold {held.eq('yes').sum()} of the {held.count()} planted values.")
+        held = planted_held(fit.sde.posterior.summary(), truth.parameters)
+        found.append(
+            f"Feedback made these data, and its fit's intervals hold {held.eq('yes').sum()} of the "
+            f"{held.count()} planted values."
+        )
     return found
 
 

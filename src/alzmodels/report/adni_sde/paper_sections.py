@@ -8,21 +8,10 @@ from alzmodels.amyloid_calcium.rates import TABLE_1
 from alzmodels.report.adni_sde.cohort_sections import predictive_listing
 from alzmodels.report.adni_sde.estimates import LIMITS
 from alzmodels.report.adni_sde.verdicts import uninformed, width_over_prior
+from alzmodels.report.adni_sde.wording import RATES
 from alzmodels.report.document import Listing, Picture, Section
 from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.study import Study
-
-_RATES = {
-    "V1": "Basal amyloid production",
-    "Va": "Calcium-driven production",
-    "K": "Calcium for half of that",
-    "n": "Hill exponent of calcium",
-    "k1": "Amyloid clearance",
-    "V2": "Calcium entry",
-    "kb": "Amyloid-driven calcium entry",
-    "m": "Cooperativity of amyloid",
-    "k2": "Calcium clearance",
-}
 
 
 def findings(study: Study, fit: PaperFit) -> list[str]:
@@ -52,7 +41,7 @@ def sections(fit: PaperFit, pictures: dict[str, Picture]) -> list[Section]:
     summary = fit.posterior.summary()
     table = {
         "Parameter": [
-            f"{_RATES[name]} ({name})" if name in PUBLISHED else "Measurement SD" for name in summary.index
+            f"{RATES[name]} ({name})" if name in PUBLISHED else "Measurement SD" for name in summary.index
         ],
         "Table 1": [f"{getattr(TABLE_1, name):g}" if name in PUBLISHED else "" for name in summary.index],
         "Published": [f"{PUBLISHED[name]:g}" if name in PUBLISHED else "" for name in summary.index],

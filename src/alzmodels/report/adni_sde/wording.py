@@ -40,6 +40,17 @@ PARAMETERS = {
     "outlier_share": "Share of wide errors",
 }
 """The parameters that the report lists. The rest are in the CSV files."""
+RATES = {
+    "V1": "Basal amyloid production",
+    "Va": "Calcium-driven production",
+    "K": "Calcium for half of that",
+    "n": "Hill exponent of calcium",
+    "k1": "Amyloid clearance",
+    "V2": "Calcium entry",
+    "kb": "Amyloid-driven calcium entry",
+    "m": "Cooperativity of amyloid",
+    "k2": "Calcium clearance",
+}
 TREATMENTS = {
     "none": "No treatment",
     "lower_calcium_entry": "Lower calcium entry",
