@@ -237,3 +237,16 @@ def test_real_strangers_are_not_twins(shared_data):
     values = assays.drop(columns=["age", "male", "Genotype", "Class"]).to_numpy()
 
     assert not len(near_twins(values, np.arange(len(values))))
+
+
+def test_features_of_one_unit_are_averaged_in_it_though_one_value_is_zero(table, cohort_of):
+    named = table.rename(columns={region: f"parcel{number}" for number, region in enumerate(REGIONS)})
+    named.loc[40, "parcel0"] = 0
+
+    in_unit, mixed = (
+        cohort_of(frame, features="parcel").sample
+        for frame in (named, named.assign(parcel1=100 * named["parcel1"]))
+    )
+
+    assert in_unit.weights.tolist() == [1] * 6
+    assert mixed.weights is None

@@ -69,7 +69,7 @@ def draw_cohort(
     strength
         PET's share of the variance of cognition.
     mci_shift
-        How far every SUVR lies higher in MCI.
+        How far every SUVR lies higher in MCI than in a control of the same site and age.
     site_mci, age_gap
         What is added to each site's chance of MCI, and to the age of those who have it.
     """
@@ -81,8 +81,8 @@ def draw_cohort(
 
     site = rng.integers(sites, size=people)
     mci = rng.random(people) < mci_share + np.array(site_mci)[site]
-    older = site_age[site] + 6.5 * normal(people)  # not caused by the diagnosis
-    age, e4 = 72 + older + age_gap * mci, rng.binomial(2, 0.25, people)
+    older = site_age[site] + 6.5 * normal(people) + age_gap * mci
+    age, e4 = 72 + older, rng.binomial(2, 0.25, people)
     positive = rng.random(people) < expit(1.3 * e4 + 0.05 * older - 0.9)
     burden = np.where(positive, rng.gamma(7, 0.12, people), rng.normal(0.02, 0.08, people))[:, None]
     spread = 0.035 * normal((people, len(_LOBES)))[:, _LOBE] + 0.035 * normal((people, len(REGIONS)))

@@ -54,7 +54,7 @@ def score_models(
     - Of the whole prediction: ``r2``, ``rmse``, ``mae``, ``auc`` for a yes or no, and for all features
       ``calibration_slope`` and ``calibration_offset``.
     - Of the scan's part in it: ``rho`` and ``partial_rho``.
-    - ``r2_gain`` and ``auc_gain`` are over the rung below; ``adds`` says that the first is shown.
+    - ``r2_gain`` and ``auc_gain`` are over the best rung below; ``adds`` says that the first is shown.
     - ``gain_over_mean`` is the fall in RMSE from the best prediction that uses no scan, and
       ``gain_over_ridge`` that from the best linear one.
 
@@ -106,14 +106,15 @@ def accuracy(
 
 
 def ladder_gains(draws: Draws, bootstrap: Bootstrap) -> dict[str, dict[str, float]]:
-    """Return each model's paired gain over the rung below. SVR and the network stand where ridge does."""
+    """Return each model's paired gain over the best rung below. SVR and the network stand beside ridge."""
     gains: dict[str, dict[str, float]] = {model: {} for model in draws}
     for model in draws.keys() & {*LADDER[1:], *MODELS}:
         below = LADDER[: LADDER.index(REGIONS if model in MODELS else model)]
         for name in [name for name in ("r2", "auc") if name in draws[model]]:
-            gain = bootstrap.summarise(draws[model][name] - draws[below[-1]][name])
+            # Beating a rung that has only fitted noise is no gain.
+            best = max((draws[rung][name] for rung in below), key=lambda drawn: drawn[0])
+            gain = bootstrap.summarise(draws[model][name] - best)
             gains[model] |= interval_columns(f"{name}_gain", gain)
-        # Beating a rung that has only fitted noise is no gain.
         gains[model]["adds"] = all(
             _fall_in_error(draws, model, (rung,), bootstrap).lower > 0 for rung in below
         )

@@ -129,7 +129,7 @@ def _weights(scans: Scans, values: pd.DataFrame) -> np.ndarray | None:
     """Return each feature's weight in a mean, if they are regions or at least look to share a unit."""
     medians = values.median()
     if scans.features.measure is None and not (
-        values.min().min() > 0 and medians.max() < _SAME_UNIT_RATIO * medians.min()
+        values.min().min() >= 0 and medians.max() < _SAME_UNIT_RATIO * medians.min()
     ):
         return None
     return np.array([scans.features.volumes.get(name, 1.0) for name in values])

@@ -161,10 +161,10 @@ def _scores(study: Study) -> Picture:
     gain.axvline(0, color=GREY, linewidth=0.6)
     level.set_yticks(range(len(rows)), list(rows["model"].map(MODEL_NAMES)))
     level.set(xlabel=f"Held-out {name}", ylim=(len(rows) - 0.5, -0.5))
-    gain.set_xlabel(f"Gain in {name} over the step before")
+    gain.set_xlabel(f"Gain in {name} over the best step before")
     caption = (
         "What each step adds, on the same folds, with 95% intervals. Each of the three regional models is "
-        "compared with the global level."
+        "compared with the steps up to the global level."
     )
     return finish(figure, "scores", caption, study.settings)
 

@@ -74,8 +74,8 @@ def _ladder(study: Study, words: Words) -> str:
     whole = study.score(REGIONS)
     slope = interval(whole, "calibration_slope", ".2f")
     return (
-        f"{start} an {name} of {study.score(COVARIATES)[column]:.2f}. The global level changes that by "
-        f"{level}, and single regions by a further {regions}. The whole prediction's root mean square error "
+        f"{start} an {name} of {study.score(COVARIATES)[column]:.2f}. Over the best step before, the global "
+        f"level gains {level}, and single regions {regions}. The whole prediction's root mean square error "
         f"is {interval(whole, 'rmse')}"
         + (f", and its calibration slope {slope}, where 1 is ideal" if slope else "")
         + ". Brackets hold 95% intervals."

@@ -21,7 +21,7 @@ def ladder_table(caption: str, scores: pd.DataFrame, words: Words) -> Listing:
     """Tabulate one set's rungs, with those of the scores that it has."""
     column, name = words.accuracy
     rows = scores[scores["model"].ne(BASELINE) | (COVARIATES not in scores["model"].to_numpy())]
-    shown = {name: (column, ".2f"), "Gain over the step before": (f"{column}_gain", "+z.3f")}
+    shown = {name: (column, ".2f"), "Gain over the best step before": (f"{column}_gain", "+z.3f")}
     shown_too = {
         "Root mean square error": ("rmse", None),
         "Calibration slope": ("calibration_slope", ".2f"),
