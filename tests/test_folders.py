@@ -49,9 +49,26 @@ def test_a_ledger_cannot_reach_beyond_its_folder(tmp_path):
     (tmp_path / "thesis").write_text("mine")
     (folder := tmp_path / "copied").mkdir()
     checksum = fingerprint([tmp_path / "thesis"])
-    (folder / "report.sha256").write_text(f"{checksum}  ../thesis\n{checksum}  {tmp_path / 'thesis'}\n")
+    write(folder, a="ours")
+    with (folder / "report.sha256").open("a") as ledger:
+        ledger.write(f"{checksum}  ../thesis\n{checksum}  {tmp_path / 'thesis'}\n")
     move_own(folder, "report", None)
     assert (tmp_path / "thesis").read_text() == "mine"
+
+
+def test_a_users_own_list_of_checksums_is_not_taken_for_a_ledger(tmp_path):
+    (tmp_path / "report.pdf").write_text("mine")
+    theirs = f"{fingerprint([tmp_path / 'report.pdf'])}  report.pdf\n"
+    (tmp_path / "report.sha256").write_text(theirs)
+    write(tmp_path, a="ours")
+    assert (tmp_path / "report.pdf").read_text() == "mine"
+    assert [path.read_text() for path in tmp_path.glob("set_aside_*/*")] == [theirs]
+
+
+def test_writing_nothing_twice_sets_nothing_aside(tmp_path):
+    for files in ({}, {"a": "1"}, {}):
+        write(tmp_path, **files)
+    assert [path.name for path in tmp_path.iterdir()] == ["report.sha256"]
 
 
 def test_one_files_fingerprint_is_its_sha256(tmp_path):

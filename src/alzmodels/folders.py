@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 SCRATCH_PREFIX = ".partial-"
 OWNER_ONLY = 0o600
 _LARGE_BYTES = 10**7
+# It tells our ledger from a list of checksums that the user made. sha256sum skips it as a comment.
+_LEDGER_HEADING = "# Written by alzmodels\n"
 _LEDGER_LINE = re.compile(r"^([0-9a-f]{64})  (.+)$", re.MULTILINE)  # as sha256sum writes and checks it
 
 
@@ -53,17 +55,23 @@ def ledger_path(folder: Path, kind: str) -> Path:
 
 def write_ledger(folder: Path, kind: str, names: Iterable[str]) -> Path:
     lines = "".join(f"{digest(folder / name)}  {name}\n" for name in sorted(names))
-    ledger_path(folder, kind).write_bytes(lines.encode())
+    ledger_path(folder, kind).write_bytes((_LEDGER_HEADING + lines).encode())
     return ledger_path(folder, kind)
 
 
 def read_ledger(folder: Path, kind: str) -> dict[str, str]:
     """Return the checksum of each file that we wrote, by its name."""
-    ledger = ledger_path(folder, kind)
-    lines = _LEDGER_LINE.findall(ledger.read_text("utf-8", errors="replace")) if ledger.is_file() else []
+    lines = _LEDGER_LINE.findall(_ledger_text(folder, kind))
     return {
         name: checksum for checksum, name in lines if not Path(name).anchor and ".." not in Path(name).parts
     }
+
+
+def _ledger_text(folder: Path, kind: str) -> str:
+    """Empty unless the ledger is ours."""
+    ledger = ledger_path(folder, kind)
+    text = ledger.read_text("utf-8", errors="replace") if ledger.is_file() else ""
+    return text if text.startswith(_LEDGER_HEADING) else ""
 
 
 def own_files(folder: Path, kind: str) -> list[str]:
@@ -72,7 +80,7 @@ def own_files(folder: Path, kind: str) -> list[str]:
     unchanged = [
         name for name in listed if _is_plain_file(folder / name) and digest(folder / name) == listed[name]
     ]
-    return [*unchanged, ledger_path(folder, kind).name] if listed else []
+    return [*unchanged, ledger_path(folder, kind).name] if _ledger_text(folder, kind) else []
 
 
 def remove_own(folder: Path, kind: str) -> list[str]:
