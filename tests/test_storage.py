@@ -120,6 +120,21 @@ def test_saving_spares_the_users_files_and_is_for_the_owner_alone(tmp_path):
     assert (tmp_path / "thesis.txt").read_text() == "mine"
 
 
+def test_a_tilde_means_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    storage.save([1], "~/model")
+    assert storage.load(tmp_path / "home" / "model") == storage.load("~/model") == [1]
+
+
+@pytest.mark.parametrize("name", [".", "model/result.json", "nothing"])
+def test_a_wrong_path_is_not_called_a_damaged_result(tmp_path, name):
+    storage.save([1], tmp_path / "model")
+    with pytest.raises(InputError, match="Name the folder that holds"):
+        storage.load(tmp_path / name)
+
+
 FORMAT_1 = Path(__file__).parent / "stored" / "format_1" / "braak_ml.model"
 
 

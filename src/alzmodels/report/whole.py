@@ -41,9 +41,9 @@ def write_report(study: Study, folder: Path | str) -> Path:
     >>> write_report(study, "first_report").name
     'report.html'
     """
-    parts = report_parts(study)
-    pages.write_participant_pages(parts["participant_pages"], Path(folder))
-    return pages.write_report(parts["report"], Path(folder))[-1]
+    parts, folder = report_parts(study), Path(folder).expanduser()
+    pages.write_participant_pages(parts["participant_pages"], folder)
+    return pages.write_report(parts["report"], folder)[-1]
 
 
 def report_parts(study: Study, until: str = "report") -> dict[str, Any]:

@@ -23,7 +23,7 @@ def save(result: Any, folder: Path | str) -> None:
     Only an earlier result in ``folder`` is replaced, and only its owner can read the new one. A result that
     has a ``to_datatree`` method also gets ``posterior.nc``, for ArviZ.
     """
-    folder, encoder = Path(folder), Encoder()
+    folder, encoder = Path(folder).expanduser(), Encoder()
     index = {"format_version": FORMAT_VERSION, "alzmodels": __version__, "result": encoder.encode(result)}
     files = {_INDEX: json.dumps(index, allow_nan=False).encode(), **encoder.files()}
     if hasattr(result, "to_datatree"):
@@ -46,9 +46,14 @@ def load(folder: Path | str, result_type: Any = Any) -> Any:
     InputError
         If any file is missing or damaged, or was written by a later release.
     """
-    folder = Path(folder)
-    checked = ledger_path(folder, KIND).exists()
+    folder = Path(folder).expanduser()
     try:
+        checked = ledger_path(folder, KIND).exists()
+        if not (checked or (folder / _INDEX).exists() or (folder / ARRAYS).exists()):
+            raise InputError(
+                f"{folder} is not a stored result. Name the folder that holds {_INDEX}: "
+                "in a kept run, that is one of those in results/."
+            )
         read = _checked_files(folder).__getitem__ if checked else lambda name: (folder / name).read_bytes()
         index = json.loads(read(_INDEX))
         version = index["format_version"]

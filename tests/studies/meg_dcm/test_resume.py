@@ -60,7 +60,9 @@ def test_a_damaged_result_is_made_again(run, jobs, tmp_path):
     first, second, _ = (tmp_path / "kept").glob("*/result.json")
     first.write_text(first.read_text()[:20])
     second.unlink()
+    first.with_name("notes.txt").write_text("mine")
     assert run(jobs) == ([2, 3, 4], 2)
+    assert first.with_name("notes.txt").read_text() == "mine"
     assert run(jobs) == ([2, 3, 4], 0)
 
 

@@ -3,8 +3,8 @@
 import dataclasses
 import hashlib
 import inspect
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
@@ -46,10 +46,8 @@ def resumable_map(
     result_type = get_type_hints(task)["return"]
     results = {}
     for place in filter(Path.exists, places):
-        try:
+        with suppress(InputError):  # damaged, and it can be made again
             results[place] = storage.load(place, result_type)
-        except InputError:  # damaged, and it can be made again
-            shutil.rmtree(place)
     due = {place: job for place, job in zip(places, jobs, strict=True) if place not in results}
     for place, result in zip(due, mapper(task, list(due.values())), strict=True):
         storage.save(result, place)
