@@ -30,7 +30,7 @@ def test_the_last_whole_report_outlives_any_number_of_failed_runs(tmp_path):
     for kind, name in (("report", "report.html"), ("participants", "people.csv")):
         write(folder, kind, name)
         (folder / "notes.txt").touch()
-        outputs.supersede(folder, ["participants", "report"], archive)
+        outputs.supersede(folder, archive)
         assert [path.name for path in folder.iterdir()] == ["notes.txt"]
     assert sorted(path.name for path in archive.iterdir()) == ["report.html", "report.sha256"]
 
@@ -57,6 +57,16 @@ def test_a_result_is_reused_only_for_the_same_settings_and_files(tmp_path, chang
         (tmp_path / changed).write_text("22")
     with pytest.raises(UserError, match="Run the whole pipeline") if changed else nullcontext():
         Origin(settings).continue_from("fit", tmp_path / "fit")
+
+
+def test_a_result_that_another_has_replaced_is_not_reused(tmp_path):
+    origin = Origin(StudyOptions())
+    storage.save([1], tmp_path / "fit")
+    origin.stamp(tmp_path / "fit", [1], absent=False)
+    assert origin.gave(tmp_path / "fit")
+    storage.save([2], tmp_path / "fit")
+    with pytest.raises(UserError, match="has been replaced"):
+        origin.continue_from("fit", tmp_path / "fit")
 
 
 def test_a_kept_run_is_listed_and_deleted_but_for_the_users_own_files(tmp_path):
@@ -86,7 +96,7 @@ def test_what_the_first_release_left_is_kept_before_it_is_replaced(tmp_path):
     copy = kept.keep_format_1(tmp_path, "a", report, [tmp_path / "model"])
     assert kept.keep_format_1(tmp_path, "a", report, [tmp_path / "model"]) is None
     storage.save([1], tmp_path / "model")
-    outputs.supersede(report, ["report"], tmp_path / "superseded")
+    outputs.supersede(report, tmp_path / "superseded")
     assert fingerprint([copy / "results" / "model"]) == fingerprint([released])
     assert (copy / "scores.csv").exists() and not list(tmp_path.rglob("set_aside*"))
     assert [path.name for path in report.iterdir()] == ["mine.csv"]

@@ -96,9 +96,9 @@ class Result(_InFolder):
 
     @property
     def is_worth_keeping(self) -> bool:
-        """Whether the last run made it, and it is neither a copy of the input nor a figure of the report."""
+        """Whether it is neither a copy of the input nor a figure of the report."""
         layer = (self.metadata or {}).get("kedro-viz", {}).get("layer")
-        return layer in ("models", "model_output") and not origins.is_absent(self.path)
+        return layer in ("models", "model_output")
 
     def load(self) -> Any:
         from alzmodels import storage

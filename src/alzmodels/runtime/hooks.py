@@ -14,11 +14,11 @@ from kedro.pipeline.node import Node
 
 from alzmodels.runtime import kept, outputs
 from alzmodels.runtime.cluster import use_cluster
-from alzmodels.runtime.datasets import ABSENT, GroupReport, InputFile, Participants, Result
+from alzmodels.runtime.datasets import ABSENT, GroupReport, InputFile, Page, Result
 from alzmodels.runtime.origins import Origin
 from alzmodels.runtime.recorder import recorder
 from alzmodels.runtime.records import Record
-from alzmodels.runtime.runner import analysis_of, with_unstored_inputs
+from alzmodels.runtime.runner import analysis_of, completed
 from alzmodels.runtime.settings import RuntimeSettings
 from alzmodels.runtime.viz import RunEvents
 from alzmodels.runtime.warm_up import WarmUp
@@ -26,6 +26,7 @@ from alzmodels.runtime.warm_up import WarmUp
 logger = logging.getLogger(__name__)
 
 Dataset = TypeVar("Dataset")
+_PAGES = "(pages)"
 
 
 class _Analysis:
@@ -36,6 +37,7 @@ class _Analysis:
         self.settings = context.params[name]
         self.output_dir: Path = context.params["output_dir"]
         self.record: Record | None = None
+        self.has_unkept_results = False
         # A mistyped path stops the run here, before anything is written.
         self.inputs = [path for file in self._every(InputFile) if (path := file.load())]
         self.origin = Origin(self.settings)
@@ -66,22 +68,40 @@ class _Analysis:
         if copy := kept.keep_format_1(self.output_dir, self.name, self._report_folder, results):
             logger.info("%s: the run of an earlier release is kept in %s", self.name, copy)
         if self._to_keep.exists():
-            self.keep()
-        coming = self.pipeline.all_outputs()
-        kinds = [page.kind for page in (Participants, GroupReport) if self._among(coming, page)]
-        outputs.supersede(self._report_folder, kinds, self._archive)
+            self._make_copy()
+        if self._writes_pages:
+            outputs.supersede(self._report_folder, self._archive)
+
+    @property
+    def _writes_pages(self) -> bool:
+        return bool(self._among(self.pipeline.all_outputs(), Page))
 
     @property
     def _to_keep(self) -> Path:
-        """Exists while a finished run has no copy, so that a full disk or Ctrl-C only delays the copy."""
+        """Exists while a finished run has no copy, so that a full disk or Ctrl-C only delays the copy.
+
+        It lists what to leave out, so that nothing is lost if a full disk leaves it empty.
+        """
         return self.output_dir / f".{self.name}.to_keep"
 
     def keep(self) -> None:
-        self._to_keep.touch()
-        results = [result.path for result in self._every(Result) if result.is_worth_keeping]
-        copy = kept.keep(self.output_dir, self.name, self._report_folder, results)
+        """Copy the run. Where only part of the pipeline ran, the folders also hold other runs' files."""
+        others = [folder.name for folder in self._worth_keeping if not self.origin.gave(folder)]
+        self._to_keep.write_text("\n".join(others if self._writes_pages else [*others, _PAGES]))
+        self._make_copy()
+        self.has_unkept_results = False
+
+    @property
+    def _worth_keeping(self) -> list[Path]:
+        return [result.path for result in self._every(Result) if result.is_worth_keeping]
+
+    def _make_copy(self) -> None:
+        left_out = self._to_keep.read_text().splitlines()
+        results = [folder for folder in self._worth_keeping if folder.name not in left_out]
+        pages = None if _PAGES in left_out else self._report_folder
+        copy = kept.keep(self.output_dir, self.name, pages, results)
         self._to_keep.unlink()
-        logger.info("%s: the report and results are kept in %s", self.name, copy)
+        logger.info("%s: the run is kept in %s", self.name, copy)
 
 
 class RunHooks:
@@ -99,7 +119,7 @@ class RunHooks:
     @hook_impl
     def before_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         self.close("KILLED")  # a run that was interrupted earlier in this process
-        pipeline = with_unstored_inputs(pipeline, catalog)
+        pipeline = completed(pipeline, catalog)
         try:
             for name in sorted({analysis_of(node.name) for node in pipeline.nodes}):
                 nodes = Pipeline([node for node in pipeline.nodes if analysis_of(node.name) == name])
@@ -147,8 +167,10 @@ class RunHooks:
         dataset = analysis.catalog[dataset_name]
         if isinstance(dataset, Result):
             analysis.origin.stamp(dataset.path, data, absent=data is ABSENT)
+            if analysis.settings.data and dataset.is_worth_keeping and data is not ABSENT:
+                analysis.has_unkept_results = True
         elif isinstance(dataset, GroupReport) and analysis.record:
-            if not data.synthetic:
+            if analysis.settings.data:
                 analysis.keep()
             analysis.record.add_report(data, dataset.written, dataset.path)
             # The report is an analysis's last step, and a later analysis's failure is not its own.
@@ -160,7 +182,12 @@ class RunHooks:
 
     @hook_impl
     def after_pipeline_run(self) -> None:
-        self.close("FINISHED")
+        try:
+            for analysis in self._analyses.values():
+                if analysis.has_unkept_results:  # it was told to stop short of the report
+                    analysis.keep()
+        finally:
+            self.close("FINISHED")
 
     @hook_impl
     def on_pipeline_error(self) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from alzmodels import folders
 from alzmodels.errors import InputError, suggest
+from alzmodels.runtime.outputs import PAGE_KINDS
 
 _KIND = "run"
 # Format 1 kept no list of a report's files.
@@ -32,13 +33,12 @@ class KeptRun:
     megabytes: float
 
 
-def keep(output_dir: Path, analysis: str, report_folder: Path, results: Sequence[Path]) -> Path:
-    """Copy a report, and beside it each stored result as ``results/<name>``. Return the copy's folder."""
-    files = {
-        name: report_folder / name
-        for kind in ("report", "participants")
-        for name in folders.read_ledger(report_folder, kind)
-    }
+def keep(output_dir: Path, analysis: str, report_folder: Path | None, results: Sequence[Path]) -> Path:
+    """Copy any report, and beside it each stored result as ``results/<name>``. Return the copy's folder."""
+    files = {}
+    if report_folder:
+        names = [name for kind in PAGE_KINDS for name in folders.read_ledger(report_folder, kind)]
+        files = {name: report_folder / name for name in names}
     for result in results:
         names = [*folders.read_ledger(result, "result"), folders.ledger_path(result, "result").name]
         files |= {f"results/{result.name}/{name}": result / name for name in names}

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from alzmodels import __version__
 from alzmodels.errors import UserError
-from alzmodels.folders import OWNER_ONLY, digest
+from alzmodels.folders import OWNER_ONLY, digest, read_ledger
 from alzmodels.options import StudyOptions
 
 _READ_BYTES = 10**7  # a larger file is known by its size and time, so that no run waits to read it
@@ -29,21 +29,29 @@ class Origin:
         self._note_files(result)
         folder.parent.mkdir(parents=True, exist_ok=True)
         _stamp_of(folder).touch(OWNER_ONLY)  # recordings are often named after the person
-        stamp = {"settings": self._settings, "files": self._files, "absent": absent}
+        content = read_ledger(folder, "result")
+        stamp = {"settings": self._settings, "files": self._files, "absent": absent, "content": content}
         _stamp_of(folder).write_text(json.dumps(stamp))
 
     def continue_from(self, name: str, folder: Path) -> None:
         """Refuse a result of other settings or inputs."""
+        if difference := self._difference(name, folder):
+            raise UserError(f"{difference}. Run the whole pipeline first.")
+
+    def gave(self, folder: Path) -> bool:
+        """Whether ``folder`` holds a result of these settings and inputs."""
+        return not (is_absent(folder) or self._difference(folder.name, folder))
+
+    def _difference(self, name: str, folder: Path) -> str | None:
         stamp = _read_stamp(folder)
         if stamp.get("settings") != self._settings:
-            raise UserError(f"'{name}' has not been made from these settings. Run the whole pipeline first.")
-        for file, then in stamp["files"].items():
-            if file not in self._files:
-                self._files[file] = _signature(Path(file))
-            if self._files[file] != then:
-                raise UserError(
-                    f"An input has changed since '{name}' was made. Run the whole pipeline first."
-                )
+            return f"'{name}' has not been made from these settings"
+        self._note_files([Path(file) for file in stamp["files"]])
+        if any(self._files[file] != then for file, then in stamp["files"].items()):
+            return f"An input has changed since '{name}' was made"
+        if not stamp["absent"] and stamp.get("content") != read_ledger(folder, "result"):
+            return f"'{name}' has been replaced or damaged since it was made"
+        return None
 
     def _note_files(self, value: Any) -> None:
         for path in _paths_in(value):

@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 from alzmodels.errors import InputError, UserError
 from alzmodels.folders import SCRATCH_PREFIX, move_own, own_files
 
+PAGE_KINDS = ("participants", "report")
+
 
 @contextmanager
 def claim(output_dir: Path, analysis: str) -> Iterator[None]:
@@ -37,8 +39,8 @@ def refuse_inputs_within(folders: Sequence[Path], inputs: Sequence[Path]) -> Non
             raise InputError(f"{path} lies in a folder that this run writes to. Move it elsewhere.")
 
 
-def supersede(report_folder: Path, kinds: Sequence[str], archive: Path) -> None:
+def supersede(report_folder: Path, archive: Path) -> None:
     """Move the last report to ``archive``, so that it cannot pass for the coming one."""
     is_whole = bool(own_files(report_folder, "report"))  # an unfinished run must not displace a whole report
-    for kind in kinds:
+    for kind in PAGE_KINDS:
         move_own(report_folder, kind, archive if is_whole else None)

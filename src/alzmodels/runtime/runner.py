@@ -14,8 +14,10 @@ def analysis_of(name: str) -> str:
     return name.partition(".")[0]
 
 
-def with_unstored_inputs(pipeline: Pipeline, catalog: DataCatalog) -> Pipeline:
-    """Add the earlier nodes that make what a run in mid-pipeline needs and no run stores."""
+def completed(pipeline: Pipeline, catalog: DataCatalog) -> Pipeline:
+    """Add what part of a pipeline cannot do without: a report's participant pages, and unstored inputs."""
+    for analysis in {analysis_of(name) for name in pipeline.all_outputs() if name.endswith(".report")}:
+        pipeline += pipelines[analysis].only_nodes_with_outputs(f"{analysis}.participant_pages")
     while unstored := {
         name
         for name in pipeline.inputs()
@@ -44,7 +46,7 @@ class ChecksFirstRunner(SequentialRunner):
     """Stops on bad input before any long work, and writes each report as the last step of its analysis."""
 
     def run(self, pipeline: Pipeline, catalog: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return super().run(with_unstored_inputs(pipeline, catalog), catalog, *args, **kwargs)
+        return super().run(completed(pipeline, catalog), catalog, *args, **kwargs)
 
     def _run(self, pipeline: Pipeline, *args: Any, **kwargs: Any) -> None:
         super()._run(_ChecksFirst(pipeline.nodes), *args, **kwargs)
