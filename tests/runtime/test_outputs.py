@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from alzmodels import storage
 from alzmodels.cli import main
 from alzmodels.errors import InputError, UserError
-from alzmodels.folders import fingerprint, own_folder
+from alzmodels.folders import fingerprint, own_folder, read_ledger
 from alzmodels.options import StudyOptions
 from alzmodels.runtime import kept, outputs
 from alzmodels.runtime.origins import Origin
@@ -89,13 +89,15 @@ def test_a_kept_run_is_listed_and_deleted_but_for_the_users_own_files(tmp_path):
 
 def test_what_the_first_release_left_is_kept_before_it_is_replaced(tmp_path):
     released = Path(__file__).parents[1] / "stored" / "format_1" / "braak_ml.model"
-    shutil.copytree(released, tmp_path / "model")
+    shutil.copytree(released, model := tmp_path / "06_models" / "a" / "model")
     (report := tmp_path / "report").mkdir()
-    for name in ("report.html", "participants.html", "run.json", "scores.csv", "mine.csv"):
+    for name in ("report.html", "participants.html", "run.json", "scores.csv", "people.csv", "mine.csv"):
         (report / name).write_text(name)
-    copy = kept.keep_format_1(tmp_path, "a", report, [tmp_path / "model"])
-    assert kept.keep_format_1(tmp_path, "a", report, [tmp_path / "model"]) is None
-    storage.save([1], tmp_path / "model")
+    copy = kept.keep_format_1(tmp_path, "a", report)
+    assert kept.keep_format_1(tmp_path, "a", report) is None
+    assert set(read_ledger(report, "report")) == {"report.html", "run.json", "scores.csv"}  # Viz shows these
+    assert model.parent.stat().st_mode & 0o077 == 0
+    storage.save([1], model)
     outputs.supersede(report, tmp_path / "superseded")
     assert fingerprint([copy / "results" / "model"]) == fingerprint([released])
     assert (copy / "scores.csv").exists() and not list(tmp_path.rglob("set_aside*"))

@@ -64,8 +64,7 @@ class _Analysis:
 
     def make_room(self) -> None:
         """See that earlier runs are kept, and take the last report out of view."""
-        results = [result.path for result in self._every(Result)]
-        if copy := kept.keep_format_1(self.output_dir, self.name, self._report_folder, results):
+        if copy := kept.keep_format_1(self.output_dir, self.name, self._report_folder):
             logger.info("%s: the run of an earlier release is kept in %s", self.name, copy)
         if self._to_keep.exists():
             self._make_copy()

@@ -16,10 +16,13 @@ from alzmodels.runtime.outputs import PAGE_KINDS
 _KIND = "run"
 # Format 1 kept no list of a report's files.
 _FORMAT_1_FILES = ("report.html", "participants.html", "run.json")
-_FORMAT_1_TABLES = (
-    *("estimates", "posterior", "treatments", "noise_sweep", "people", "trajectories", "excluded"),
-    *("scores", "lime_importances", "tuning", "dvrs", "recordings", "planner_trials"),
-    *("group_effects", "group_models", "group_spreads", "group_recordings"),
+_FORMAT_1_SHAREABLE = (
+    *("estimates", "posterior", "treatments", "noise_sweep", "scores", "lime_importances", "tuning"),
+    *("group_effects", "group_models", "group_spreads"),
+)
+_FORMAT_1_PRIVATE = (
+    *("people", "trajectories", "excluded", "dvrs"),
+    *("recordings", "group_recordings", "planner_trials"),
 )
 
 
@@ -45,36 +48,48 @@ def keep(output_dir: Path, analysis: str, report_folder: Path | None, results: S
     return _copy(files, output_dir / "kept" / analysis, private=False)
 
 
-def keep_format_1(
-    output_dir: Path, analysis: str, report_folder: Path, results: Sequence[Path]
-) -> Path | None:
+def keep_format_1(output_dir: Path, analysis: str, report_folder: Path) -> Path | None:
     """Copy what a release without ledgers left here, and then list it as ours, so that it can be replaced."""
     from alzmodels import storage
 
+    layers = list(output_dir.glob(f"0[2-7]_*/{analysis}"))
+    results = [result for layer in layers for result in layer.iterdir()]
     stored = {result: names for result in results if (names := storage.format_1_files(result))}
-    pages = [] if folders.ledger_path(report_folder, "report").exists() else _format_1_report(report_folder)
-    files = {name: report_folder / name for name in pages}
+    pages = _format_1_pages(report_folder)
+    files = {name: report_folder / name for names in pages.values() for name in names}
     for result, names in stored.items():
         files |= {f"results/{result.name}/{name}": result / name for name in names}
     if not files:
         return None
     copy = _copy(files, output_dir / "kept" / analysis, private=True)
+    # That release left everything open to other accounts, its cleaned recordings and last report too.
+    for folder in (*layers, *output_dir.glob(f"superseded/{analysis}")):
+        folder.chmod(0o700)
     for file in files.values():
         file.chmod(folders.OWNER_ONLY)
     for result, names in stored.items():
         folders.write_ledger(result, storage.KIND, names).chmod(folders.OWNER_ONLY)
-    if pages:
-        folders.write_ledger(report_folder, "report", pages)
+    for kind, names in pages.items():
+        folders.write_ledger(report_folder, kind, names)
     return copy
 
 
-def _format_1_report(folder: Path) -> list[str]:
-    if not all((folder / name).is_file() for name in _FORMAT_1_FILES):
-        return []
+def _format_1_pages(folder: Path) -> dict[str, list[str]]:
+    """Return a report folder's files by kind, since whatever is listed as the report counts as shareable."""
+    if folders.read_ledger(folder, "report") or not all(
+        (folder / name).is_file() for name in _FORMAT_1_FILES
+    ):
+        return {}
+
+    def tables(names: Sequence[str]) -> list[str]:
+        return [f"{name}.csv" for name in names if (folder / f"{name}.csv").is_file()]
+
     twins = [(png, png.with_suffix(".pdf")) for png in folder.glob("figures/*.png")]
     figures = [f"figures/{file.name}" for pair in twins if pair[1].exists() for file in pair]
-    tables = [f"{name}.csv" for name in _FORMAT_1_TABLES if (folder / f"{name}.csv").is_file()]
-    return [*_FORMAT_1_FILES, *tables, *figures]
+    return {
+        "participants": ["participants.html", *tables(_FORMAT_1_PRIVATE)],
+        "report": ["report.html", "run.json", *tables(_FORMAT_1_SHAREABLE), *figures],
+    }
 
 
 def _copy(files: Mapping[str, Path], parent: Path, private: bool) -> Path:
