@@ -179,6 +179,15 @@ def test_a_long_table_must_agree_with_itself_about_a_scan(read):
         read(table)
 
 
+@pytest.mark.parametrize("stray", ["Ann Secret moved", "precuneus of Ann Secret"])
+@pytest.mark.parametrize("mistake", [{"features": "nothing"}, {"target": "nothing"}])
+def test_a_stray_cell_among_a_long_tables_regions_is_never_quoted(read, stray, mistake):
+    table = pd.concat([LONG, LONG[:1].assign(region=stray)]).merge(CLINICAL)
+    with pytest.raises(InputError, match="unknown_in_row_") as raised:
+        read(table, **mistake)
+    assert "secret" not in str(raised.value).lower()
+
+
 def test_a_saved_model_finds_its_regions_among_strange_ones(tmp_path):
     LEFT.assign(frontal=1.0, temporal=1.0, parietal=1.0).to_csv(tmp_path / "new.csv")
 

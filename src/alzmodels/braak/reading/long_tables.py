@@ -12,6 +12,7 @@ from alzmodels.braak.reading.tracers import read_tracers
 from alzmodels.cohorts import layouts
 from alzmodels.cohorts.labels import plain_labels
 from alzmodels.cohorts.records import Records
+from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.tables import Table, name_key
 
 REGION_COLUMNS = (
@@ -75,6 +76,7 @@ def widen(table: Table, options: CohortOptions) -> tuple[Table, list[str]] | Non
             raise table.error(
                 "an earlier row of this scan has another value. Correct one.", name, differs.idxmax()
             )
+    names = _without_strays(names, records.identifier)
     measures = [name for name in numeric if not _NUMBERS_A_REGION.search(name_key(name))]
     if not measures or len(measures) * names.nunique() > _MOST_COLUMNS * 5:
         raise table.error("expected a few columns of numbers beside the regions' names.", column)
@@ -116,3 +118,16 @@ def _qualified(names: pd.Series, scan: pd.Series, words: list[pd.Series]) -> pd.
         if cells.nunique() <= _MOST_QUALIFIERS and distinct(longer) > distinct(names):
             names = longer
     return names
+
+
+def _without_strays(names: pd.Series, people: pd.Series) -> pd.Series:
+    """Name a strange cell that few people have by its row: as a column's name it would be quoted."""
+    holders = people.groupby(names).nunique()
+    rare = set(holders.index[holders < min(SMALLEST_GROUP, people.nunique() / 2)])
+    if not rare:
+        return names
+    regions = parse_regions({name: name for name in holders.index})
+    usual_measures = {region.measure for region in regions if region.column not in rare}
+    strays = rare - {region.column for region in regions if region.measure in usual_measures}
+    firsts = names[names.isin(strays)].drop_duplicates()
+    return names.map({name: f"unknown_in_row_{row}" for row, name in firsts.items()}).fillna(names)
