@@ -126,6 +126,11 @@ def test_a_formula_gives_the_matrix_that_patsy_does(text):
     pd.testing.assert_frame_equal(found, patsy.dmatrix(text, rows, functions, return_type="dataframe"))
 
 
+def test_a_bare_power_is_not_dropped_without_a_word():
+    with pytest.raises(InputError, match="inside I"):
+        design("drug + age + age**2")
+
+
 def test_levels_that_differ_by_a_sign_or_a_late_digit_stay_apart():
     assert list(design("group")) == ["Intercept", "group[T.mci]", "group[T.mci+]"]
     scanners = pd.DataFrame({"scanner": [1000001.0, 1000002.0]})

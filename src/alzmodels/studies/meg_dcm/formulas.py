@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import patsy
+from patsy.infix_parser import ParseNode
+from patsy.parse_formula import parse_formula
 
 from alzmodels.errors import InputError, suggest
 from alzmodels.studies.meg_dcm.covariates import as_levels
@@ -56,6 +58,7 @@ class Formula:
             ) from None
         if description.lhs_termlist or patsy.INTERCEPT not in description.rhs_termlist:
             raise InputError("Write only the covariates, as in 'drug + age': no '~', and no '0 +' or '- 1'.")
+        _refuse_idle_powers(parse_formula(text))
         codes = [[factor.code for factor in term.factors] for term in description.rhs_termlist]
         factors = {code: _factor(code, covariates) for term in codes for code in term}
         terms = [patsy.Term([patsy.LookupFactor(code) for code in term]) for term in codes]
@@ -125,6 +128,14 @@ def filter_rows(text: str, manifest: pd.DataFrame) -> pd.Series:
     if not pd.api.types.is_bool_dtype(chosen):
         raise InputError(usage)
     return chosen
+
+
+def _refuse_idle_powers(node: ParseNode) -> None:
+    """In a formula ``**`` crosses terms, so ``age ** 2`` would be plain ``age`` without a word."""
+    if node.type == "**" and node.args[0].type == "PYTHON_EXPR":
+        raise InputError("Write a power inside I(), as in 'age + I(age ** 2)'.")
+    for inner in node.args:
+        _refuse_idle_powers(inner)
 
 
 def _is_inside(inner: patsy.Term, term: patsy.Term) -> bool:
