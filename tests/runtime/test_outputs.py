@@ -102,3 +102,14 @@ def test_what_the_first_release_left_is_kept_before_it_is_replaced(tmp_path):
     assert fingerprint([copy / "results" / "model"]) == fingerprint([released])
     assert (copy / "scores.csv").exists() and not list(tmp_path.rglob("set_aside*"))
     assert [path.name for path in report.iterdir()] == ["mine.csv"]
+
+
+def test_a_folder_that_cannot_be_changed_is_explained(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    write(tmp_path / "report", "report", "report.html")
+    run = kept.keep(tmp_path, "a", tmp_path / "report", [])
+    monkeypatch.setattr(Path, "unlink", refuse)
+    for command in (["kept", "--output-dir", tmp_path, "--delete", run], ["init", run / "report.html" / "a"]):
+        assert CliRunner().invoke(main, list(map(str, command))).output.startswith("Error: [Errno")

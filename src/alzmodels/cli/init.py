@@ -26,7 +26,10 @@ def init(folder: Path) -> None:
     if taken := [name for name in (*_FILES, "conf") if (folder / name).exists()]:
         raise click.ClickException(f"{folder / taken[0]} already exists. Choose another folder.")
     # The catalog stays in the package, so that an upgrade brings its own.
-    shutil.copytree(PACKAGED_CONF, folder / "conf", ignore=shutil.ignore_patterns("local", "catalog*"))
+    try:
+        shutil.copytree(PACKAGED_CONF, folder / "conf", ignore=shutil.ignore_patterns("local", "catalog*"))
+    except OSError as error:
+        raise click.ClickException(f"{error}. Choose a folder that can be written.") from None
     for name, text in _FILES.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")

@@ -13,18 +13,23 @@ from alzmodels.errors import UserError
 @click.option("--output-dir", type=click.Path(path_type=Path), help="Where runs had another `output_dir`.")
 def kept(names: tuple[str, ...], output_dir: Path | None) -> None:
     """List the finished runs on your own data, or delete some."""
-    from alzmodels.runtime.kept import delete, find, kept_runs
+    from alzmodels.runtime.kept import delete, find
 
     try:
         output_dir = output_dir or _usual_output_dir()
         chosen = [find(output_dir, name) for name in names]
-    except UserError as error:
+        for run in chosen:
+            left = "" if delete(run) else f" Files that you added or changed are still in {run.folder}."
+            click.echo(f"Deleted {run.name}.{left}")
+        if not names:
+            _list_runs(output_dir)
+    except (UserError, OSError) as error:
         raise click.ClickException(str(error)) from None
-    for run in chosen:
-        left = f" Files that you added or changed are still in {run.folder}." * (not delete(run))
-        click.echo(f"Deleted {run.name}.{left}")
-    if names:
-        return
+
+
+def _list_runs(output_dir: Path) -> None:
+    from alzmodels.runtime.kept import kept_runs
+
     runs = kept_runs(output_dir)
     click.echo(f"Runs kept in {output_dir / 'kept'}: {len(runs)}")
     for run in runs:
