@@ -36,6 +36,12 @@ def cohort_of(tmp_path):
     return form
 
 
+def test_a_group_of_few_people_is_never_suggested(table, cohort_of):
+    table.loc[59, "dx"] = "Ann Secret moved"
+    with pytest.raises(InputError, match=r"Choose from: \w+, mci, all\.$"):
+        cohort_of(table, group="unheard of")
+
+
 def test_mci_is_modelled_where_it_is_diagnosed_and_otherwise_everyone(table, cohort_of):
     cohort = cohort_of(table)
 

@@ -188,6 +188,12 @@ def test_a_stray_cell_among_a_long_tables_regions_is_never_quoted(read, stray, m
     assert "secret" not in str(raised.value).lower()
 
 
+def test_a_stray_cell_among_the_tracers_is_named_by_its_row(read):
+    table = LEFT.assign(subject=PEOPLE, tracer=["PiB", "Ann Secret moved", "FBB"])
+    with pytest.raises(InputError, match="tracers are FBB, PIB, others, first in row 3, and"):
+        read(table, clinical=CLINICAL)
+
+
 def test_a_saved_model_finds_its_regions_among_strange_ones(tmp_path):
     LEFT.assign(frontal=1.0, temporal=1.0, parietal=1.0).to_csv(tmp_path / "new.csv")
 

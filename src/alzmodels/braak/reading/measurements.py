@@ -12,6 +12,7 @@ from alzmodels.braak.reading.regional_table import RegionalTable
 from alzmodels.braak.reading.tracers import AMYLOID, TAU, TRACER_COLUMNS, family_of, read_tracers, tracer_name
 from alzmodels.cohorts.records import Records
 from alzmodels.cohorts.traits import failed_scans
+from alzmodels.privacy import SMALLEST_GROUP
 
 MAX_SCANS = 10_000
 
@@ -85,9 +86,15 @@ def _other_tracers(scans: Records, tracers: pd.Series, chosen: Names | None) -> 
         problem = "amyloid and tau cannot be pooled. To set them side by side, name this table as `tau` too."
         raise scans.table.error(problem, scans.table.find(*TRACER_COLUMNS))
     if (len(present) > 1 and not wanted) or not set(wanted) <= set(present):
+        # Any other cell may be a note about one person.
+        people = scans.person.groupby(tracers).nunique()
+        named = [name for name in present if family_of(name) or people[name] >= SMALLEST_GROUP]
+        strange = tracers[tracers.notna() & ~tracers.isin(named)]
+        listed = named if strange.empty else [*named, f"others, first in row {strange.index[0]}"]
+        example = f", as in tracer={named[0]}" if named else ""
         raise scans.table.error(
-            f"the scans' tracers are {', '.join(present)}, and values of different tracers are not "
-            f"comparable. Set `tracer` to one of them, as in tracer={present[0]}.",
+            f"the scans' tracers are {', '.join(listed)}, and values of different tracers are not "
+            f"comparable. Set `tracer` to one of them{example}.",
             scans.table.find(*TRACER_COLUMNS),
         )
     return ~tracers.isin(wanted or present)
