@@ -54,6 +54,8 @@ def test_runs_are_joined_from_rows_and_from_one_cell(read):
 
 
 def test_columns_that_differ_by_a_sign_stay_apart(read):
+    with pytest.raises(InputError, match="would both be called 'apoe'"):
+        read("participant,session,file,APOE,APOE+\nx,1,a.fif,34,1")
     manifest = read("participant,session,file,MCI+,MCI-,APOE4+\nx,1,a.fif,1,0,2")
 
     assert manifest.recordings.loc[0, ["mci_plus", "mci_minus", "apoe4"]].tolist() == [1, 0, 2]

@@ -177,10 +177,12 @@ def _covariate_labels(table: Table, headers: Sequence[str]) -> dict[str, str]:
     """Give each column the name that formulas use. Of ``MCI+`` and ``MCI-``, the sign is spelt out."""
     names = {header: _KNOWN.get(name_key(header), column_name(header)) for header in headers}
     counts = Counter(names.values())
+    # Beside a plain MCI, Q('MCI+') would read that column, so the two are refused.
+    unsigned = {name for header, name in names.items() if header[-1] not in _SIGNS}
     labels: dict[str, str] = {}
     for header, name in names.items():
-        if counts[name] > 1:
-            name += _SIGNS.get(header[-1], "")
+        if counts[name] > 1 and name not in unsigned:
+            name += _SIGNS[header[-1]]
         label = table.require(header)
         if not table.text(label).equals(table.text(labels.setdefault(name, label))):
             raise table.error(f"it and '{labels[name]}' would both be called '{name}'. Rename one.", label)
