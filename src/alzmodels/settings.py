@@ -9,7 +9,6 @@ from alzmodels.runtime.hooks import RUN_HOOKS
 from alzmodels.configuration.catalog import SettingsCatalog
 from alzmodels.configuration.loader import SettingsContext, SettingsLoader
 
-warnings.filterwarnings("ignore", message=".*register_new_resolver")  # Kedro's call, not ours
 # Names carry their pipeline as a prefix. Real namespaces would open in Kedro-Viz as three shut boxes.
 warnings.filterwarnings("ignore", message="One or more dataset names contain '.'")
 

@@ -1,6 +1,7 @@
 """Gives Kedro the settings and the catalog."""
 
 import typing
+import warnings
 from functools import cached_property, reduce
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,6 +18,8 @@ from alzmodels.configuration.model import RunSettings, validate
 from alzmodels.configuration.text import merge, resolve_references
 from alzmodels.errors import InputError, suggest
 from alzmodels.runtime.viz import last_output_dir
+
+warnings.filterwarnings("ignore", message=".*register_new_resolver")  # Kedro's call, not ours
 
 # Study folders of version 0.1.0 hold copies of these, which describe that version's graph.
 _COPIED_CATALOGS = ("catalog_adni_sde.yml", "catalog_braak_ml.yml", "catalog_meg_dcm.yml")
