@@ -37,9 +37,8 @@ class SettingsLoader(OmegaConfigLoader):
         runtime_params: dict[str, Any] | None = None,
         **others: Any,
     ) -> None:
-        super().__init__(
-            conf_source, env, runtime_params, **{"base_env": "base", "default_run_env": "local"} | others
-        )
+        defaults: dict[str, Any] = {"base_env": "base", "default_run_env": "local"}
+        super().__init__(conf_source, env, runtime_params, **defaults | others)
 
     def __getitem__(self, key: str) -> dict[str, Any]:
         self._register_runtime_params_resolver()

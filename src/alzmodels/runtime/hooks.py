@@ -73,7 +73,7 @@ class _Analysis:
 
     @property
     def _writes_pages(self) -> bool:
-        return bool(self._among(self.pipeline.all_outputs(), Page))
+        return any(isinstance(self.catalog[name], Page) for name in self.pipeline.all_outputs())
 
     @property
     def _to_keep(self) -> Path:

@@ -75,7 +75,7 @@ class Encoder:
         if array.dtype.kind in "UO" or not array.size:
             return {"$items": self.encode(array.ravel().tolist(), place), **described}
         if array.dtype.kind not in "fiu":  # NetCDF has no booleans, dates or complex numbers
-            as_numbers = {"b": np.uint8, "c": array.real.dtype}.get(array.dtype.kind, np.int64)
+            as_numbers: Any = {"b": np.uint8, "c": array.real.dtype}.get(array.dtype.kind, np.int64)
             array = np.ascontiguousarray(array).view(as_numbers)
         key = (place, array.shape, array.dtype)
         if key not in self._variables:

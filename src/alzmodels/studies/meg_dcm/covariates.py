@@ -91,9 +91,9 @@ def coded_covariates(
         covariates[role] = numbers.astype(float)
 
     for column, reference in references.items():
-        role = "drug" if as_levels([reference])[0] == "placebo" else _STAND_INS.get(column)
-        if role and role not in covariates and column not in SWITCHES:
-            covariates[role] = covariates[column]
+        stands_for = "drug" if as_levels([reference])[0] == "placebo" else _STAND_INS.get(column)
+        if stands_for and stands_for not in covariates and column not in SWITCHES:
+            covariates[stands_for] = covariates[column]
     if sex in covariates:
         covariates["sex"] = _sexes(covariates[sex])
     return covariates
