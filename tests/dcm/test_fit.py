@@ -261,3 +261,16 @@ def test_a_recording_that_cannot_be_fitted_gives_its_reason(recording, spoil, re
 def test_data_prepared_for_one_method_are_refused_by_the_other(recording):
     with pytest.raises(InputError, match="another method"):
         fit(prepare(recording, DEFAULT), DcmOptions(method="paper"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_condition_that_is_hard_to_fit_is_not_written_off_as_noise(parietal_field, seed):
+    rng = np.random.default_rng(seed)
+    wave = np.exp(-(((TIMES_MS - 130) / 30) ** 2) / 2)
+    pattern = np.einsum("csa,sa->c", parietal_field.gain, draw_moments(parietal_field.gain, rng))
+    clean = np.array([1.5, 1.0])[:, None, None] * np.outer(wave, pattern)
+    values = clean + rng.normal(0, clean.std() / 2, clean.shape)
+
+    result = whole_fit(SensorData(values, TIMES_MS, ("deviant", "standard"), parietal_field.gain))
+
+    assert result.variance_explained > 0.9

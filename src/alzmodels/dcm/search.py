@@ -1,6 +1,7 @@
 """The search for the highest of the posterior's peaks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ _LATENCY_HOP_MS = 8.0
 _HOP_SD = 0.7  # in prior SDs
 _MAX_CLIMBS = 60
 _TOLERANCE_NATS = 0.02
+_LOPSIDED_LOG_PRECISION = 2.0
 
 
 class Effort(NamedTuple):
@@ -34,6 +36,21 @@ def with_moments(objective: Objective, guesses: np.ndarray, with_prior: bool = F
 
 
 def scout(objective: Objective, effort: Effort) -> list[Ascent]:
+    """Return rough ascents, with the highest peak first.
+
+    Where each condition has its own noise, a climb can fit one and write another off as noise. If the best
+    looks like that, the search is repeated with one noise level for all, and its peak is climbed from too.
+    """
+    ascents = _climb_from_many(objective, effort)
+    if ascents and np.ptp(ascents[0].point.log_precision) > _LOPSIDED_LOG_PRECISION:
+        even = replace(objective, noise_prior=objective.noise_prior._replace(shared=True))
+        for peak in _climb_from_many(even, effort)[:1]:
+            start = Point(objective, peak.point.parameters, peak.point.log_precision)
+            ascents.append(climb(start, _TOLERANCE_NATS, effort.damping, effort.per_climb))
+    return sorted(ascents, key=lambda ascent: -ascent.trace[-1])
+
+
+def _climb_from_many(objective: Objective, effort: Effort) -> list[Ascent]:
     """Climb roughly from several starts, and return the ascents with the highest peak first.
 
     The input's latency decides which wave of the model meets which wave of the data, so the first

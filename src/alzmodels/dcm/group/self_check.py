@@ -30,7 +30,7 @@ def check_study(
     Returns
     -------
     One row for each ``model`` and ``size`` (prior SDs). ``found``, ``named`` and ``misnamed`` are the shares
-    of trials with a change, with this target and with another. ``recovered`` is the median estimate over the
+    of trials with a change, with this target and with a false one. ``recovered`` is the median estimate over the
     truth. ``reliability`` is the share of all trials naming this model in which it had been planted.
     Only the candidates' models are tested for a change and measured; the others are taken as found.
     """
@@ -75,7 +75,9 @@ def check_study(
 
     named = np.concatenate(namings, axis=2).mean(axis=2)  # [planted, size, named]
     prior = np.bincount(targets.model_of, np.exp(targets.log_prior))
-    reliability = prior * np.einsum("msm->m", named) / (prior @ named.sum(axis=1)).clip(1e-12)
+    is_true = (targets.acts[:, None] >= targets.acts).all(axis=2)  # a part of what was planted did change
+    overall = named.sum(axis=1)
+    reliability = prior @ (overall * is_true) / (prior @ overall).clip(1e-12)
     named *= reliability >= RELIABLE  # the analysis would not have named the others
     right = np.einsum("msm->ms", named)
     index = pd.MultiIndex.from_product([targets.names, PLANTED_SDS], names=["model", "size"])
@@ -83,7 +85,7 @@ def check_study(
     return index.to_frame(index=False).assign(
         found=(np.concatenate(found, axis=2).mean(axis=2) * is_measured).ravel(),
         named=right.ravel(),
-        misnamed=(named.sum(axis=2) - right).ravel(),
+        misnamed=(named * ~is_true[:, None]).sum(axis=2).ravel(),
         recovered=np.median(np.concatenate(recovered, axis=2), axis=2).ravel(),
         reliability=np.repeat(reliability, len(PLANTED_SDS)),
     )

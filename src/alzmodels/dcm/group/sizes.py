@@ -139,11 +139,13 @@ def adjusted_effects(
     columns = np.array([piece.weights for piece in pieces]) @ design.to_numpy()
     is_candidate, is_tested = np.isin(prior.names, question.candidates), design.columns.isin(question.tested)
     prior_sd = np.where(np.outer(np.arange(len(spans)) > 0, is_candidate), EFFECT_SD, 1.0)
+    prior_sd[0] = abs(origin).clip(1)  # a real circuit lies far from the published one in a few parameters
     information = summed(
         columns, columns, np.array([piece.signature.T @ piece.signature for piece in pieces])
     )
     covariance = np.linalg.inv(information + np.diag(prior_sd.ravel() ** -2))
     pulls = columns.T @ np.array([piece.values @ piece.signature for piece in pieces])
+    pulls[0] -= origin / prior_sd[0] ** 2  # the mean's prior is the published one, not the study's circuit
     effects = (covariance @ pulls.ravel()).reshape(prior_sd.shape)
     sd = np.sqrt(covariance.diagonal()).reshape(prior_sd.shape)
     if not is_tested[0]:

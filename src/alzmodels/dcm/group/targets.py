@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
-from alzmodels.dcm.group.questions import Question, family_of
+from alzmodels.dcm.group.questions import ALL, Question, family_of
 
 EFFECT_SD = 4.0
 """The prior SD of an effect, in first-level prior SDs: 0.5 for the blockade."""
 DEPARTURE = 0.3
 """Where an effect is common to the sources, each departs from it by this share of its prior SD."""
 SECOND_KIND = 0.02
-"""The prior odds that any one other kind changes beside a model's own."""
+"""The prior odds that any one other kind changes beside a model's own, and that all candidates do."""
 _POOLED_DOUBT = 0.25
 
 
@@ -47,7 +47,8 @@ class Targets:
         for family in sorted(set(families[free].tolist())):
             space[f"other {family}" if family in sought else family] = free & (families == family)
         is_candidate = np.arange(len(space)) < len(sought)
-        shares = 1 / np.where(is_candidate, len(sought), len(space) - len(sought))
+        shares = np.array([SECOND_KIND if name == ALL and not question.models else 1.0 for name in space])
+        shares /= np.where(is_candidate, shares[is_candidate].sum(), shares[~is_candidate].sum())
         model_of, priors, roots = [], [], []
         for model, acts in enumerate(space.values()):
             each = EFFECT_SD * np.eye(len(parameters))[:, acts]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from alzmodels.dcm.group.questions import DECISIVE_PROBABILITY, NOWHERE, SIGNIFICANCE, Answer, kind_of
+from alzmodels.dcm.group.questions import ALL, DECISIVE_PROBABILITY, NOWHERE, SIGNIFICANCE, Answer, kind_of
 from alzmodels.dcm.group.self_check import RELIABLE
 from alzmodels.report.document import Verdict
 from alzmodels.report.meg_dcm.group_estimates import (
@@ -49,7 +49,7 @@ def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[st
     opening = "" if _is_one_drug(design) and design.name == design.kind else f"{design.title}: "
     if answer.target:
         probability = probability_words(answer.models["probability"].max())
-        target = f"The target is the {kind_words(answer.target)}".replace("the all", "all")
+        target = f"The target is {_with_article(answer.target)}"
         return f"{opening}{sizes} {target} (probability {probability}), and the change is real ({test})."
     if answer.p_any_change >= SIGNIFICANCE:
         verdict = "The drug made no detectable change to" if not opening else "no change was found in"
@@ -61,6 +61,10 @@ def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[st
         f"say where: the likeliest target, {kind_words(best['model'])}, has a probability of "
         f"{probability_words(best['probability'])}. {sizes}"
     )
+
+
+def _with_article(kind: str) -> str:
+    return "the " * (kind not in ("blockade", ALL)) + kind_words(kind)
 
 
 def _is_one_drug(design: Design) -> bool:
@@ -94,7 +98,7 @@ def _size_sentence(result: AnalysisResult, settings: MegDcmSettings, labels: Map
             size = size.replace("(", "(95% interval ", 1)
         arms = f" for {row.unit}" * (len(design.arms) > 2)
         parts.append(f"{size}{f' in the {place}' * bool(place)}{arms}")
-    what = kind_words(kind) if kind == "blockade" else f"the {kind_words(kind)}"
+    what = _with_article(kind)
     if is_plain:
         return (
             f"The drug {'raised' if quoted['estimate'].iloc[0] > 0 else 'lowered'} {what} by {listed(parts)}."

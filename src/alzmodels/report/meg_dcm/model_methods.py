@@ -68,7 +68,7 @@ def _recipe(study: Study) -> str:
             "One circuit was first fitted to the study's pooled response, blind to the covariates, with "
             f"the prior SD of the capacitances {CAPACITANCE_WIDENING:g} times the published one. Each "
             "person's mean response, and each recording, was then fitted with the priors centred on that "
-            f"circuit. {N_CIRCUITS - 1} more circuits, fitted with the people reweighted and the prior's "
+            f"circuit. Another {N_CIRCUITS - 1} circuits, fitted with the people reweighted and the prior's "
             "mean perturbed at random, stood for the doubt about it."
         )
     return (

@@ -107,9 +107,8 @@ def connection_words(network: Network) -> str:
             + (["each source to itself"] if len(own) == len(names) else [f"{name} to itself" for name in own])
         )
 
-    sentences = [
-        f"The stimulus entered {listed([source_words(name, short=True) for name in network.inputs])}."
-    ]
+    inputs = listed([f"the {source_words(name)}" for name in network.inputs])
+    sentences = [f"The stimulus entered {inputs}."]
     sentences += [
         f"{kind.capitalize()} connections ran from {links(connections)}."
         for kind in ("forward", "backward", "lateral")
