@@ -67,7 +67,7 @@ def test_the_order_of_rows_channels_and_sources_and_the_mapper_change_nothing(re
 
     order = fits[0].prior.index(fitted[1][0].prior.names)
     np.testing.assert_allclose(
-        circuits.personal[..., order], fitted[0].personal[..., : len(order)], atol=0.01
+        circuits.personal[..., order], fitted[0].personal[..., : len(order)], atol=1e-4
     )
 
 

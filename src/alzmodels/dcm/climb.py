@@ -59,7 +59,7 @@ def _step(point: Point, damping: float, momentum: np.ndarray) -> tuple[np.ndarra
     best, dampings = gains.argmax(), damping * _DAMPINGS
     if not gains[best]:
         return trials[best], 0.0, dampings[-1] * _DAMPINGS[-1] ** 2
-    return trials[best], gains[best], max(dampings[_TRIALS[best, :-1].argmax()], _LEAST_DAMPING)
+    return trials[best], gains[best], dampings[_TRIALS[best, :-1].argmax()]
 
 
 def glide(point: Point, damping: float, n_steps: int) -> Point:
@@ -89,6 +89,7 @@ def climb(
     damping: float = _LEAST_DAMPING,
     max_iterations: int = _MAX_ITERATIONS,
     rivals: Sequence[Ascent] = (),
+    least_damping: float = _LEAST_DAMPING,
 ) -> Ascent:
     """Climb until no step gains ``tolerance`` nats.
 
@@ -107,7 +108,7 @@ def climb(
             break
         if any(rival.is_near(point) for rival in rivals):
             break
-        step, gain, damping = _step(point, damping, momentum)
+        step, gain, damping = _step(point, max(damping, least_damping), momentum)
         n_stalled = n_stalled + 1 if gain < tolerance else 0
         if gain:
             moved = Point(point.objective, point.parameters + step, point.log_precision)

@@ -120,7 +120,7 @@ class Likelihood:
         overlaps = np.einsum("smi,tmj->stij", self._by_moment, self._by_moment)
         grams = np.tensordot((centred @ centred.mT).sum(axis=1), overlaps, 2)
         pulls = np.tensordot((centred @ self._observed.mT).sum(axis=1), self._by_moment, 2)
-        ridge = np.diag(_GUESSED_NOISE_SHARE * self._observed.var() / self._moment_variance)
+        ridge = np.diag(_GUESSED_NOISE_SHARE * self._observed.var(axis=2).mean() / self._moment_variance)
         solvable = abs(grams).max(axis=(1, 2)) < _MAX_CONDITION_NUMBER * ridge.max()
         sets[:, self.moments], sets[:, self.positions] = np.nan, 0
         sets[solvable, self.moments] = np.linalg.solve(grams[solvable] + ridge, pulls[solvable, :, None])[

@@ -30,7 +30,7 @@ def check_study(
     Returns
     -------
     One row for each ``model`` and ``size`` (prior SDs). ``found``, ``named`` and ``misnamed`` are the shares
-    of trials with a change, with this target and with a false one. ``recovered`` is the median estimate over the
+    of trials with a change, with this target, with a false one. ``recovered`` is the median estimate over the
     truth. ``reliability`` is the share of all trials naming this model in which it had been planted.
     Only the candidates' models are tested for a change and measured; the others are taken as found.
     """

@@ -95,7 +95,7 @@ def _noise_shape(people: Sequence[Sequence[Fit]]) -> tuple[Noise, np.ndarray]:
     residuals = [
         own - own.mean(axis=0) for own in residuals if len(own) > 1 and np.ptp(own, axis=0).any()
     ] or residuals
-    scaled = np.concatenate([own / own.std() for own in residuals])
+    scaled = np.concatenate([own / np.sqrt(np.mean(own**2)) for own in residuals])
     sampling = weighted_mean([sessions[0].data for sessions in people]).sampling
     noise = estimate_noise(np.concatenate(scaled), sampling)
     whitened = time_whitener(sampling, noise.correlation_ms)[0] @ scaled @ noise.mode_whitener.T
@@ -116,7 +116,7 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
         by_condition = Likelihood(fit.data, shared.noise, options, COARSE_STEP_MS).errors(at[None])[0]
         return (shared.condition_whitener @ by_condition).ravel()
 
-    noise_sd = np.std([errors(fit, fit.mode) for fit in sessions])
+    noise_sd = np.sqrt(np.mean([errors(fit, fit.mode) ** 2 for fit in sessions]))
     # A contrast runs from one session's own fit to another's, so its slope is the mean along that path.
     ends = np.array([fit.mode for fit in sessions])
     departures = ends.mean(axis=0) + _GAUSS_POINT * (ends - ends.mean(axis=0)) - own

@@ -22,6 +22,7 @@ _SHIFTS_MS = 11.0 * np.arange(-7, 9)
 _RIVAL_NATS = 0.1  # for each value fitted: a start this close to the best may lead to a higher peak
 _MOST_STARTS = 3
 _DAMPING = 10.0
+_LEAST_DAMPING = 8.0  # lighter steps overshoot on real recordings, and then magnify the least change in them
 _TOLERANCE_NATS, _ITERATIONS = 0.1, 30
 _ROUGH_STEPS = 3
 
@@ -80,7 +81,7 @@ def _climb_from_latencies(objective: Objective, circuit: np.ndarray) -> Ascent:
     starts = _ranked(objective, guesses[is_peak & is_rival | (scores == scores.max())], _MOST_STARTS)
     ascents: list[Ascent] = []
     for start in starts:
-        ascents.append(climb(start, _TOLERANCE_NATS, _DAMPING, _ITERATIONS, ascents))
+        ascents.append(climb(start, _TOLERANCE_NATS, _DAMPING, _ITERATIONS, ascents, _LEAST_DAMPING))
     return max(ascents, key=lambda ascent: ascent.trace[-1])
 
 
@@ -93,4 +94,8 @@ def _fit_session(data: ModeData, person: Point, circuit: np.ndarray, options: Dc
     )
     start = Point(centred_objective(data, circuit, options, noise), rough.parameters, rough.log_precision)
     prior = first_level_prior(data, options)
-    return fit_of(climb(start, _TOLERANCE_NATS), options, replace(prior, mean=circuit[: len(prior.names)]))
+    return fit_of(
+        climb(start, _TOLERANCE_NATS, least_damping=_LEAST_DAMPING),
+        options,
+        replace(prior, mean=circuit[: len(prior.names)]),
+    )
