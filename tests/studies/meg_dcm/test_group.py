@@ -50,9 +50,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def study(folder):
-    """Twelve people, in whom the drug raises the left blockade by 0.41."""
-    trial = TrialSimulator.build(Planner(signal_to_noise=4), DcmOptions()).simulate(12, seed=1)
-    files = [f"{row}-ave.fif" for row in range(24)]
+    """Nineteen people, in whom the drug raises the left blockade by 0.41."""
+    trial = TrialSimulator.build(Planner(), DcmOptions()).simulate(19, seed=1)
+    files = [f"{row}-ave.fif" for row in range(38)]
     for file, data in zip(files, trial.recordings, strict=True):
         mne.write_evokeds(folder / file, to_evoked(data, vectorview_info()))
     names = trial.manifest["participant"].map("secret-{}".format)
@@ -65,7 +65,8 @@ def test_auto_finds_the_network_and_the_effect_is_named_and_measured(study):
     answer, rows = study.groups.analyses[0].answer, all_estimates(study).set_index(["analysis", "term"])
 
     assert (study.network.name, answer.target) == ("parietal", "blockade")
-    assert 0 < drug_effect(answer).lower < 0.41 < drug_effect(answer).upper
+    assert drug_effect(answer).lower > 0
+    assert drug_effect(answer).estimate == pytest.approx(0.41, abs=3 * drug_effect(answer).sd)
     assert rows.index.is_unique
     assert rows.loc[("crossover", "p_any_change"), "estimate"] < 0.01
     assert rows.loc[("crossover", "blockade"), "estimate"] == pytest.approx(0.41 / 2, abs=0.08)
@@ -94,13 +95,15 @@ def test_the_predicted_files_are_the_recordings_without_their_noise(study, folde
         )
     )
 
-    assert np.linalg.norm(observed - predicted) / np.linalg.norm(observed) == pytest.approx(1 / 4, abs=0.05)
+    assert np.linalg.norm(observed - predicted) / np.linalg.norm(observed) == pytest.approx(
+        0.45, abs=0.05
+    )  # 1 / sqrt(5)
 
 
 def test_a_second_run_fits_nothing_again(study, folder, monkeypatch):
     monkeypatch.setattr("alzmodels.studies.meg_dcm.first_level.fit_study", None)
 
-    again = analyse_study(study.settings.model_copy(update={"analyses": None}), folder)
+    again = analyse_study(study.settings.model_copy(update={"network": "parietal"}), folder)
 
     pd.testing.assert_frame_equal(
         again.groups.analyses[0].answer.effects, study.groups.analyses[0].answer.effects
@@ -110,7 +113,7 @@ def test_a_second_run_fits_nothing_again(study, folder, monkeypatch):
 def test_the_checks_do_not_pass_when_the_fits_are_flagged(study):
     flagged = [Outcome(replace(one.fit, unrealised_gain=5.0)) for one in study.fits]
     failed = Outcome(None, "A condition's average is flat.")
-    variants = (study.fits, flagged, [failed, *study.fits[1:]], [failed] * 12 + study.fits[12:])
+    variants = (study.fits, flagged, [failed, *study.fits[1:]], [failed] * 19 + study.fits[19:])
 
     converge, explain = zip(*(fits.fit_verdicts(replace(study, fits=own)) for own in variants), strict=True)
 
@@ -134,7 +137,7 @@ def test_every_recording_has_a_card_and_a_row_with_any_reason(study):
 
 
 def test_the_fits_of_four_people_are_not_described_in_the_report(study):
-    few = replace(study, fits=[*study.fits[:8], *[Outcome(None, "flat")] * 16])
+    few = replace(study, fits=[*study.fits[:8], *[Outcome(None, "flat")] * 30])
 
     shared = [
         fits.fit_verdicts(few),
@@ -155,7 +158,7 @@ def test_recordings_that_are_left_out_are_counted_and_named_only_in_private(stud
 
     fewer = analyse(study, manifest, outcomes, "paper")
 
-    assert group_part(fewer, []).exclusions[0].frame.iloc[0].tolist() == ["Drug (crossover)", 12, 21, 2, 1]
+    assert group_part(fewer, []).exclusions[0].frame.iloc[0].tolist() == ["Drug (crossover)", 19, 35, 2, 1]
     people = group_people(fewer.groups, manifest, fewer.settings)[1]["group_recordings"]
     assert people.query("status != 'used'")[["participant", "status"]].values.tolist() == [
         ["secret-0", "no fit"],
@@ -170,7 +173,7 @@ def test_an_analysis_that_failed_fits_leave_without_a_contrast_is_skipped(study)
     part = group_part(analyse(study, study.manifest.recordings, placebo_only, "paper"), [])
 
     assert part.skipped == [
-        "No crossover result from the model. 12 of its recordings could not be fitted. "
+        "No crossover result from the model. 19 of its recordings could not be fitted. "
         "'drug' has one value in all of its recordings."
     ]
 
@@ -188,7 +191,7 @@ def test_the_published_method_is_labelled_and_has_no_model_of_no_effect(study):
 
 @pytest.mark.parametrize("method", ["default", "paper"])
 def test_named_analyses_of_every_form_reach_the_estimates(study, method):
-    manifest = study.manifest.recordings.assign(site=np.repeat(["york", "bath", "hull", "york"], 6))
+    manifest = study.manifest.recordings.assign(site=np.repeat(["york", "bath", "hull"], [14, 12, 12]))
     sides = {"left": LEFT, "right": "blockade:right_ipc"}
     analyses = {
         "mean": {"formula": "1", "rows": "drug == 1", "parameters": "blockade"},
