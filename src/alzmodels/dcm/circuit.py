@@ -137,7 +137,8 @@ def _wire(
     for source, population in product(sources, range(4)):
         name = network.names[source]
         coefficients += _population_coefficients(name, population, input_peak * (name in network.inputs))
-    tonic, phasic = [], []
+    tonic: list[tuple[int, int, int, _Coefficient]] = []
+    phasic = tonic.copy()
     for target, (source, population, receptor) in enumerate(product(sources, range(4), RECEPTORS)):
         for sender, origin, weight in _synapses(network, design, source, population, receptor, relayed):
             local = UNDELAYED if origin == population else WITHIN_SOURCE

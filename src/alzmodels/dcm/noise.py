@@ -79,6 +79,6 @@ def baseline_variance(residuals: np.ndarray, sampling: Sampling) -> float:
     and scaled up to the whole. Without a baseline, the first few samples stand in.
     """
     kept_ms = time_operators(sampling).kept_ms
-    n_early = max(np.count_nonzero(kept_ms <= 0), _FEWEST_EARLY_SAMPLES)
+    n_early = max(int((kept_ms <= 0).sum()), _FEWEST_EARLY_SAMPLES)
     whitened = time_whitener(sampling, _TYPICAL_CORRELATION_MS)[0][: n_early - 1] @ residuals
     return float((whitened**2).mean() * (1 - noise_covariance(sampling, _TYPICAL_CORRELATION_MS).mean()))

@@ -109,7 +109,11 @@ def contenders_of(options: DcmOptions) -> dict[str, DcmOptions]:
     networks = dict(options.networks or {})
     if options.network != "auto" or options.method == "paper":
         name = next(
-            (name for name, one in (networks | NETWORKS).items() if NETWORKS.get(one, one) == options.graph),
+            (
+                name
+                for name, one in (networks | NETWORKS).items()
+                if options.of_network(one).graph == options.graph
+            ),
             "custom",
         )
         networks = {name: options.graph} | {other: one for other, one in networks.items() if other != name}

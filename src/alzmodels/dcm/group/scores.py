@@ -41,13 +41,13 @@ class Scores:
             np.eye(n_adjusting) + summed(self._adjusting, self._adjusting, self._information)
         )
         absorbed = summed(self._design, self._adjusting, self._information) @ self._adjustment
-        by_circuit = 0.0
+        by_circuit = np.zeros((len(pieces[0].signatures), len(absorbed), len(absorbed)))
         for piece, design, adjusting in zip(pieces, self._design, self._adjusting, strict=True):
             if abs(design).max() > 1e-9:
                 reading = np.kron(design[:, None], piece.signature.T) - absorbed @ np.kron(
                     adjusting[:, None], piece.signature.T
                 )
-                by_circuit = by_circuit + np.kron(design, reading @ piece.signatures)
+                by_circuit += np.kron(design, reading @ piece.signatures)
         information, axes = np.linalg.eigh(np.mean(by_circuit, axis=0))
         n_kept = np.clip(np.count_nonzero(information > _LEAST_INFORMATION), 1, _MOST_DIRECTIONS)
         self._whitener = axes[:, -n_kept:] / np.sqrt(information[-n_kept:].clip(_LEAST_INFORMATION))

@@ -49,7 +49,8 @@ class Targets:
         is_candidate = np.arange(len(space)) < len(sought)
         shares = np.array([SECOND_KIND if name == ALL and not question.models else 1.0 for name in space])
         shares /= np.where(is_candidate, shares[is_candidate].sum(), shares[~is_candidate].sum())
-        model_of, priors, roots = [], [], []
+        model_of, priors = [], []
+        roots: list[np.ndarray] = []
         for model, acts in enumerate(space.values()):
             each = EFFECT_SD * np.eye(len(parameters))[:, acts]
             common = each @ (families[acts, None] == np.unique(families[acts]))

@@ -37,22 +37,22 @@ def share_modes(
     fields = [field / np.linalg.norm(field) for field in fields]
     power, dipoles = np.linalg.eigh(sum(field.T @ field for field in fields))
     n_modes = min(
-        np.count_nonzero(power > WEAKEST_MODE**2 * power[-1]),
+        int((power > WEAKEST_MODE**2 * power[-1]).sum()),
         (1 + options.moves_dipoles) * max(most, len(options.graph.sources)),
-        *(np.linalg.matrix_rank(field) for field in fields),
+        *(int(np.linalg.matrix_rank(field)) for field in fields),
     )
     lowpass_hz = float(np.sort([lowpass_of(one, options) for one in recordings])[(len(recordings) - 1) // 2])
     samplings = [sampling_of(one, options, lowpass_hz) for one in recordings]
-    shared = {
-        "start_ms": max(max(one.first_ms, one.start_ms) for one in samplings),
-        "window_ms": min(min(one.last_ms, one.window_ms) for one in samplings),
-    }
+    start_ms = max(max(one.first_ms, one.start_ms) for one in samplings)
+    end_ms = min(min(one.last_ms, one.window_ms) for one in samplings)
     projected = []
     for recording, field, sampling in zip(recordings, fields, samplings, strict=True):
         left, _, right = np.linalg.svd(field @ dipoles[:, : -n_modes - 1 : -1], full_matrices=False)
         modes = left @ right
         gain_scale = np.sqrt(n_modes) / np.linalg.norm(np.tensordot(modes.T, recording.gain, 1))
-        projected.append(project(recording, modes, replace(sampling, **shared), gain_scale))
+        projected.append(
+            project(recording, modes, replace(sampling, start_ms=start_ms, window_ms=end_ms), gain_scale)
+        )
     for rows in rows_by_person(people):
         unit = float(np.sqrt(np.mean([projected[row].moment_unit ** 2 for row in rows])))
         for row in rows:

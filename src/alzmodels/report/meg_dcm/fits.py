@@ -199,7 +199,7 @@ def recording_sections(study: Study) -> list[Section]:
                 Card(label, verdict=Verdict("The fit is sound", "fail", f"Not fitted. {outcome.failure}"))
             )
             continue
-        details = (
+        details: list[Picture | Listing] = (
             [draw_fit(fit, study.settings, f"dcm_fit_{number}", label), _parameters(fit)] if in_detail else []
         )
         detail = f"It {'; it '.join(fit.concerns)}." if fit.concerns else "No concerns."

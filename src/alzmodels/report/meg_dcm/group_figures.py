@@ -196,7 +196,7 @@ def draw_people(result: AnalysisResult, settings: MegDcmSettings, labels: Mappin
         )
         lines = [panel[rows] for panel in points for rows in people]
         axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.5, alpha=0.6))
-        axes.scatter(*np.concatenate(points).T, 6, colour, label=label)
+        axes.scatter(points[..., 0], points[..., 1], 6, colour, label=label)
     names = [parameter_words(name, labels, short=True).replace(", ", "\n") for name in parameters]
     axes.set_xticks(np.arange(len(parameters)) + 0.35, names, size=7)
     axes.set(ylabel="Estimate (log scaling)")

@@ -85,8 +85,10 @@ def _quoted(result: AnalysisResult, settings: MegDcmSettings) -> pd.DataFrame:
 def _size_sentence(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[str, str]) -> str:
     design, kind, quoted = result.design, headline_kind(result), _quoted(result, settings)
     is_named = result.answer.p_any_change is not None and result.answer.target is not None
-    is_plain = is_named and _is_one_drug(design) and np.sign(quoted["estimate"]).nunique() == 1
-    parts = []
+    is_plain = (
+        is_named and _is_one_drug(design) and bool((quoted["lower"] > 0).all() or (quoted["upper"] < 0).all())
+    )
+    parts: list[str] = []
     for row in quoted.itertuples():
         place = (
             labels.get(row.parameter) or place_words(row.parameter) or row.parameter * (row.parameter != kind)

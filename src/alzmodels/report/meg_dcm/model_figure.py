@@ -114,9 +114,8 @@ def draw_effects_on_network(axes: Axes, network: Network, effects: pd.DataFrame)
         else:
             _connect(axes, places[origin], places[target[0]], colour, ring=5)
             if is_clear:
-                axes.text(
-                    *(places[origin] + places[target[0]]) / 2, note, size=7, weight="bold", color=colour
-                )
+                x, y = (places[origin] + places[target[0]]) / 2
+                axes.text(x, y, note, size=7, weight="bold", color=colour)
     _draw_brain(axes, network, list(fills.values()), list(notes.values()), bold)
     axes.set_axis_off()
 

@@ -132,7 +132,8 @@ def change_words(
         values = -values[[0, 2, 1]]
     decimals = int(abs(values).max() < (10 if is_latency else 0.1))
     style = f"{'+' * signed}z.{decimals}{'f' if is_latency else '%'}"
-    return with_interval(*values.tolist(), style, "ms" * is_latency)
+    estimate, lower, upper = values
+    return with_interval(estimate, lower, upper, style, "ms" * is_latency)
 
 
 def probability_words(value: float) -> str:

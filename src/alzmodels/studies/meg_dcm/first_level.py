@@ -82,7 +82,7 @@ def fit_recordings(
             (fitted,) = resume(
                 _fit_study,
                 [(recordings, people, options, seed)],
-                mapper=lambda task, jobs: [task(job, mapper) for job in jobs],
+                mapper=lambda _, jobs: [_fit_study(job, mapper) for job in jobs],
             )
             circuits.append(replace(fitted.circuits, rows=rows))
             outcomes |= zip(rows, fitted.outcomes, strict=True)
@@ -119,7 +119,7 @@ def _is_fitted_whole(people: Sequence[str], options: DcmOptions) -> bool:
     return options.method == "default" and len(set(people)) >= MIN_PEOPLE
 
 
-def _fit_study(job: tuple[list[ModeData], list[str], DcmOptions, int], mapper: Mapper) -> _FittedStudy:
+def _fit_study(job: tuple[list[ModeData], list[str], DcmOptions, int], mapper: Mapper = map) -> _FittedStudy:
     circuits, fits = fit_study(*job, mapper)
     return _FittedStudy(circuits, [Outcome(one) for one in fits])
 

@@ -50,7 +50,13 @@ class Analysis(Options):
 
 
 class Planner(Options):
-    """A trial to be simulated and analysed many times, to find its power."""
+    """A trial to be simulated and analysed many times, to find its power.
+
+    Examples
+    --------
+    >>> Planner(effect=0.2, participants="12+24").participants
+    (12, 24)
+    """
 
     effect: float = Field(0.41, ge=-1.5, le=1.5)
     """The drug's effect on `parameter`, as the logarithm of a factor."""

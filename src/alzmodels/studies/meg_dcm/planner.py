@@ -63,7 +63,7 @@ class TrialSimulator:
     options: DcmOptions
     parameter: str
     gain: np.ndarray
-    gain_gradient: np.ndarray
+    gain_gradient: np.ndarray | None
     pairs: np.ndarray
 
     @classmethod
@@ -142,6 +142,12 @@ def plan_trial(planner: Planner, options: DcmOptions, seed: int = 0, mapper: Map
 
     A smaller trial is the first part of the largest, so each recording is simulated once. Every size
     is analysed as a study of its own.
+
+    Examples
+    --------
+    >>> curve = plan_trial(Planner(effect=0.3, participants=[4], trials=2), DcmOptions())
+    >>> curve.power["measure"].tolist()
+    ['dcm', 'target', 'sensor']
     """
     simulator = TrialSimulator.build(planner, options)
     compile_kernels(simulator.options)

@@ -49,9 +49,20 @@ def analyse_study(settings: MegDcmSettings, folder: Path | str, mapper: Mapper =
 
     Examples
     --------
-    >>> study = analyse_study(MegDcmSettings(), "work")  # the synthetic study
-    >>> study.groups.analyses[0].design.name
-    'crossover'
+    ``data`` is usually a manifest. Here it is one synthetic recording.
+
+    >>> import mne
+    >>> import numpy as np
+    >>> from alzmodels.evoked.head import lead_field
+    >>> from alzmodels.synthetic.meg_averages import simulate_averages, to_evoked
+    >>> from alzmodels.synthetic.meg_sensors import vectorview_info
+    >>> settings, info = MegDcmSettings(data="one-ave.fif"), vectorview_info()
+    >>> gain = lead_field(info, settings.graph.positions_mm)
+    >>> averages = simulate_averages(settings, {}, gain, np.random.default_rng(0))
+    >>> mne.write_evokeds("one-ave.fif", to_evoked(averages, info), verbose="error")
+    >>> study = analyse_study(settings, "work")
+    >>> study.network.name, study.fits[0].fit.concerns
+    ('parietal', ())
     """
     folders = {"work_folder": Path(folder), "synthetic_folder": Path(folder, "synthetic")}
     return run_steps(STEPS, "study", mapper, settings=settings, data=settings.data, **folders)["study"]
