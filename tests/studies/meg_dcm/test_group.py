@@ -113,7 +113,8 @@ def test_a_second_run_fits_nothing_again(study, folder, monkeypatch):
 def test_the_checks_do_not_pass_when_the_fits_are_flagged(study):
     flagged = [Outcome(replace(one.fit, unrealised_gain=5.0)) for one in study.fits]
     failed = Outcome(None, "A condition's average is flat.")
-    variants = (study.fits, flagged, [failed, *study.fits[1:]], [failed] * 19 + study.fits[19:])
+    sound = [next(one for one in study.fits if not one.fit.concerns)] * len(study.fits)
+    variants = (sound, flagged, [failed, *study.fits[1:]], [failed] * 19 + study.fits[19:])
 
     converge, explain = zip(*(fits.fit_verdicts(replace(study, fits=own)) for own in variants), strict=True)
 
