@@ -8,6 +8,7 @@ PATH is the Rscript of an R that has silaR installed. Without it, SILA's columns
 import argparse
 import time
 from functools import partial
+from subprocess import CalledProcessError
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,12 @@ def ours(scenario: str, seed: int) -> dict[str, Any]:
 
 def sila(rscript: str, scenario: str, seed: int) -> dict[str, Any]:
     cohort, truth = realistic_cohort(scenario, seed)
-    found = run_sila(rscript, _every_visit(cohort), cohort.assay.threshold)
+    try:
+        found = run_sila(rscript, _every_visit(cohort), cohort.assay.threshold)
+    except CalledProcessError as error:
+        if b"silaR::sila" not in error.stderr or b"no package" in error.stderr:
+            raise
+        return {"age_error": None}  # SILA found no curve, and its means are of the other cohorts
     errors = _errors(truth, cohort, np.array(found["positivity_age"]), np.array(found["forecast_5y"]))
     return errors | {"cpu_seconds": found["cpu_seconds"]}
 
@@ -109,6 +115,8 @@ def main() -> None:
     print(
         f"\nMeans of {len(seeds)} cohorts\n{rows.groupby(level=0, sort=False).mean().T.round(3).to_string()}"
     )
+    if arguments.rscript:
+        print(f"SILA stopped with an error on {rows['sila_age_error'].isna().sum()} cohorts.")
     effects = rows[["apoe4_shift", "onset:FEMALE"]].agg(["mean", "sem"]).round(2)
     print(
         f"\nAll {len(rows)} "
