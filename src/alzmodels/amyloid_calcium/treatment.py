@@ -170,8 +170,8 @@ def what_if(
     chance, unswitched = outcomes[:, 0], outcomes[:, 1]
     prevention = pd.DataFrame(arms, columns=["treatment", "dose"])
     prevention["chosen"] = prevention["dose"] == prevention["treatment"].map(chosen)
-    for name, draws in (("chance", chance), ("delay_years", unswitched - unswitched[:, :1])):
-        prevention[[name, f"{name}_lower", f"{name}_upper"]] = interval(draws).T
+    for name, outcome in (("chance", chance), ("delay_years", unswitched - unswitched[:, :1])):
+        prevention[[name, f"{name}_lower", f"{name}_upper"]] = interval(outcome).T
 
     rates = TABLE_1.changed(V2=curve.influx, s1=float(np.median(fit.posterior["s1"])))
     alone, restored = mapper(least_doses, [rates, rates.changed(V2=HEALTHY_INFLUX)])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
@@ -78,7 +78,7 @@ class CompiledModel:
     def of(cls, likelihood: LogLikelihood, priors: Priors) -> "CompiledModel":
         model = pymc_model(likelihood, priors)
         logp = pt.stack(model.logp(sum=False)).sum()  # NumPy cannot add more than 32 terms in one call
-        outputs = [logp, pt.stack(pt.grad(logp, model.value_vars))]
+        outputs = [logp, pt.stack(cast(list, pt.grad(logp, model.value_vars)))]
         return cls(pm.compile(model.value_vars, outputs, mode=INTERPRETED, trust_input=True), priors)
 
     def __call__(self, scores: np.ndarray) -> tuple[float, np.ndarray]:

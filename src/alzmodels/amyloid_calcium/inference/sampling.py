@@ -6,7 +6,7 @@ from math import ceil
 
 import numpy as np
 
-from alzmodels.amyloid_calcium.inference.chains import Chain, Draws, run_chain
+from alzmodels.amyloid_calcium.inference.chains import Chain, run_chain
 from alzmodels.amyloid_calcium.inference.modes import LogLikelihood, Mode, log_density
 from alzmodels.amyloid_calcium.inference.posterior import Posterior, diagnose
 from alzmodels.amyloid_calcium.inference.priors import Priors
@@ -82,20 +82,19 @@ def sample(
         chains = [
             Chain(x, tuning, draws, steps, task_seed(seed, "chain", attempt, n)) for n, x in enumerate(starts)
         ]
-        runs = Draws(*map(np.array, zip(*mapper(partial(run_chain, density), chains), strict=True)))
-        values = np.concatenate([kept, priors.values(density.scores(runs.points))], axis=1)
-        posterior = diagnose(priors.names, values, int(np.sum(runs.divergences)), attempt)
+        runs = mapper(partial(run_chain, density), chains)
+        points, gradients, acceptance, divergences = map(np.array, zip(*runs, strict=True))
+        values = np.concatenate([kept, priors.values(density.scores(points))], axis=1)
+        posterior = diagnose(priors.names, values, int(np.sum(divergences)), attempt)
         if posterior.converged:
             break
         # Sound draws that were only too few are added to. Any others are thrown away.
         sound = posterior.divergences == 0 and posterior.r_hat.max() < _NEARLY_MIXED_R_HAT
         kept = values if sound else kept[:, :0]
-        starts = runs.points[:, -1]
+        starts = points[:, -1]
         if not sound:
-            old, density = density, density.refined(np.vstack(runs.points), np.vstack(runs.gradients))
+            old, density = density, density.refined(np.concatenate(points), np.concatenate(gradients))
             starts = density.carried_over(starts, old)
         if steps:
-            steps = max(
-                _steps_for(steps, float(np.mean(runs.acceptance)), _AIMED_ACCEPTANCE), steps + (not sound)
-            )
+            steps = max(_steps_for(steps, float(np.mean(acceptance)), _AIMED_ACCEPTANCE), steps + (not sound))
     return posterior

@@ -46,7 +46,8 @@ def solve_visits(
 
     Person ``p`` starts with no calcium, and is seen at ``years[starts[p]:starts[p + 1]]``.
     """
-    solved, nine_rates = np.empty((years.size, 11)), to_fixed_tuple(rates, 9)
+    solved = np.empty((years.size, 11))
+    nine_rates: tuple[float, ...] = to_fixed_tuple(rates, 9)  # type: ignore[call-arg]
     state, trial, slope, total = np.empty(20), np.empty(20), np.empty(20), np.empty(20)
     for person in range(start_amyloid.size):
         state[:] = 0

@@ -106,7 +106,7 @@ def free_course(anchor: float, nodes: int, drifting: bool = True) -> FreeCourse:
     years, middles = times[steps], _TIMES[:-1] + ROW_YEARS / 2
     edges = np.r_[-np.inf, -np.inf, (years[1:] + years[:-1]) / 2, np.inf]
     room = expit(-_LOGISTIC_RATE * middles - logit(anchor / _LOGISTIC_PLATEAU))
-    hinges = [np.abs(np.clip(middles, *sorted(reach)) - reach[0]) for reach in BENDS.values()]
+    hinges = [np.abs(np.clip(middles, min(reach), max(reach)) - reach[0]) for reach in BENDS.values()]
     return FreeCourse(
         anchor,
         drifting,

@@ -65,6 +65,8 @@ def sde_priors(assay: Assay) -> Priors:
 def cohort_priors(design: Design, shape: Shape) -> Priors:
     """Return the priors of the cohort model with one of the courses."""
     priors = sde_priors(design.assay).by_name
+    if design.screen:  # only people without amyloid can tell an offset from a place on the course
+        priors["offset_sd"] = priors["offset_sd"]._replace(scale=0.2)
     if shape != "feedback":
         shared = ["apoe4_shift", "level", "offset_sd", "noise_sd", *["span"] * (shape == "logistic")]
         priors = {

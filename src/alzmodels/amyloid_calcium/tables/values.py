@@ -45,7 +45,7 @@ def read_values(
 ) -> Values:
     """Read the marker. ``people`` has each row's person and age, and ``fitted`` is a saved fit's assay."""
     table = records.table
-    column = markers.find_column(table, options, fitted and fitted.biomarker)
+    column = markers.find_column(table, options, fitted.biomarker if fitted else None)
     value, censored = table.bounded_numbers(column)
     visits = people[["person", "age"]].assign(value=value)
     biomarker = _biomarker(table, column, visits, options, fitted)

@@ -208,7 +208,7 @@ def sections(study: Study, results: CohortResults, pictures: dict[str, Picture])
         "the logs of their SDs."
     )
     course = [pictures["course"], *_timeline(study, results), _parameters(study, results, of_sde=False)]
-    checks = (
+    checks: list[Block] = (
         [changes, predictive_listing(results.checks.predictive)] if len(results.checks.predictive) else []
     )
     return [

@@ -9,6 +9,7 @@ from alzmodels.report.adni_sde.wording import (
     CURVES,
     amount,
     covariate_words,
+    ends,
     genotype,
     limits,
     marker,
@@ -82,7 +83,7 @@ def findings(study: Study, results: CohortResults) -> list[str]:
         share = (
             f"At most {never['upper']:.0%}"
             if never["lower"] < 0.05
-            else f"An estimated {with_interval(*never, style='.0%')}"
+            else f"An estimated {with_interval(*ends(never), style='.0%')}"
         )
         found.append(
             f"Those who accumulate{who} turn positive at a median age of "
@@ -95,9 +96,8 @@ def findings(study: Study, results: CohortResults) -> list[str]:
             if f"onset:{term}" in summary.index.difference(vague):
                 effects.append(f"onset is {_shift(*summary.loc[f'onset:{term}'])}")
             if f"speed:{term}" not in vague:
-                effects.append(
-                    f"speed changes by {with_interval(*np.expm1(summary.loc[f'speed:{term}']), style='+.1%')}"
-                )
+                change = ends(np.expm1(summary.loc[f"speed:{term}"]))
+                effects.append(f"speed changes by {with_interval(*change, style='+.1%')}")
             found += [f"{words[0].upper()}{words[1:]}, {', and '.join(effects)}."] * bool(effects)
     found.append(
         "Ages and forecasts come from "

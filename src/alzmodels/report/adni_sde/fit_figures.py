@@ -108,7 +108,7 @@ def _posterior(study: Study, results: CohortResults) -> Picture:
     names = ["apoe4_shift" if cohort.apoe4_varies else "offset_sd", "never_share", "speed_sd", "noise_sd"]
     for name, axis in zip(names, axes, strict=True):
         chains = fit.posterior[name].reshape(len(fit.posterior.draws), -1)
-        edges = np.linspace(*np.quantile(chains, [0.001, 0.999]), 21)
+        edges = np.linspace(np.quantile(chains, 0.001), np.quantile(chains, 0.999), 21)
         for chain in chains[:8]:
             axis.stairs(np.histogram(chain, edges)[0], edges, lw=0.8, color=BLUE, alpha=0.7)
         if name in planted:

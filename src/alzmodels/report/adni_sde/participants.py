@@ -89,7 +89,7 @@ def _placed(study: Study | NewPeople, placement: Placement) -> list[Block]:
     }
     for years in FORECAST_YEARS:
         table[f"Forecast {years} years on"] = [
-            with_interval(*row, style=".0f" if assay.span * (not assay.in_logs) > 50 else None)
+            with_interval(row[0], row[1], row[2], ".0f" if assay.span * (not assay.in_logs) > 50 else None)
             for row in zip(*limits(people, f"forecast_{years}y"), strict=True)
         ]
     blocks: list[Block] = [

@@ -114,6 +114,11 @@ def in_assay_unit(table: pd.DataFrame, assay: Assay, columns: list[str]) -> pd.D
     return table
 
 
-def limits(row: pd.Series | pd.DataFrame, name: str) -> list[Any]:
+def ends(row: pd.Series) -> tuple[float, float, float]:
+    """Return a summary's estimate and its limits."""
+    return row["estimate"], row["lower"], row["upper"]
+
+
+def limits(row: pd.Series | pd.DataFrame, name: str) -> tuple[Any, Any, Any]:
     """Return a quantity and its ``_lower`` and ``_upper`` columns."""
-    return [row[name], row[f"{name}_lower"], row[f"{name}_upper"]]
+    return row[name], row[f"{name}_lower"], row[f"{name}_upper"]

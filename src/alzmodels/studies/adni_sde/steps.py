@@ -114,8 +114,9 @@ def place_people_on_curve(
     """Estimate each person's age at amyloid positivity, and forecast their level."""
     from alzmodels.amyloid_calcium.people import place_people
 
-    fit = cohort_fit or loaded_fit
-    return fit and place_people(cohort.cohort, fit, settings.threshold, seed=settings.seed, mapper=mapper)
+    if not (fit := cohort_fit or loaded_fit):
+        return None
+    return place_people(cohort.cohort, fit, settings.threshold, seed=settings.seed, mapper=mapper)
 
 
 def time_the_course(cohort: Inputs, cohort_fit: CohortFit) -> Timeline:
