@@ -48,7 +48,7 @@ def test_the_flow_equals_spm(spm_reference, n_sources, record_property):
         per_ms = simulator.flow(reference["theta"][draw], condition, state, stimulus / INPUT_PEAK["paper"])
         errors.append(worst_relative_error(1000 * per_ms, reference["flow"][draw, condition, point]))
 
-    record_property("error", np.max(errors))
+    record_property("error", float(np.max(errors)))
     assert np.max(errors) < 1e-6
 
 
@@ -62,7 +62,7 @@ def test_time_courses_equal_spm(spm_reference, n_sources, record_property):
         for theta, states in zip(reference["theta"], reference["states"], strict=True)
     ]
 
-    record_property("error", np.max(errors))
+    record_property("error", float(np.max(errors)))
     assert np.max(errors) < 1e-5
 
 
@@ -96,7 +96,7 @@ def test_the_free_energy_equals_spm_at_its_evaluation_point(spm_reference, subje
 
     point = Point(objective, parameters, np.full(len(data.conditions), reference["eval_log_precision"]))
 
-    record_property("error", abs(point.free_energy - reference["free_energy"]))
+    record_property("error", float(abs(point.free_energy - reference["free_energy"])))
     np.testing.assert_allclose(signs * data.values, reference["mode_data"], atol=1e-9)
     assert point.free_energy == pytest.approx(reference["free_energy"], abs=1e-3)
 
@@ -108,7 +108,7 @@ def test_a_paper_fit_is_finite_and_reaches_spm(spm_reference, subject, record_pr
 
     result = fit(prepare(reference.sensor_data, reference.options), reference.options)
 
-    record_property("free_energy", result.free_energy)
+    record_property("free_energy", float(result.free_energy))
     record_property("spm_free_energy", float(reference["free_energy"]))
     assert result.converged
     assert all(

@@ -144,7 +144,7 @@ def test_so_does_the_published_recipe_on_an_external_cluster(study, tmp_path):
 
 
 def test_a_saved_model_gives_the_librarys_estimates_and_displaces_nothing(study, log):
-    models = {"braak_ml": "data/06_models/braak_ml/model"}
+    models = {"adni_sde": "data/06_models/adni_sde/cohort_fit", "braak_ml": "data/06_models/braak_ml/model"}
     before = fingerprint(study.path / model for model in models.values())
     (study.report("braak_ml") / "notes.txt").write_text("mine")
     params = ",".join(f"{pipeline}.model={model}" for pipeline, model in models.items())
