@@ -1,3 +1,6 @@
+import sys
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import patsy
@@ -70,7 +73,9 @@ def test_a_filter_keeps_the_rows_that_it_says(text, expected):
         ("-" * 990 + "age > 1", "too long"),
     ],
 )
-def test_a_mistaken_filter_is_explained_without_a_cell(text, message):
+def test_a_mistaken_filter_is_explained_without_a_cell(text, message, request):
+    request.addfinalizer(partial(sys.setrecursionlimit, sys.getrecursionlimit()))
+    sys.setrecursionlimit(1000)  # Python's own, which importing PyMC raises
     with pytest.raises(InputError, match=message) as raised:
         filter_rows(text, TABLE)
     assert "secret" not in str(raised.value).lower()

@@ -75,7 +75,8 @@ def check_study(
 
     named = np.concatenate(namings, axis=2).mean(axis=2)  # [planted, size, named]
     prior = np.bincount(targets.model_of, np.exp(targets.log_prior))
-    is_true = (targets.acts[:, None] >= targets.acts).all(axis=2)  # a part of what was planted did change
+    # It is true to name a part of what was planted.
+    is_true = np.asarray((targets.acts[:, None] >= targets.acts).all(axis=2))
     overall = named.sum(axis=1)
     reliability = prior @ (overall * is_true) / (prior @ overall).clip(1e-12)
     named *= reliability >= RELIABLE  # the analysis would not have named the others
