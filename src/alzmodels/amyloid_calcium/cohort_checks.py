@@ -40,6 +40,7 @@ class CohortChecks:
 
     predictive: pd.DataFrame
     rivals: pd.DataFrame
+    replicates: np.ndarray | None = None  # simulated cohorts' signals, in results of format 1 alone
 
 
 def _held_out_scores(cohort: Cohort, fit: CohortFit, seed: int, shape: Shape) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 A dataclass whose fields have changed since a release says how, in a static method
 ``migrate(stored: dict, version: int) -> dict``. It gets the plain tree of a result in an earlier format.
+A field that such a result lacks takes its default, or else None.
 """
 
 import dataclasses
@@ -36,13 +37,22 @@ def rebuild(node: Any, hint: Any, version: int) -> Any:
 
 def _rebuild_mapping(node: dict[str, Any], hint: Any, version: int) -> Any:
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        if version < FORMAT_VERSION and hasattr(hint, "migrate"):
-            node = hint.migrate(node, version)
+        if version < FORMAT_VERSION:
+            node = _brought_up_to_date(node, hint, version)
         return hint(**{name: rebuild(item, _hints_of(hint)[name], version) for name, item in node.items()})
     if isinstance(hint, type) and issubclass(hint, BaseModel):
         return hint.model_validate(node)
     item_hint = typing.get_args(hint)[-1] if typing.get_args(hint) else Any
     return {key: rebuild(item, item_hint, version) for key, item in node.items()}
+
+
+def _brought_up_to_date(node: dict[str, Any], kind: Any, version: int) -> dict[str, Any]:
+    required = [
+        field.name
+        for field in dataclasses.fields(kind)
+        if field.init and field.default is field.default_factory is dataclasses.MISSING
+    ]
+    return dict.fromkeys(required) | (kind.migrate(node, version) if hasattr(kind, "migrate") else node)
 
 
 def _rebuild_sequence(node: list[Any], hint: Any, version: int) -> Any:

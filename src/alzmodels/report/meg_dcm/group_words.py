@@ -50,7 +50,8 @@ def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[st
     if answer.target:
         probability = probability_words(answer.models["probability"].max())
         target = f"The target is {_with_article(answer.target)}"
-        return f"{opening}{sizes} {target} (probability {probability}), and the change is real ({test})."
+        chance = f"Chance is unlikely to explain the change ({test})."
+        return f"{opening}{sizes} {target} (probability {probability}). {chance}"
     if answer.p_any_change >= SIGNIFICANCE:
         verdict = "The drug made no detectable change to" if not opening else "no change was found in"
         return f"{opening}{verdict} the responses ({test}). {sizes}"

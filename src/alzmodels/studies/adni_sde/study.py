@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pandas as pd
 
@@ -37,6 +37,11 @@ class CohortResults:
     @property
     def people(self) -> pd.DataFrame:
         return self.placement.people
+
+    @staticmethod
+    def migrate(stored: dict[str, Any], version: int) -> dict[str, Any]:
+        people = stored.pop("people")
+        return stored | {"placement": {"people": people}}
 
 
 @dataclass(frozen=True)

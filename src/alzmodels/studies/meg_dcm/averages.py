@@ -7,6 +7,7 @@ of a condition, keeps its place and its reason.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import mne
 import numpy as np
@@ -51,6 +52,14 @@ class Record:
     responses: Responses | None = None
     response_problem: str = ""
     quality: Quality | None = None
+    common_share: float | None = None  # a sign of the EEG's reference, in results of format 1 alone
+
+    @staticmethod
+    def migrate(stored: dict[str, Any], version: int) -> dict[str, Any]:
+        waveforms = stored["responses"]
+        responses = {"kind": stored["kind"], "times_s": stored["times_s"], "conditions": list(waveforms)}
+        responses["waveforms"] = np.array(list(waveforms.values()))
+        return stored | {"responses": responses if waveforms else None}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,14 @@ class SensorTest:
     points: pd.DataFrame
     times_ms: np.ndarray
     waveforms: np.ndarray
+
+    @staticmethod
+    def migrate(stored: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 1 held one effect, on the deviant, and of the design only its name and kind."""
+        design = {name: stored.pop(name) for name in ("name", "kind")}
+        effect = {name: stored.pop(name) for name in ("comparison", "with_outliers", "p")}
+        effect |= {"name": design["name"], "condition": "deviant", "p_corrected": effect["p"]}
+        return stored | {"design": design, "effects": [effect]}
 
     @property
     def name(self) -> str:
