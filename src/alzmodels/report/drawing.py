@@ -12,6 +12,7 @@ from matplotlib.transforms import Bbox
 
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import Picture
+from alzmodels.report.fonts import font_families
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY = PALETTE = (
@@ -44,7 +45,7 @@ _LABEL_INCHES = 0.18
 @contextmanager
 def house_style() -> Iterator[None]:
     """Apply the project's style. Decorate each drawing function with ``@house_style()``."""
-    with matplotlib.style.context(_STYLE):
+    with matplotlib.style.context(_STYLE | {"font.family": font_families()}):
         yield
 
 
