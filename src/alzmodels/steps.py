@@ -25,6 +25,8 @@ class Step:
         Catalog entries, without the pipeline's prefix. ``settings`` is the analysis's settings.
     needs
         An input that some runs lack. Where that is None, the step is skipped and its outputs are None.
+    when
+        Any other reason to skip it: given the inputs by name, it says whether the step has work to do.
     tags
         A ``check`` reads or checks input, and runs before any analysis starts its long work.
     """
@@ -34,6 +36,7 @@ class Step:
     inputs: list[str]
     outputs: str | list[str]
     needs: str | None = None
+    when: Callable[[Mapping[str, Any]], object] | None = None
     tags: str | None = None
 
     @property
@@ -41,7 +44,9 @@ class Step:
         return [self.outputs] if isinstance(self.outputs, str) else self.outputs
 
     def is_due(self, available: Mapping[str, Any]) -> bool:
-        return self.needs is None or available[self.needs] is not None
+        if self.needs is not None and available[self.needs] is None:
+            return False
+        return self.when is None or bool(self.when(available))
 
     def run(self, available: Mapping[str, Any], mapper: Mapper) -> dict[str, Any]:
         """Return the outputs by name."""

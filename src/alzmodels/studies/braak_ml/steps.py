@@ -61,11 +61,11 @@ def match_scans_to_visits(tables: Inputs, loaded_model: FinalModel | None) -> Sc
     return loaded_model.read(tables.options) if loaded_model else read_scans(tables.options)
 
 
-def select_cohort(settings: BraakMlSettings, scans: Scans) -> Cohort | None:
+def select_cohort(settings: BraakMlSettings, scans: Scans) -> Cohort:
     """Choose the scans to model, and refuse a cohort that is too small."""
     from alzmodels.braak.preparation.cohort import form_cohort
 
-    return None if settings.model else form_cohort(scans)
+    return form_cohort(scans)
 
 
 def compare_groups_and_correlate(settings: BraakMlSettings, cohort: Cohort) -> Description:
@@ -180,11 +180,23 @@ STEPS = [
     Step(locate_tables, inputs=["settings", *_TABLES], outputs="tables", tags="check"),
     Step(load_saved_model, inputs=["saved_model"], outputs="loaded_model", needs="saved_model", tags="check"),
     Step(match_scans_to_visits, inputs=["tables", "loaded_model"], outputs="scans", tags="check"),
-    Step(select_cohort, inputs=["settings", "scans"], outputs="cohort", tags="check"),
+    Step(
+        select_cohort,
+        inputs=["settings", "scans"],
+        outputs="cohort",
+        when=lambda given: not given["settings"].model,
+        tags="check",
+    ),
     Step(compare_groups_and_correlate, inputs=_STUDIED, outputs="group_statistics", needs="cohort"),
     Step(harmonise_and_cross_validate, inputs=_STUDIED, outputs="held_out_predictions", needs="cohort"),
     Step(score_predictions, inputs=_VALIDATED, outputs="scores", needs="cohort"),
-    Step(leave_each_site_out, inputs=_STUDIED, outputs="other_sites", needs="cohort"),
+    Step(
+        leave_each_site_out,
+        inputs=_STUDIED,
+        outputs="other_sites",
+        needs="cohort",
+        when=lambda given: given["cohort"].sample.site is not None,
+    ),
     Step(find_regional_hubs, inputs=_STUDIED, outputs="hubs", needs="cohort"),
     Step(explain_with_lime, inputs=[*_VALIDATED, "hubs"], outputs="importance", needs="cohort"),
     Step(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from alzmodels.parallel import Mapper
 from alzmodels.steps import Step
@@ -190,6 +191,10 @@ def gather_results(
     )
 
 
+def _lists_matlab_files(given: Mapping[str, Any]) -> bool:
+    return any(entry.runs[0].suffix.lower() == ".mat" for entry in given["manifest"].entries)
+
+
 _LISTED = ["settings", "manifest"]
 _RESULTS = [
     "spm_fits",
@@ -204,7 +209,7 @@ _RESULTS = [
 ]
 STEPS = [
     Step(read_manifest, inputs=["settings", "data", "synthetic_folder"], outputs="manifest", tags="check"),
-    Step(read_spm_fits, inputs=["manifest"], outputs="spm_fits", tags="check"),
+    Step(read_spm_fits, inputs=["manifest"], outputs="spm_fits", when=_lists_matlab_files, tags="check"),
     Step(design_analyses, inputs=[*_LISTED, "spm_fits"], outputs="designs", tags="check"),
     Step(read_recordings, inputs=[*_LISTED, "spm_fits"], outputs="recordings", tags="check"),
     Step(clean_and_average, inputs=[*_LISTED, "recordings", "work_folder"], outputs=["averages", "records"]),
@@ -222,6 +227,6 @@ STEPS = [
         inputs=["settings", "designs", "spm_fits", "fits", "circuits"],
         outputs="group_results",
     ),
-    Step(plan_trial, inputs=["settings"], outputs="power"),
+    Step(plan_trial, inputs=["settings"], outputs="power", when=lambda given: given["settings"].planner),
     Step(gather_results, inputs=[*_LISTED, *_RESULTS], outputs="study"),
 ]
