@@ -38,5 +38,6 @@ def test_the_systems_errors_are_explained_and_defects_are_not():
     wrapped = RuntimeError()
     wrapped.__cause__ = OSError(errno.ENOSPC, "No space left on device")
     assert "No space left on device. Free some space" in explain(wrapped)
-    assert "No such file: 'a.fif'" in explain(FileNotFoundError(errno.ENOENT, "No such file", "a.fif"))
+    lost = explain(FileNotFoundError(errno.ENOENT, "Cannot open Smith/a.fif", "Smith/a.fif"))
+    assert lost.startswith("No such file or directory. Check") and "Smith" not in lost
     assert explain(KeyError("a")) is None

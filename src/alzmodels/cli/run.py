@@ -33,7 +33,7 @@ _REMEDIES = {
         (errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG),
         "Check that the inputs can be read, and that `output_dir` is a folder that can be written.",
     ),
-    errno.ENOENT: "Check that it was not moved during the run, and that every worker can reach it.",
+    errno.ENOENT: "Check that no file was moved during the run, and that every worker can reach the inputs.",
     errno.EMFILE: "Lower `runtime.workers`, or raise the limit on open files.",
 }
 
@@ -78,7 +78,8 @@ def explain(error: BaseException) -> str | None:
         if isinstance(cause, UserError):
             return str(cause)
         if isinstance(cause, OSError) and cause.errno:
-            return f"{cause}. {_REMEDIES.get(cause.errno, '')}".rstrip()
+            # Without the file's name, which may be a participant's.
+            return f"{os.strerror(cause.errno)}. {_REMEDIES.get(cause.errno, '')}".rstrip()
         if isinstance(cause, MemoryError):
             return "The machine ran out of memory. Lower `runtime.workers`, or use a larger machine."
     return None
