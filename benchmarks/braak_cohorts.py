@@ -5,7 +5,6 @@ Its scans, sites, ages and sexes are real. The outcome, and any diagnosis, are p
 """
 
 import argparse
-import os
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
@@ -22,6 +21,7 @@ from alzmodels.braak.preparation.sample import Sample
 from alzmodels.braak.reading.atlas import BERKELEY_STAGES
 from alzmodels.braak.reading.scans import read_scans
 from alzmodels.synthetic.braak_cohort import PLANTED_COUNTS, draw_cohort
+from benchmarks import shared_data
 from benchmarks.resume import resumable
 
 SOURCES = ("realistic", "freesurfer")
@@ -31,7 +31,7 @@ _TABLE = "regional/openneuro_multisite/OpenNeuroTransfer_ct_te.csv"
 @cache
 def freesurfer_table() -> pd.DataFrame:
     """Return each person's first row, with the 148 Destrieux regions' thickness."""
-    table = pd.read_csv(Path(os.environ["ALZMODELS_SHARED_DATA"]) / _TABLE).drop_duplicates("sub_id")
+    table = pd.read_csv(shared_data(_TABLE)).drop_duplicates("sub_id")
     regions = table.filter(regex=r"^[lr]h_(?!Mean).*_thickness$")
     people = table[["sub_id", "site", "age", "sex"]].rename(columns={"sub_id": "subject"})
     return people.join(regions.loc[:, regions.gt(0).any()]).reset_index(drop=True).copy()  # in one block

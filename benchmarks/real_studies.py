@@ -4,7 +4,6 @@
 (2019). ``vowels`` is twenty people with two sessions of a vowel oddball, from the R package permutes.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -28,6 +27,7 @@ from alzmodels.studies.meg_dcm.averages import read_recordings
 from alzmodels.studies.meg_dcm.manifest import read_manifest
 from alzmodels.studies.meg_dcm.sensor_data import sensor_data
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+from benchmarks import shared_data
 
 AUDITORY = DcmOptions(network="auditory")
 """What `auto` chooses for both studies, as `benchmarks.dcm_real_fit` shows."""
@@ -36,10 +36,7 @@ STUDY_NAMES = tuple(_FOLDERS)
 
 
 def folder_of(study: str) -> Path:
-    shared = Path(os.environ.get("ALZMODELS_SHARED_DATA", Path(__file__).parents[2] / "shared/data"))
-    if not (folder := shared / "meeg" / _FOLDERS[study]).is_dir():
-        raise SystemExit("The recordings were not found. Name their folder in ALZMODELS_SHARED_DATA.")
-    return folder
+    return shared_data(f"meeg/{_FOLDERS[study]}")
 
 
 @dataclass(frozen=True)
