@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 SCRATCH_PREFIX = ".partial-"
 OWNER_ONLY = 0o600
+RESULT = "result"
+"""The kind of a stored result's files."""
 _LARGE_BYTES = 10**7
 # It tells our ledger from a list of checksums that the user made. sha256sum skips it as a comment.
 _LEDGER_HEADING = "# Written by alzmodels\n"
@@ -85,12 +87,16 @@ def own_files(folder: Path, kind: str) -> list[str]:
 
 def remove_own(folder: Path, kind: str) -> list[str]:
     """Remove our unchanged files. Return the names of those that were changed, and so are still there."""
-    listed, ours = read_ledger(folder, kind), own_files(folder, kind)
+    listed = read_ledger(folder, kind)
+    _remove(folder, own_files(folder, kind))
+    return [name for name in listed if (folder / name).exists()]
+
+
+def _remove(folder: Path, ours: list[str]) -> None:
     for name in ours:
         (folder / name).unlink()
     for inner in sorted({parent for name in ours for parent in Path(name).parents[:-1]}, reverse=True):
         _remove_if_empty(folder / inner)
-    return [name for name in listed if (folder / name).exists()]
 
 
 def move_own(folder: Path, kind: str, destination: Path | None) -> None:
@@ -98,7 +104,7 @@ def move_own(folder: Path, kind: str, destination: Path | None) -> None:
     ours = own_files(folder, kind)
     changed = [name for name in read_ledger(folder, kind) if name not in ours and (folder / name).exists()]
     if destination is None:
-        remove_own(folder, kind)
+        _remove(folder, ours)
     else:
         move_aside(destination, remove_own(destination, kind) + _in_the_way(folder, destination, ours))
         _move(folder, destination, ours)

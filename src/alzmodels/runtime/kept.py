@@ -43,7 +43,10 @@ def keep(output_dir: Path, analysis: str, report_folder: Path | None, results: S
         names = [name for kind in PAGE_KINDS for name in folders.read_ledger(report_folder, kind)]
         files = {name: report_folder / name for name in names}
     for result in results:
-        names = [*folders.read_ledger(result, "result"), folders.ledger_path(result, "result").name]
+        names = [
+            *folders.read_ledger(result, folders.RESULT),
+            folders.ledger_path(result, folders.RESULT).name,
+        ]
         files |= {f"results/{result.name}/{name}": result / name for name in names}
     return _copy(files, output_dir / "kept" / analysis, private=False)
 
@@ -68,7 +71,7 @@ def keep_format_1(output_dir: Path, analysis: str, report_folder: Path) -> Path 
     for file in files.values():
         file.chmod(folders.OWNER_ONLY)
     for result, names in stored.items():
-        folders.write_ledger(result, storage.KIND, names).chmod(folders.OWNER_ONLY)
+        folders.write_ledger(result, folders.RESULT, names).chmod(folders.OWNER_ONLY)
     for kind, names in pages.items():
         folders.write_ledger(report_folder, kind, names)
     return copy

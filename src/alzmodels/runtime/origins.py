@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from alzmodels import __version__
 from alzmodels.errors import UserError
-from alzmodels.folders import OWNER_ONLY, digest, read_ledger
+from alzmodels.folders import OWNER_ONLY, RESULT, digest, read_ledger
 from alzmodels.options import StudyOptions
 
 _READ_BYTES = 10**7  # a larger file is known by its size and time, so that no run waits to read it
@@ -29,7 +29,7 @@ class Origin:
         self._note_files(result)
         folder.parent.mkdir(parents=True, exist_ok=True)
         _stamp_of(folder).touch(OWNER_ONLY)  # recordings are often named after the person
-        content = read_ledger(folder, "result")
+        content = read_ledger(folder, RESULT)
         stamp = {"settings": self._settings, "files": self._files, "absent": absent, "content": content}
         _stamp_of(folder).write_text(json.dumps(stamp))
 
@@ -49,7 +49,7 @@ class Origin:
         self._note_files([Path(file) for file in stamp["files"]])
         if any(self._files[file] != then for file, then in stamp["files"].items()):
             return f"An input has changed since '{name}' was made"
-        if not stamp["absent"] and stamp.get("content") != read_ledger(folder, "result"):
+        if not stamp["absent"] and stamp.get("content") != read_ledger(folder, RESULT):
             return f"'{name}' has been replaced or damaged since it was made"
         return None
 

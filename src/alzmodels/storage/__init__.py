@@ -7,11 +7,9 @@ from typing import Any, TypeVar, overload
 
 from alzmodels import __version__
 from alzmodels.errors import InputError
-from alzmodels.folders import ledger_path, move_aside, own_folder, read_ledger
+from alzmodels.folders import RESULT, ledger_path, move_aside, own_folder, read_ledger
 from alzmodels.storage.encoding import ARRAYS, Decoder, Encoder
 from alzmodels.storage.typed import FORMAT_VERSION, rebuild
-
-KIND = "result"
 
 _INDEX, _POSTERIOR = "result.json", "posterior.nc"
 Stored = TypeVar("Stored")
@@ -28,7 +26,7 @@ def save(result: Any, folder: Path | str) -> None:
     files = {_INDEX: json.dumps(index, allow_nan=False).encode(), **encoder.files()}
     if hasattr(result, "to_datatree"):
         files[_POSTERIOR] = result.to_datatree().to_netcdf(engine="h5netcdf")
-    with own_folder(folder, KIND) as scratch:
+    with own_folder(folder, RESULT) as scratch:
         for name, content in files.items():
             (scratch / name).write_bytes(content)
         move_aside(folder, format_1_files(folder))  # with no checksums, they may have been changed
@@ -48,7 +46,7 @@ def load(folder: Path | str, result_type: Any = Any) -> Any:
     """
     folder = Path(folder).expanduser()
     try:
-        checked = ledger_path(folder, KIND).exists()
+        checked = ledger_path(folder, RESULT).exists()
         if not (checked or (folder / _INDEX).exists() or (folder / ARRAYS).exists()):
             raise InputError(
                 f"{folder} is not a stored result. Name the folder that holds {_INDEX}: "
@@ -60,7 +58,7 @@ def load(folder: Path | str, result_type: Any = Any) -> Any:
         if version > FORMAT_VERSION:
             raise InputError(f"{folder} was written by alzmodels {index['alzmodels']}. Upgrade to read it.")
         if version > 1 and not checked:
-            raise FileNotFoundError(ledger_path(folder, KIND))
+            raise FileNotFoundError(ledger_path(folder, RESULT))
         tree = Decoder(read).decode(index["result"])
     except InputError:
         raise
@@ -76,7 +74,7 @@ def load(folder: Path | str, result_type: Any = Any) -> Any:
 
 def _checked_files(folder: Path) -> dict[str, bytes]:
     files = {}
-    for name, checksum in read_ledger(folder, KIND).items():
+    for name, checksum in read_ledger(folder, RESULT).items():
         files[name] = (folder / name).read_bytes()
         if hashlib.sha256(files[name]).hexdigest() != checksum:
             raise InputError(
@@ -88,7 +86,9 @@ def _checked_files(folder: Path) -> dict[str, bytes]:
 
 def format_1_files(folder: Path) -> list[str]:
     """Return the files of a result that was stored without checksums, if ``folder`` holds one."""
-    if ledger_path(folder, KIND).exists() or not ((folder / _INDEX).exists() and (folder / ARRAYS).exists()):
+    if ledger_path(folder, RESULT).exists() or not (
+        (folder / _INDEX).exists() and (folder / ARRAYS).exists()
+    ):
         return []
     others = [*folder.glob("table_[0-9]*.parquet"), *folder.glob("made_from.txt")]
     return [_INDEX, ARRAYS, *(path.name for path in others)]
