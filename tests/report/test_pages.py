@@ -86,5 +86,18 @@ def test_synthetic_data_and_the_published_recipe_are_labelled_in_page_and_table(
     assert "Synthetic data." not in page(tmp_path, settings=StudyOptions(data="cohort.csv"))
 
 
-def test_a_recordings_name_is_kept_out_of_the_shared_page(tmp_path):
-    assert "sub-0042" not in page(tmp_path, settings=StudyOptions(data="sub-0042-ave.fif"))
+def test_a_recordings_name_is_kept_out_of_the_shared_page_and_a_tables_is_shown(tmp_path):
+    for name in ("sub-0042-ave.fif", "sub-0042.txt.edf"):
+        assert "sub-0042" not in page(tmp_path, settings=StudyOptions(data=name))
+    for name in ("cohort.parquet", "cohort.CSV.gz"):
+        assert name in page(tmp_path, settings=StudyOptions(data=name))
+
+
+def test_a_figure_keeps_characters_beyond_latin_1(recwarn):
+    def drawn(title):
+        with house_style():
+            (figure := Figure(figsize=(1, 0.3))).text(0, 0, title)
+            return finish(figure, "a", "", StudyOptions(data="a.csv"))
+
+    assert drawn("Aβ").png != drawn("Aλ").png and b"FontFile2" in drawn("Aβ").pdf  # embedded TrueType
+    assert not [one for one in recwarn if "Glyph" in str(one.message)]

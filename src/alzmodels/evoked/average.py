@@ -20,6 +20,7 @@ from alzmodels.evoked.options import SENSOR_KINDS, SensorChoice, SensorKind
 from alzmodels.evoked.positions import place_electrodes
 from alzmodels.evoked.projection import note_unknown, project, sensor_names
 from alzmodels.evoked.quiet import quiet
+from alzmodels.plurals import counted
 
 FEWEST_SENSORS = 8
 _PLAUSIBLE_SIZES = {
@@ -147,7 +148,8 @@ def _common_share(data: np.ndarray) -> float:
 def require_sensors(usable: int, kind: SensorKind, dropped: Mapping[str, str]) -> None:
     """Refuse a recording with too few sensors. ``dropped`` says why each of the others went."""
     if usable < FEWEST_SENSORS:
-        message = f"The recording has {usable} usable '{kind}' channels, and a fit needs {FEWEST_SENSORS}."
+        channels = counted(usable, f"usable '{kind}' channel")
+        message = f"The recording has {channels}, and a fit needs {FEWEST_SENSORS}."
         if reasons := Counter(dropped.values()):
             message += f" Left out: {'; '.join(f'{why}: {count}' for why, count in reasons.items())}."
         if _UNPLACED in reasons:

@@ -22,6 +22,7 @@ from alzmodels.evoked.runs import distinct_runs, head_shift_mm, session_info
 from alzmodels.evoked.trials import average_trials, locate_trials, reject_outliers, smoothing
 from alzmodels.evoked.triggers import FEWEST_TRIALS, find_tones
 from alzmodels.options import Method
+from alzmodels.plurals import counted
 
 _LOWEST_RATE_HZ = 100.0
 _MOST_VALUES = 4e9  # 16 GB: over three hours of 306 channels at 1 kHz
@@ -208,7 +209,7 @@ def _require_trials(trials: pd.DataFrame, conditions: dict[str, list[str]]) -> N
     for name, labels in conditions.items():
         if (count := len(_kept(trials, labels))) < FEWEST_TRIALS:
             raise InputError(
-                f"The recording has {count} good trials of the {name}, and needs {FEWEST_TRIALS}."
+                f"The recording has {counted(count, 'good trial')} of the {name}, and needs {FEWEST_TRIALS}."
             )
 
 

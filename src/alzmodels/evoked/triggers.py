@@ -14,6 +14,7 @@ from alzmodels.evoked.events import MARKERS, TABLE, Events, Source, read_events
 from alzmodels.evoked.options import Conditions, RecordingOptions
 from alzmodels.evoked.quiet import quiet
 from alzmodels.evoked.roving import is_pitch, label_roving
+from alzmodels.plurals import counted
 
 FEWEST_TRIALS = 3
 _SAME_TIME_S = 0.005
@@ -167,7 +168,8 @@ def _nowhere(by_source: dict[Source, list[Events]], conditions: Conditions) -> M
     except MissingConditionError as error:
         problem = str(error).partition(" Choose from")[0]
     listed = "; ".join(
-        f"in {source}: " + ", ".join(f"{label} ({own[label]} times)" for label in list(own)[:_LABELS_LISTED])
+        f"in {source}: "
+        + ", ".join(f"{label} ({counted(own[label], 'time')})" for label in list(own)[:_LABELS_LISTED])
         for source, own in shown.items()
     )
     on_channel = any(source.name not in (MARKERS, TABLE) for source in shown)

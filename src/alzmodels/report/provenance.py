@@ -8,6 +8,7 @@ from typing import Any
 
 from alzmodels import __version__
 from alzmodels.options import Options
+from alzmodels.suffixes import TABLE_SUFFIXES, table_suffix
 
 FORMAT_VERSION = 2
 """The version of a report folder's files and of the names in an MLflow run."""
@@ -16,7 +17,6 @@ _LIBRARIES = (
     *("numpy", "scipy", "pandas", "numba", "pymc", "nutpie", "scikit-learn", "tensorflow"),
     *("lime", "statsmodels", "mne", "kedro", "dask", "mlflow"),
 )
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods"}
 
 
 def versions() -> dict[str, str]:
@@ -34,7 +34,7 @@ def shareable_settings(settings: Options) -> dict[str, str]:
     return all_settings(settings) | {
         name: "(a file; see its fingerprint)"
         for name, value in _flatten(settings.model_dump())
-        if isinstance(value, Path) and not _TABLE_SUFFIXES.intersection(map(str.lower, value.suffixes))
+        if isinstance(value, Path) and table_suffix(value) not in TABLE_SUFFIXES
     }
 
 

@@ -8,6 +8,7 @@ from kedro.pipeline.node import Node
 from alzmodels.options import StudyOptions
 from alzmodels.runtime.cluster import Cluster
 from alzmodels.runtime.runner import analysis_of
+from alzmodels.suffixes import MANIFEST_SUFFIXES, table_suffix
 
 SLOW_IMPORTS = {
     "adni_sde": ["alzmodels.studies.adni_sde.study"],
@@ -15,8 +16,6 @@ SLOW_IMPORTS = {
     "meg_dcm": ["alzmodels.studies.meg_dcm.study"],
 }
 """What each analysis's tasks would import anyway. Only our own modules, as they set their libraries up."""
-
-_MANIFEST_SUFFIXES = (".csv", ".tsv", ".xlsx", "")  # the usual ones, and a BIDS folder
 
 
 class WarmUp:
@@ -45,5 +44,5 @@ class WarmUp:
 def _has_long_work(analysis: str, settings: StudyOptions) -> bool:
     """Applying a saved model, or fitting one recording, may need no worker at all."""
     if analysis == "meg_dcm" and settings.data:
-        return settings.data.suffix.lower() in _MANIFEST_SUFFIXES
+        return table_suffix(settings.data) in MANIFEST_SUFFIXES
     return getattr(settings, "model", None) is None

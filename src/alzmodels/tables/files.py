@@ -15,24 +15,17 @@ from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from alzmodels.errors import InputError
+from alzmodels.suffixes import table_suffix
 
 MAX_MEGABYTES = 500
 MAX_ROWS = 1_000_000
 MAX_CELLS = 50_000_000
-
-WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-PARQUET_SUFFIXES = {".parquet", ".pq"}
 
 # Real tables shrink up to about twentyfold, so a small file cannot claim the whole limit.
 _MOST_SHRINKAGE, _ALWAYS_ALLOWED_BYTES = 40, 20 * 10**6
 _STRAY_CONTROL_CODES = 3
 
 Rows = list[list[str]]
-
-
-def table_suffix(path: Path) -> str:
-    """Return a file's suffix in lower case, looking through ``.gz``."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def read_bytes(path: Path) -> bytes:

@@ -12,7 +12,9 @@ import pyarrow as pa
 
 from alzmodels.errors import InputError, suggest
 from alzmodels.options import TableOptions
+from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
+from alzmodels.suffixes import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, table_suffix
 from alzmodels.tables import files
 from alzmodels.tables.summaries import refuse_summaries
 from alzmodels.tables.table import NUMBER_LIKE, Table, bare_key, clean, name_key
@@ -41,10 +43,10 @@ def read_table(path: Path | str, header_names: Iterable[str], options: TableOpti
     """
     path, options = Path(path), options or TableOptions()
     known = {bare_key(name) for name in header_names}
-    content, suffix = files.read_bytes(path), files.table_suffix(path)
-    if suffix in files.PARQUET_SUFFIXES:
+    content, suffix = files.read_bytes(path), table_suffix(path)
+    if suffix in PARQUET_SUFFIXES:
         table = _parquet_table(path, content, known, options)
-    elif suffix in files.WORKBOOK_SUFFIXES:
+    elif suffix in WORKBOOK_SUFFIXES:
         table = _tabulate(path, iter(_workbook_rows(path, content, known, options.sheet)), known, options)
     else:
         table = _tabulate(path, _text_rows(path, files.as_utf8(path, content), known), known, options)
@@ -137,8 +139,9 @@ def _fit_rows(
 
     def misfit(number: int, cells: int) -> InputError:
         return InputError(
-            f"{path}, row {number}: {cells} cells under {width} column names. Check whether the file is "
-            "truncated, a cell holds an unquoted separator, or the row is a note to delete."
+            f"{path}, row {number}: {cells} cells under {counted(width, 'column name')}. "
+            "Check whether the file is truncated, a cell holds an unquoted separator, or the row is a note "
+            "to delete."
         )
 
     lengths: dict[int, int] = {}

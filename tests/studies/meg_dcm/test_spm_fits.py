@@ -123,7 +123,7 @@ def test_a_gcm_gives_its_first_column_in_order_or_by_row_and_keeps_failed_fits(s
 @pytest.mark.parametrize(
     ("variables", "count", "rows", "message"),
     [
-        ({"GCM": cells(blockade_dcm(), blockade_dcm())}, 1, None, "holds 2 fits.*names it 1 times"),
+        ({"GCM": cells(blockade_dcm(), blockade_dcm())}, 1, None, "holds 2 fits.*names it 1 time[.]"),
         ({"GCM": cells(blockade_dcm(), blockade_dcm())}, 2, [1, 1], "Recording 2: .*gcm_row"),
         ({"GCM": cells(blockade_dcm(), blockade_dcm())}, 2, [0, 1], "from 1 to 2"),
         ({"GCM": cells(blockade_dcm(), blockade_dcm(prior_variance=1))}, 2, None, "other priors"),

@@ -14,6 +14,7 @@ from alzmodels.braak.options import CohortOptions
 from alzmodels.cohorts.visit_names import VISIT_WORD
 from alzmodels.errors import InputError
 from alzmodels.options import TableOptions
+from alzmodels.plurals import counted
 from alzmodels.tables import Table
 from alzmodels.tables.table import as_cells
 
@@ -48,7 +49,7 @@ def read_folder(folder: Path, options: CohortOptions) -> tuple[Table, list[Path]
         folder, names, rows, lambda at: as_cells(joined[names[at]]), TableOptions(decimal="point"), True
     )
     what = "PETPrep's time-activity curves" if curves else f"PETSurfer's {_GTM_STATS}"
-    return table, files, f"The scans are {len(files)} files of {what}."
+    return table, files, f"The scans are {counted(len(files), 'file')} of {what}."
 
 
 def _scan(relative: Path) -> dict[str, str]:

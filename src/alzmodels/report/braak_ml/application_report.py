@@ -6,6 +6,7 @@ from alzmodels.braak.application import Application
 from alzmodels.braak.final_model import FinalModel
 from alzmodels.braak.learning.models import COVARIATES, REGIONS
 from alzmodels.braak.preparation.harmonise import MIN_CALIBRATION_PEOPLE
+from alzmodels.plurals import counted
 from alzmodels.report.braak_ml.estimates import estimate_row, score_rows
 from alzmodels.report.braak_ml.score_tables import ladder_table
 from alzmodels.report.braak_ml.study_report import count_reasons
@@ -26,8 +27,8 @@ def application_report(made: Prediction, estimates: pd.DataFrame) -> Report:
     withheld, words = applied.predictions["withheld"], Words(scans, model.target)
     predicted, (column, name) = int(withheld.eq("").sum()), words.accuracy
     answer = (
-        f"The model predicted {words.outcome} from {words.subject} for {predicted:,} of {len(withheld):,} "
-        "new scans."
+        f"The model predicted {words.outcome} from {words.subject} for {predicted:,} of "
+        f"{counted(len(withheld), 'new scan')}."
     )
     blocks = [ladder_table("When it was trained: cross-validation, with 95% intervals", model.scores, words)]
     headline: dict[str, float] = {"scans_predicted": predicted}
@@ -79,8 +80,8 @@ def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
         verdicts.append(Verdict("Every site is known to the model", "caution", detail))
     if extreme := int(applied.predictions["extrapolated"].sum()):
         detail = (
-            f"{extreme} have a value far beyond it. They are predicted as if at its edge, which may be too "
-            "mild."
+            f"{counted(extreme, 'scan has', 'scans have')} a value far beyond it. Such a scan is predicted "
+            "as if at its edge, which may be too mild."
         )
         verdicts.append(Verdict("The scans are within the training range", "caution", detail))
     if model.synthetic:
@@ -91,7 +92,9 @@ def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
         detail = "Some of these scans trained the model, so it is not scored on them. Remove them to test it."
         verdicts.append(Verdict("The people are new to the model", "caution", detail))
     if reasons := [reason for reason in withheld.unique() if reason]:
-        detail = f"{withheld.ne('').sum()} scans have none, for: {'; '.join(reasons)}."
+        detail = (
+            f"{counted(withheld.ne('').sum(), 'scan has', 'scans have')} none, for: {'; '.join(reasons)}."
+        )
         if any("calibrate" in reason for reason in reasons):
             detail += (
                 " An unseen site's offset would pass for disease, and learning it takes "
@@ -101,6 +104,7 @@ def _verdicts(model: FinalModel, applied: Application) -> list[Verdict]:
             Verdict("Every scan has a prediction", "fail" if withheld.ne("").all() else "caution", detail)
         )
     if others := int((~applied.predictions["in_modelled_group"] & withheld.eq("")).sum()):
-        detail = f"{others} predicted scans are outside the model's group ({group_label(model.group)})."
+        scans = counted(others, "predicted scan is", "predicted scans are")
+        detail = f"{scans} outside the model's group ({group_label(model.group)})."
         verdicts.append(Verdict("The new people are of the same group", "caution", detail))
     return verdicts

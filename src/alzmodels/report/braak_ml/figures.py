@@ -15,6 +15,7 @@ from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.demographics import EVERYONE
 from alzmodels.braak.preparation.sample import mean_by_person
 from alzmodels.cohorts.diagnoses import CONTROL
+from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.braak_ml.brain_map import brain_map
 from alzmodels.report.braak_ml.wording import MODEL_NAMES, Words, capital, group_label
@@ -213,9 +214,9 @@ def _importance(study: Study) -> Picture:
     for panel in (swapped, beyond):
         panel.axvline(0, color=GREY, linewidth=0.6)
     caption = (
-        f"The {len(table)} features that the network leans on most, after the paper's Fig. 8. LIME's lines "
-        "span 95% of the fitted networks; the others are 95% intervals, not corrected for the number of "
-        "features. A region can rank high merely by following the global level."
+        f"The {counted(len(table), 'feature')} that the network leans on most, after the paper's Fig. 8. "
+        "LIME's lines span 95% of the fitted networks; the others are 95% intervals, not corrected for the "
+        "number of features. A region can rank high merely by following the global level."
     )
     return finish(
         figure, "importance", caption + " No hub can be named." * (not study.importance.hubs), study.settings

@@ -15,6 +15,7 @@ from alzmodels.braak.learning.training import (
     RECIPE_RATE,
 )
 from alzmodels.braak.options import ALL
+from alzmodels.plurals import counted
 from alzmodels.report.braak_ml.wording import Words, people_in
 from alzmodels.report.numbers import listed
 from alzmodels.studies.braak_ml.study import Study
@@ -26,7 +27,7 @@ def methods(study: Study) -> Iterator[str]:
     words, tracers = Words(scans), scans.options.tracer
     yield (
         f"Following Bhattarai et al. (Brain Informatics 2023, 10:33), {words.outcome} was predicted from "
-        f"{len(sample.names)} features in {len(sample.target)} scans of "
+        f"{counted(len(sample.names), 'feature')} in {len(sample.target):,} scans of "
         f"{people_in(sample.people, cohort.group)}. "
         + (f"The tracer was {listed(list(tracers))}. " if tracers else "")
         + (f"Each scan took its {scans.target} {scans.matched}. " if scans.matched else "")
@@ -73,7 +74,7 @@ def methods(study: Study) -> Iterator[str]:
         "Benjamini-Hochberg correction at 0.05 over all models and "
         f"sets.{permuted if settings.permutations else ''} LIME (quartiles, {NEIGHBOURS:,} neighbours, "
         f"ridge surrogate) explained the network for up to {explained_per_fold(len(sample.names))} held-out "
-        f"scans in each fold of {settings.lime_repeats} repeats."
+        f"scans in each fold of {counted(settings.lime_repeats, 'repeat')}."
     )
     yield (
         "Hubs were sought one at a time among all features, given the covariates, a curve in the global "

@@ -10,6 +10,7 @@ from alzmodels.braak.explanation.importance import TOP
 from alzmodels.braak.learning.models import COVARIATES, GLOBAL, MODELS, REGIONS
 from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.demographics import WITHHELD
+from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.braak_ml.findings import detectable, findings
 from alzmodels.report.braak_ml.methods import methods
@@ -53,9 +54,10 @@ def study_report(
     if study.other_sites and len(study.other_sites.sites):
         tables["sites"] = study.other_sites.sites
     column, _ = words.accuracy
+    features = counted(len(sample.names), "feature")
     return Report(
         title=f"Does {words.subject} predict {words.outcome}, and which regions matter?",
-        subtitle=f"{len(sample.names):,} features of {sample.people:,} people, analysed after {PAPER}.",
+        subtitle=f"{features} of {sample.people:,} people, analysed after {PAPER}.",
         settings=study.settings,
         findings=findings(study),
         caveat=detectable(study),

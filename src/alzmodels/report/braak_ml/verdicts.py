@@ -9,6 +9,7 @@ import pandas as pd
 from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.confounding import explained_by
 from alzmodels.braak.preparation.harmonise import MIN_LEVEL_ROWS, SITE
+from alzmodels.plurals import counted
 from alzmodels.report.braak_ml.wording import Words
 from alzmodels.report.document import Verdict
 from alzmodels.report.numbers import listed
@@ -29,7 +30,7 @@ def verdicts(study: Study) -> Iterator[Verdict]:
         study.importance.paper_ranking,
     )
     small = "Below about 100, a real effect is easily missed and hubs are seldom found."
-    yield _check("There are enough people", people >= _ENOUGH_PEOPLE, f"{people} are modelled.", small)
+    yield _check("There are enough people", people >= _ENOUGH_PEOPLE, f"{people:,} are modelled.", small)
     yield _folds(study)
     yield from _confounding(study)
     yield from _data_checks(study)
@@ -57,7 +58,7 @@ def _folds(study: Study) -> Verdict:
     if cohort.merged:
         detail += (
             f" Scans under different identifiers are so alike that they count as one person's, which leaves "
-            f"{cohort.merged} fewer people."
+            f"{counted(cohort.merged, 'person', 'people')} fewer."
         )
         advice = (
             "Less alike repeats would be missed, so name the column of people with the setting `columns.id`."

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Report, Section
 from alzmodels.report.meg_dcm import fits, quality, sensors
@@ -102,16 +103,15 @@ def build_report(
 
 
 def _subtitle(study: Study, n_people: int) -> str:
-    n, kinds = (
-        len(study.manifest.recordings),
-        {"EEG" if one.kind == "eeg" else "MEG" for one in study.records if one.kind},
-    )
-    what = "fit saved by SPM" if study.saved else f"{' and '.join(sorted(kinds))} recording"
-    what = what if n == 1 else what.replace("fit", "fits").replace("recording", "recordings")
-    people = "one person" if n_people == 1 else f"{n_people} people"
+    count = len(study.manifest.recordings)
+    if study.saved:
+        what = f"{counted(count, 'fit')} saved by SPM"
+    else:
+        kinds = {"EEG" if one.kind == "eeg" else "MEG" for one in study.records if one.kind}
+        what = counted(count, f"{' and '.join(sorted(kinds))} recording")
     return (
-        f"A dynamic causal model of {n} {what} from {people}, after Lanskey et al. (2025), "
-        "Molecular Psychiatry."
+        f"A dynamic causal model of {what} from {counted(n_people, 'person', 'people')}, after "
+        "Lanskey et al. (2025), Molecular Psychiatry."
     )
 
 

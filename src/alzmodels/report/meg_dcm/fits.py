@@ -11,6 +11,7 @@ from alzmodels.dcm.fit import Fit, Outcome
 from alzmodels.dcm.group.questions import kind_of
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.result import WEAK_FIT, Z_95
+from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.document import Block, Card, Listing, Picture, Section, Verdict
 from alzmodels.report.meg_dcm.fit_figures import draw_fit, draw_fit_overview, draw_fit_page
@@ -71,14 +72,14 @@ def fit_verdicts(study: Study) -> list[Verdict]:
     """Judge the fits. The second verdict counts every flag, so it cannot pass when the fits are flagged."""
     fits, n_all = _fits(study.fits), len(study.fits)
     n_settled = sum(fit.converged for fit in fits)
-    detail = f"{n_settled} of {n_all} recordings have a converged fit."
+    detail = f"The fit converged in {n_settled} of {counted(n_all, 'recording')}."
     detail += " recordings.csv gives the reason for each of the others." * (n_settled < n_all)
     verdicts = [Verdict("The fits converge", _status(n_all - n_settled, n_all), detail)]
     if fits:
         n_flagged = sum(bool(fit.concerns) for fit in fits)
         detail = _explained(fits, study.settings) if _shareable_fits(study) else _WITHHELD
         if n_flagged:
-            detail += f" {n_flagged} of {len(fits)} fits are flagged: participants.html says why."
+            detail += f" {counted(n_flagged, 'fit is', 'fits are')} flagged: participants.html says why."
         if sum(fit.is_weak for fit in fits) > _FEW_FLAGGED * len(fits):
             detail += " The recordings may need another network (meg_dcm.network)."
         status = _status(n_flagged, len(fits), _FEW_FLAGGED)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from alzmodels.evoked.conditions import DEVIANT, STANDARD
 from alzmodels.evoked.raw import Quality
+from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.document import Block, Listing, Verdict
 from alzmodels.studies.meg_dcm.averages import Record
@@ -18,7 +19,7 @@ _LARGE_SHIFT_MM = 10.0
 _POOR_ALIGNMENT_MM = 8.0
 _MANY_BAD_CHANNELS = 0.25
 _MANY_LOST_TRIALS = 0.3
-_PARTICULARS = re.compile(r"(?<=has )\d+(?= good| usable)")
+_PARTICULARS = re.compile(r"(?<=has )\d+ (good trial|usable '\w+' channel)s?")
 
 
 def quality_table(records: Sequence[Record], modes: Sequence[Modes]) -> pd.DataFrame:
@@ -40,18 +41,19 @@ def quality_table(records: Sequence[Record], modes: Sequence[Modes]) -> pd.DataF
 
 
 def quality_verdicts(records: Sequence[Record], modes: Sequence[Modes]) -> Iterator[Verdict]:
-    check = "The recordings are sound"
+    check, recordings = "The recordings are sound", counted(len(records), "recording")
     counts = Counter(concern for pair in zip(records, modes, strict=True) for concern in concerns(*pair))
     if excluded := sum(bool(one.problem) for one in modes):
         counts["unusable, and left out"] = excluded
     if counts:
         listed = "; ".join(f"{concern} ({count})" for concern, count in counts.items())
-        yield Verdict(check, "caution", f"Among {len(records)} recordings: {listed}. See participants.html.")
+        yield Verdict(check, "caution", f"Of {recordings}: {listed}. See participants.html.")
     else:
-        yield Verdict(check, "pass", f"{len(records)} of {len(records)} were read, and none is of concern.")
+        yield Verdict(check, "pass", f"{recordings} read, with no concerns.")
     contents = [one.data.values.tobytes() for one in modes if one.data]
     if copies := len(contents) - len(set(contents)):
-        detail = f"{copies} recordings hold the same data as another, so the intervals are too narrow."
+        holders = counted(copies, "recording holds", "recordings hold")
+        detail = f"{holders} the same data as another, so the intervals are too narrow."
         yield Verdict("No recording is a copy", "fail", detail)
 
 
@@ -66,7 +68,7 @@ def quality_exclusions(
             counts[loss] += count
             whose[loss].add(person)
     reasons = Counter(
-        _PARTICULARS.sub("too few", re.split(r"[.:]( |$)| \(meg_dcm", one.problem)[0])
+        _PARTICULARS.sub(r"too few \1s", re.split(r"[.:]( |$)| \(meg_dcm", one.problem)[0])
         for one in modes
         if one.problem
     )
@@ -74,7 +76,8 @@ def quality_exclusions(
     rows += [(*loss, count) for loss, count in sorted(counts.items()) if len(whose[loss]) >= SMALLEST_GROUP]
     cleaned = sum(record.quality is not None for record in records)
     summary = (
-        f"The study has {len(records)} recordings, {cleaned or 'none'} of them cleaned here from raw data."
+        f"The study has {counted(len(records), 'recording')}. "
+        f"{counted(cleaned, 'was', 'were') if cleaned else 'None was'} cleaned here from raw data."
     )
     if any(len(own) < SMALLEST_GROUP for own in whose.values()):
         summary += (

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from alzmodels.evoked.raw import Quality
+from alzmodels.plurals import counted
 from alzmodels.report.document import Block, Card, Listing, Picture, Section, Verdict
 from alzmodels.report.meg_dcm.quality import bad_channels, by_reason, concerns, trial_counts
 from alzmodels.report.meg_dcm.quality_figures import draw_alignments, draw_cleaning
@@ -26,7 +27,9 @@ def quality_sections(
     summary = "Each recording that was cleaned here, lost a channel or is of concern has a card."
     if rest:
         summary = (
-            f"{summary} The other {rest} were used whole." if cards else "Every recording was used whole."
+            f"{summary} {counted(rest, 'other was', 'others were')} used whole."
+            if cards
+            else "Every recording was used whole."
         )
     sections = [Section("Quality of the recordings", [f"{summary} All are in recordings.csv.", *cards])]
     aligned = [(label, one.alignment) for label, one in zip(labels, modes, strict=True) if one.alignment]
@@ -59,10 +62,10 @@ def _card(label: str, record: Record, modes: Modes, settings: MegDcmSettings) ->
 
 def _cleaning_facts(quality: Quality) -> dict[str, str]:
     unused = [f"{label} ({count})" for label, count in quality.unused_events.items()]
-    more = f", and {len(unused) - _EVENTS_LISTED} more kinds" if len(unused) > _EVENTS_LISTED else ""
+    more = f", and {len(unused) - _EVENTS_LISTED} more" if len(unused) > _EVENTS_LISTED else ""
     removed = [f"one that correlates {one.correlation:.2f} with {one.follows}" for one in quality.components]
     return {
-        "Recorded": f"{quality.duration_s:.0f} s in {quality.runs} run{'s' * (quality.runs > 1)}",
+        "Recorded": f"{quality.duration_s:.0f} s in {counted(quality.runs, 'run')}",
         "Breaks within runs": str(quality.breaks or ""),
         "Maxwell filter": "applied here" if quality.maxwell_filtered else "",
         "Tones read from": quality.trigger_source,

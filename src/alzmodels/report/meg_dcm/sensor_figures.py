@@ -13,6 +13,7 @@ from scipy.spatial import ConvexHull
 
 from alzmodels.evoked.mismatch import UNITS, mismatch_of
 from alzmodels.evoked.scalp import interpolate
+from alzmodels.plurals import counted
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREY, PALETTE, finish, house_style
 from alzmodels.report.meg_dcm.sensor_words import sign_words, subtraction, window_words
@@ -146,7 +147,7 @@ def _conditions(axes: Axes, study: GrandAverage, settings: MegDcmSettings) -> No
     axes.plot(times_ms, mismatch, color="black", linewidth=0.8, label="mismatch")
     measure = "Voltage" if study.kind == "eeg" else "Field strength"
     _time_axes(axes, f"{measure} ({UNITS[study.kind][0]})", settings)
-    people = "1 person" if study.people == 1 else f"{study.people} people"
+    people = counted(study.people, "person", "people")
     axes.set_title(f"{study.study}: {people}" if study.study else people)
     _legend_below(axes, 4)
 

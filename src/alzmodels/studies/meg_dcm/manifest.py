@@ -17,12 +17,11 @@ from alzmodels.options import TableOptions
 from alzmodels.studies.meg_dcm.bids import BidsTable, is_bids, place_in, read_bids
 from alzmodels.studies.meg_dcm.bids_options import BidsOptions
 from alzmodels.studies.meg_dcm.covariates import PLACE, column_name
+from alzmodels.suffixes import MANIFEST_SUFFIXES, table_suffix
 from alzmodels.tables import Table, name_key, read_table
-from alzmodels.tables.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, table_suffix
 
 MAX_RECORDINGS = 2000
 
-_TABLE_SUFFIXES = {"", ".csv", ".tsv", ".tab", ".txt", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES}
 _RECORDING_FOLDERS = {".ds", ".mff", ".pdf"}
 _REQUIRED = {
     "participant": ("participant", "participant_id", "subject", "subject_id", "id"),
@@ -115,7 +114,7 @@ def read_manifest(
         raise InputError(
             "meg_dcm.bids chooses among the files of a BIDS folder, and meg_dcm.data is not one."
         )
-    if table_suffix(path) not in _TABLE_SUFFIXES:
+    if table_suffix(path) not in MANIFEST_SUFFIXES:
         only = pd.DataFrame({"participant": ["1"], "session": "1", "study": "", "row": 1})
         return Manifest(path, only, (Entry(None, (path.absolute(),)),))
 

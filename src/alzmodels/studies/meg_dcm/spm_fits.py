@@ -12,6 +12,7 @@ import pandas as pd
 
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.errors import InputError, suggest
+from alzmodels.plurals import counted
 from alzmodels.studies.meg_dcm.manifest import Manifest
 from alzmodels.studies.meg_dcm.matlab import Struct, open_variables
 from alzmodels.studies.meg_dcm.spm_parameters import FittedModel, unpack
@@ -196,8 +197,9 @@ def _chosen(cells: np.ndarray, wanted: pd.DataFrame, n_recordings: int, blame: B
         and (wanted["row"].isna() & (columns.groupby(columns).transform("size") != len(cells))).any()
     ):
         raise InputError(
-            f"holds {len(cells)} fits, but the manifest names it {len(wanted)} times. Name it once for each "
-            "fit, in order, or add a column gcm_row (and gcm_column) that counts from 1."
+            f"holds {counted(len(cells), 'fit')}, but the manifest names it {counted(len(wanted), 'time')}. "
+            "Name it once for each fit, in order, or add a column gcm_row (and gcm_column) that counts "
+            "from 1."
         )
     rows = wanted["row"].fillna(columns.groupby(columns).cumcount() + 1)
     chosen, taken = {}, set()
