@@ -194,3 +194,15 @@ def test_accuracy_and_calibration_have_their_textbook_values():
     bounds = [slopes[f"calibration_slope_{end}"] for end in ("lower", "upper")]
     np.testing.assert_allclose(bounds, plain.conf_int()[1], atol=0.01)
     assert straight["calibration_slope"] == pytest.approx(3)
+
+
+def test_intervals_of_scores_lean_away_from_perfection_and_never_have_no_width():
+    rng, bootstrap = np.random.default_rng(0), Bootstrap(np.arange(30), 0)
+    signal, ill = rng.standard_normal(30), 1.0 * (np.arange(30) < 10)
+
+    fair = accuracy({"a": signal}, signal + rng.standard_t(3, 30), bootstrap, two_valued=False)[0]["a"]
+    perfect = accuracy({"a": 0.1 + 0.8 * ill}, ill, bootstrap, two_valued=True)[0]["a"]
+
+    assert (1 - fair["r2_lower"]) * (1 - fair["r2_upper"]) == pytest.approx((1 - fair["r2"]) ** 2)
+    assert fair["r2_lower"] < fair["r2"] < fair["r2_upper"] < 1
+    assert perfect["auc"] == pytest.approx(1) and perfect["auc_lower"] ** 10 == pytest.approx(0.025)

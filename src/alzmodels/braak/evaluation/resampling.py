@@ -1,6 +1,6 @@
 """Uncertainty of held-out statistics, from a bootstrap over people."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,8 @@ statistic twice. For a linear smoother with no signal that doubles the variance.
 signal the factor is nearer one, and the intervals are cautious.
 """
 
-_LARGEST_RHO = 1 - 1e-9
+_NEARLY_ONE = 1 - 1e-9
+_SMALLEST_ERROR = 1e-100
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,26 @@ class Bootstrap:
         both = cases * (1 - cases)
         return (rank - cases**2 / 2) / np.where(both > 1e-12, both, np.nan)
 
-    def summarise(self, draws: np.ndarray, lowest: float = -np.inf, highest: float = np.inf) -> Estimate:
+    def summarise(self, draws: np.ndarray) -> Estimate:
         """Turn a statistic's value in the sample and the resamples into an estimate."""
         resampled = draws[1:][np.isfinite(draws[1:])]
-        found = self._estimate(draws[0], resampled.std() if len(resampled) else np.nan, self.people - 1)
-        return replace(found, lower=max(found.lower, lowest), upper=min(found.upper, highest))
+        return self._estimate(draws[0], resampled.std() if len(resampled) else np.nan, self.people - 1)
+
+    def error_bounds(self, draws: np.ndarray) -> tuple[float, float]:
+        """Return the interval of a size of error. It is formed on the log scale, as such sizes are skewed."""
+        found = self.summarise(np.log(np.maximum(draws, _SMALLEST_ERROR)))
+        return np.exp(found.lower), np.exp(found.upper)
+
+    def area_bounds(self, draws: np.ndarray, target: np.ndarray) -> tuple[float, float]:
+        """Return the interval of an area under the ROC curve, which is formed on the logit scale."""
+        found = self.summarise(draws)
+        area = np.clip(found.value, 1 - _NEARLY_ONE, _NEARLY_ONE)
+        margin = (found.upper - found.value) / (area * (1 - area))
+        lower, upper = special.expit(special.logit(area) + np.array([-margin, margin]))
+        # Resamples of classes that lie wholly apart all agree. But n disjoint pairs are all in order with a
+        # chance of area**n, so a sample can prove no more than this.
+        provable = 0.025 ** (1 / max(self.people * min(target.mean(), 1 - target.mean()), 1))
+        return min(lower, provable, found.value), max(upper, 1 - provable, found.value)
 
     def mean(self, values: np.ndarray) -> Estimate:
         return self.summarise(self.means(values))
@@ -84,9 +100,7 @@ class Bootstrap:
         a, b = (values - np.sum(self._weights * values, axis=1, keepdims=True) for values in (first, second))
         ab, aa, bb = (np.einsum("ri,ri,ri->r", self._weights, x, y) for x, y in ((a, b), (a, a), (b, b)))
         varies = np.minimum(aa, bb) > 1e-20
-        z = np.arctanh(
-            (varies * ab / np.sqrt(np.where(varies, aa * bb, 1))).clip(-_LARGEST_RHO, _LARGEST_RHO)
-        )
+        z = np.arctanh((varies * ab / np.sqrt(np.where(varies, aa * bb, 1))).clip(-_NEARLY_ONE, _NEARLY_ONE))
         freedom = max(self.people - 3 - lost, 1)
         # A small sample's bootstrap often understates the error, so Fisher's own is the floor.
         error = max(z[1:].std() * np.sqrt((self.people - 3) / freedom), 1 / np.sqrt(freedom))

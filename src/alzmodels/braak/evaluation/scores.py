@@ -28,7 +28,6 @@ ALPHA = 0.05
 Draws: TypeAlias = dict[str, dict[str, np.ndarray]]
 """By model and measure, the value in the sample and then in each resample."""
 
-_RANGES = {"r2": (-np.inf, 1), "auc": (0, 1), "rmse": (0, np.inf), "mae": (0, np.inf)}
 _SUREST = 1e-6
 
 
@@ -96,12 +95,16 @@ def accuracy(
     for model, values in predicted.items():
         squares, absolute = bootstrap.means(np.column_stack([(values - target) ** 2, abs(values - target)])).T
         draws[model] = {"r2": 1 - squares / variance, "rmse": np.sqrt(squares), "mae": absolute}
+        least, most = bootstrap.error_bounds(squares / variance)
+        bounds = {"r2": (1 - most, 1 - least)}
+        bounds |= {name: bootstrap.error_bounds(draws[model][name]) for name in ("rmse", "mae")}
         if two_valued:
             # The training mean differs between folds, but ranks nobody.
             draws[model]["auc"] = bootstrap.areas(values * (model != BASELINE), target)
+            bounds["auc"] = bootstrap.area_bounds(draws[model]["auc"], target)
         scores[model] = {}
-        for name, drawn in draws[model].items():
-            scores[model] |= interval_columns(name, bootstrap.summarise(drawn, *_RANGES[name]))
+        for name, (lower, upper) in bounds.items():
+            scores[model] |= {name: draws[model][name][0], f"{name}_lower": lower, f"{name}_upper": upper}
     return scores, draws
 
 
