@@ -1,4 +1,6 @@
 import re
+import shutil
+import subprocess
 from io import BytesIO
 
 import numpy as np
@@ -44,7 +46,7 @@ def test_a_users_label_stays_text_in_the_page_the_figure_and_the_path(tmp_path):
 
 @pytest.mark.parametrize(
     ("status", "trust"),
-    [("pass", "all 2 checks"), ("caution", "Read this with care"), ("fail", "Failed check: CHAINS MIX")],
+    [("pass", "all 2 checks"), ("caution", "Read this with care"), ("fail", "“CHAINS MIX”")],
 )
 def test_the_page_opens_with_the_answer_and_whether_to_trust_it(tmp_path, status, trust):
     html = page(tmp_path, verdicts=[Verdict("OTHER", "pass", ""), Verdict("CHAINS MIX", status, "")])
@@ -57,6 +59,19 @@ def test_nothing_is_folded_away_from_print_or_search(tmp_path):
     )
     assert "<details" not in html and "<dt>numpy</dt>" in html
     assert re.search(r"<h3>&lt;b&gt;p07 .*fail.*Noisy.*</h3>", html)
+
+
+@pytest.mark.skipif(not (shutil.which("chromium") and shutil.which("pdftotext")), reason="needs a browser")
+def test_printing_keeps_every_column_every_number_whole_and_the_settings(tmp_path):
+    columns = {"A parameter": ["a long description of it " * 6], "File": ["x" * 90], "to": [0.245]}
+    columns |= {f"Column {number}": [f"1.{number}1 (0.{number}2 to 2.{number}3)"] for number in range(7)}
+    page(tmp_path, blocks=[Listing("Wide", pd.DataFrame(columns))])
+    offline = ["--no-first-run", "--disable-background-networking", "--disable-component-update"]
+    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--user-data-dir=profile", *offline]
+    command = [*browser, "--print-to-pdf=a.pdf", (tmp_path / "report.html").as_uri()]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=120)
+    words = subprocess.check_output(["pdftotext", tmp_path / "a.pdf", "-"], text=True).split()
+    assert {"0.245", "2.63)", "seed", "numpy"} <= set(words)
 
 
 def test_the_stamp_has_its_own_strip_in_both_formats_and_log_ticks_are_plain():

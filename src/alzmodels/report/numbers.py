@@ -1,6 +1,7 @@
 """Numbers and intervals in words, the same way on every page."""
 
 import math
+import re
 from collections.abc import Sequence
 
 
@@ -8,7 +9,8 @@ def number(value: float, style: str | None = None) -> str:
     """Return three significant digits, or all the digits before the point, unless ``style`` says how."""
     if not math.isfinite(value):
         return "unknown"
-    return format(value, style or (",.0f" if 100 <= abs(value) < 1e7 else "#.3g")).rstrip(".")
+    text = format(value, style or (",.0f" if 100 <= abs(value) < 1e7 else "#.3g")).rstrip(".")
+    return text.removeprefix("-") if re.fullmatch(r"-[0.]+%?", text) and "+" not in (style or "") else text
 
 
 def with_interval(
@@ -18,6 +20,11 @@ def with_interval(
     return (
         f"{number(estimate, style)} {unit}".rstrip() + f" ({number(lower, style)} to {number(upper, style)})"
     )
+
+
+def decimals_for(size: float) -> str:
+    """Return the format that gives ``size`` two significant digits, for values that are read beside it."""
+    return f",.{max(1 - math.floor(math.log10(size)), 0)}f" if 0 < size < math.inf else ".2f"
 
 
 def listed(names: Sequence[str], conjunction: str = "and") -> str:

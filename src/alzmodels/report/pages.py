@@ -87,6 +87,7 @@ def _render(template: str, **context: Any) -> bytes:
         "picture": lambda block: isinstance(block, Picture),
         "card": lambda block: isinstance(block, Card),
         "listing": lambda block: isinstance(block, Listing),
+        "unbroken": lambda value: bool(re.search(r"\S{16}", str(value))),  # may not fit on paper in one piece
         "quantity": lambda value: isinstance(value, Real) and not isinstance(value, bool),
     }
     return environment.get_template(template).render(context).encode()

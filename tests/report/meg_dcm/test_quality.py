@@ -7,7 +7,7 @@ import pytest
 from alzmodels.evoked.alignment import Alignment, template
 from alzmodels.evoked.raw import Quality
 from alzmodels.report.meg_dcm import quality_figures
-from alzmodels.report.meg_dcm.quality import quality_exclusions
+from alzmodels.report.meg_dcm.quality import quality_exclusions, quality_verdicts
 from alzmodels.report.meg_dcm.quality_pages import quality_sections
 from alzmodels.studies.meg_dcm.averages import Record
 from alzmodels.studies.meg_dcm.first_level import Modes
@@ -60,3 +60,12 @@ def test_a_verdict_stands_beside_its_whole_name(monkeypatch):
     ]
     assert first.facts["Events not used (count)"] == "Mrs Secret sneezed (1)"
     assert [" ".join(title.splitlines()[:-1]) for title in titles] == labels
+
+
+def test_one_of_anything_is_in_the_singular():
+    problem = "The recording has 1 good trial of the deviant, and needs 3."
+    summary, listing = quality_exclusions([CLEANED], [Modes(problem=problem)], ["a"])
+    [verdict] = quality_verdicts([CLEANED], [Modes()])
+    assert summary.startswith("The study has 1 recording. 1 was cleaned")
+    assert verdict.detail.startswith("1 recording read")
+    assert "too few good trials" in listing.frame.at[0, "Why"]

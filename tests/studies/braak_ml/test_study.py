@@ -21,6 +21,7 @@ from alzmodels.report.braak_ml import figures
 from alzmodels.report.braak_ml.application_report import application_report
 from alzmodels.report.braak_ml.participants import application_participants, study_participants
 from alzmodels.report.braak_ml.study_report import study_report
+from alzmodels.report.braak_ml.verdicts import verdicts
 from alzmodels.studies.braak_ml import (
     BraakMlSettings,
     CohortOptions,
@@ -108,6 +109,15 @@ def test_the_report_has_its_public_names_and_nobodys_identifier(study, tmp_path)
     assert 0.92 <= people["observed"].between(people["lower"], people["upper"]).mean() <= 0.98
 
 
+@pytest.mark.parametrize(("loss", "status"), [(0.0, "pass"), (1.0, "caution")])
+def test_accuracy_that_is_lost_at_other_sites_calls_for_caution(study, loss, status):
+    scores = study.other_sites.scores
+    scores = scores.assign(**(scores.filter(regex="^r2(_lower|_upper)?$") - loss))
+    changed = replace(study, other_sites=replace(study.other_sites, scores=scores))
+
+    assert [one.status for one in verdicts(changed) if "left out" in one.check] == [status]
+
+
 @pytest.mark.parametrize("people", [5, 19, 33, 500])
 def test_no_point_of_a_shared_figure_is_fewer_people_than_can_hide(people):
     one_high = np.arange(people) == people - 1
@@ -155,7 +165,7 @@ def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic(mon
     ]
     assert estimates.at[("ann_default", "rho:all"), "estimate"] == default.score("ann")["rho"]
     pd.testing.assert_frame_equal(study.importance.ranking.table, default.importance.ranking.table)
-    assert "optimistic" in report.findings[-1]
+    assert report.findings[0].startswith("By the paper's recipe") and "optimistic" in report.findings[0]
     zero = f"{study.importance.paper_ranking.zero_share:.0%} of 36 explanations"
     assert any(zero in verdict.detail for verdict in report.verdicts if "paper" in verdict.check)
 

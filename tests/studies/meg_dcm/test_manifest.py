@@ -62,7 +62,10 @@ def test_columns_that_differ_by_a_sign_stay_apart(read):
 
 
 def test_people_who_were_seen_once_need_no_session(read):
-    assert read("Subject ID,File path,patient\nx,a.fif,0\ny,b.fif,1").labels == ["x 1", "y 1"]
+    assert read("Subject ID,File path,patient\nx,a.fif,0\ny,b.fif,1").labels == [
+        "x, session 1",
+        "y, session 1",
+    ]
 
 
 def test_a_row_has_its_own_settings(read):

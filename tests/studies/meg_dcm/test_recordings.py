@@ -101,7 +101,7 @@ def test_a_real_study_with_missing_electrodes_and_conditions_and_no_baseline(sha
     assert results.recordings.loc[first, "amplitude"].mean() == pytest.approx(-1.907, abs=1e-3)
     assert results.tests[0].effects[0].with_outliers.n == 20
     unusable = [label for label, one in zip(manifest.labels, readings, strict=True) if one.record.problem]
-    assert "9 1" in unusable
+    assert "9, session 1" in unusable
     assert any("has missing values" in reading.record.dropped.values() for reading in readings)
     assert sum(modes.data is None for modes in compute_fields(manifest, readings, settings, tmp_path)) == len(
         unusable
@@ -204,7 +204,7 @@ def test_a_mixed_study_resumes_and_reports_everyone_in_private(tmp_path):
     write_participant_pages(parts["participant_pages"], tmp_path / "private")
     assert not any(b"secret" in path.read_bytes() for path in (tmp_path / "shared").glob("*.*"))
     page = (tmp_path / "private/participants.html").read_text()
-    assert "../&lt;b&gt;secret0 0" in page.partition("Quality of the recordings")[2]
+    assert "../&lt;b&gt;secret0, session 0" in page.partition("Quality of the recordings")[2]
     recordings = pd.read_csv(tmp_path / "private/recordings.csv")
     assert recordings["converged"].tolist() == [True] * 9 + [False]
     assert "no condition 'standard'" in recordings["excluded_because"].iloc[-1]

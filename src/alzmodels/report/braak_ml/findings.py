@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from alzmodels.braak.explanation.hubs import POWER
+from alzmodels.braak.explanation.importance import TOP
 from alzmodels.braak.learning.models import COVARIATES, GLOBAL, MODELS, REGIONS
 from alzmodels.braak.options import ALL
 from alzmodels.report.braak_ml.wording import (
@@ -14,20 +15,21 @@ from alzmodels.report.braak_ml.wording import (
     group_label,
     interval,
     people_in,
+    rho,
 )
 from alzmodels.report.numbers import listed, number
 from alzmodels.studies.braak_ml.study import Study
+
+_NEARLY_SURE = 0.9
 
 
 def findings(study: Study) -> list[str]:
     words = Words(study.cohort.scans)
     sentences = [_answer(study, words), _ladder(study, words), *_hubs(study, words), _stages(study, words)]
-    sentences += [
-        _complexity(study, words),
-        _other_sites(study, words),
-        _groups(study, words),
-        _published(study),
-    ]
+    sentences += [_complexity(study, words), _other_sites(study, words), _groups(study, words)]
+    if study.settings.method == "paper":
+        sentences[0] = f"The rest is by the default method, on the same folds. {sentences[0]}"
+        sentences = [*_published(study, words), *sentences]
     return list(filter(None, sentences))
 
 
@@ -37,7 +39,8 @@ def _answer(study: Study, words: Words) -> str:
     claims = study.scores[study.scores["predicts"]]
     column, name = words.accuracy
     model = next((model for model in (REGIONS, *MODELS) if study.score(model)["predicts"]), None)
-    accuracy = f"held-out {name} is {interval(study.score(model or REGIONS), column, '.2f')}"
+    found = interval(study.score(model or REGIONS), column, ".2f").replace("(", "(95% interval ")
+    accuracy = f"held-out {name} is {found}"
     if words.covariates:
         accuracy += f", against {study.score(COVARIATES)[column]:.2f} without it"
     if model:
@@ -52,7 +55,7 @@ def _answer(study: Study, words: Words) -> str:
         answer = f"In {who}, {words.subject} is not shown to predict {words.outcome}{beyond}: {accuracy}."
     named = study.hubs.named
     if len(named):
-        sets = [_set_name(rows, words) for _, rows in named.groupby("set")]
+        sets = [_set_name(rows, words) + _doubt(rows) for _, rows in named.groupby("set")]
         shown = sets if len(sets) <= 3 else [*sets[:2], f"{len(sets) - 2} more"]
         return f"{answer} What matters beyond the global level: {'; '.join(shown)}."
     if study.score(REGIONS)["adds"]:
@@ -63,6 +66,11 @@ def _answer(study: Study, words: Words) -> str:
 def _set_name(rows: pd.DataFrame, words: Words) -> str:
     labels = [words.feature(name) for name in rows["feature"]]
     return labels[0] if len(labels) == 1 else f"one of {listed(labels, 'or')}"
+
+
+def _doubt(rows: pd.DataFrame) -> str:
+    chance = rows["probability"].sum()
+    return f" (probability {chance:.0%})" if chance < _NEARLY_SURE else ""
 
 
 def _ladder(study: Study, words: Words) -> str:
@@ -163,12 +171,15 @@ def _groups(study: Study, words: Words) -> str:
     )
 
 
-def _published(study: Study) -> str:
-    if study.settings.method != "paper":
-        return ""
-    return (
-        f"By the paper's recipe the network's rank correlation is {study.score('ann_paper')['rho']:.2f}, "
-        f"beside {study.score('ann')['rho']:.2f} by the default. The paper's score is optimistic: its "
-        "learning rate is the best of 50 on the very predictions that are scored. The findings above are "
-        "the default's."
+def _published(study: Study, words: Words) -> Iterator[str]:
+    yield (
+        f"By the paper's recipe, in {people_in(study.cohort.sample.people, study.cohort.group)}, the "
+        f"network's predictions from {words.subject} have a rank correlation with {words.outcome} of "
+        f"{rho(study.score('ann_paper'))}, beside {study.score('ann')['rho']:.2f} by the default method. "
+        "The paper's score is optimistic: its learning rate is the best of 50 on the very predictions that "
+        "are scored."
     )
+    yield f"Its support vector regression reaches {rho(study.score('svr_paper'))}."
+    if (ranking := study.importance.paper_ranking) and ranking.zero_share < 1:
+        top = ranking.table.query("importance > 0")["feature"][:TOP]
+        yield f"Its LIME ranks {listed(list(map(words.feature, top)))} highest. A ranking always has a top."

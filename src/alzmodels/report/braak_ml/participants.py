@@ -100,8 +100,12 @@ def _cell(value: float) -> str:
     return "" if pd.isna(value) else number(value)
 
 
+def _one_of(group: str) -> str:
+    return "control" if group == "control" else group_label(group)
+
+
 def _listing(people: pd.DataFrame, words: Words) -> pd.DataFrame:
-    classes = dict(enumerate(map(group_label, words.scans.classes or ())))
+    classes = dict(enumerate(map(_one_of, words.scans.classes or ())))
     predicted = [
         _cell(row.predicted) if pd.isna(row.lower) else with_interval(row.predicted, row.lower, row.upper)
         for row in people[["predicted", "lower", "upper"]].itertuples()
@@ -109,9 +113,9 @@ def _listing(people: pd.DataFrame, words: Words) -> pd.DataFrame:
     shown = {
         "Participant": people["participant"],
         "Row in your table": people["row"].astype(str),
-        "Group": people["group"].map(lambda group: "control" if group == "control" else group_label(group)),
+        "Group": people["group"].map(_one_of),
         "Measured": people["observed"]
-        .map(classes or "{:.3g}".format, na_action="ignore")
+        .map(classes or "{:.5g}".format, na_action="ignore")
         .astype(object)
         .fillna(""),
         f"Predicted {words.unit}": predicted,

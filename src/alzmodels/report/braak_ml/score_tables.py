@@ -77,7 +77,7 @@ def site_tables(found: SiteValidation, words: Words) -> list[Block]:
     blocks: list[Block] = [
         "Each site was predicted by models trained on the other sites, and calibrated from its own scans "
         f"without their outcomes, as a new site would be. Sites of fewer than {MIN_CALIBRATION_PEOPLE} "
-        "people only train.",
+        "people only train. The intervals are for these sites: a further one may do better or worse.",
         ladder_table("Accuracy at a site that was left out, with 95% intervals", found.scores, words),
     ]
     if len(found.sites):
@@ -86,7 +86,10 @@ def site_tables(found: SiteValidation, words: Words) -> list[Block]:
         table = pd.DataFrame(
             {"Site": list(rows["site"]), "People": list(rows["people"])} | _intervals(rows, shown)
         )
-        blocks.append(Listing("The linear model, site by site", table))
+        caption = "The linear model, site by site"
+        if column == "r2":
+            caption += ". R² falls far below zero where a site's people are much alike, and unlike the others"
+        blocks.append(Listing(caption, table))
     if words.scans.classes:
         blocks.append(
             f"A site with fewer than {SMALLEST_GROUP} people of either outcome is not shown by itself."

@@ -1,6 +1,5 @@
 """The group report of a study."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -28,7 +27,7 @@ from alzmodels.report.braak_ml.wording import (
     rho,
 )
 from alzmodels.report.document import Block, Listing, Picture, Report, Section
-from alzmodels.report.numbers import listed, number
+from alzmodels.report.numbers import decimals_for, listed, number
 from alzmodels.studies.braak_ml.study import Study
 from alzmodels.synthetic.braak_study import Truth
 
@@ -55,9 +54,12 @@ def study_report(
         tables["sites"] = study.other_sites.sites
     column, _ = words.accuracy
     features = counted(len(sample.names), "feature")
+    parts, aside = (
+        ("regions", "") if words.are_regions else ("measures", " Each measure stands for a region.")
+    )
     return Report(
-        title=f"Does {words.subject} predict {words.outcome}, and which regions matter?",
-        subtitle=f"{features} of {sample.people:,} people, analysed after {PAPER}.",
+        title=f"Does {words.subject} predict {words.outcome}, and which {parts} matter?",
+        subtitle=f"{features} of {sample.people:,} people, analysed after {PAPER}.{aside}",
         settings=study.settings,
         findings=findings(study),
         caveat=detectable(study),
@@ -161,7 +163,7 @@ def _importance_table(study: Study, words: Words) -> Listing:
         "Its ranks": table["best_rank"].astype(str) + " to " + table["worst_rank"].astype(str),
         f"In the top {TOP}": table["top_share"].map("{:.0%}".format),
         "Rise in error when shuffled": table.apply(
-            interval, axis=1, name="permutation", style=_decimals(table["permutation_upper"])
+            interval, axis=1, name="permutation", style=decimals_for(table["permutation_upper"].abs().max())
         ),
         "Correlation with the outcome": table["correlation"].map("{:.2f}".format),
     }
@@ -169,11 +171,6 @@ def _importance_table(study: Study, words: Words) -> Listing:
         "What the network leans on, and how steadily; lime_importances.csv has every feature",
         pd.DataFrame(shown),
     )
-
-
-def _decimals(values: pd.Series) -> str:
-    """Return the format that gives the largest value two significant digits, and the rest as many places."""
-    return f".{max(1 - math.floor(math.log10(values.abs().max() or 1)), 0)}f"
 
 
 def _cohort_tables(study: Study, words: Words) -> list[Block]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from alzmodels.braak.learning.models import REGIONS
 from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.confounding import explained_by
 from alzmodels.braak.preparation.harmonise import MIN_LEVEL_ROWS, SITE
@@ -34,6 +35,7 @@ def verdicts(study: Study) -> Iterator[Verdict]:
     yield _folds(study)
     yield from _confounding(study)
     yield from _data_checks(study)
+    yield from _other_sites(study)
     for name, found in (("LIME", ranking), ("The paper's LIME", published)):
         # The default's ridge gives zeros only for a constant network, so its passing is not news.
         if found and (found is published or found.zero_share):
@@ -110,6 +112,21 @@ def _confounding(study: Study) -> Iterator[Verdict]:
         yield Verdict("Diagnosis cannot pass for prediction", "caution", detail)
 
 
+def _other_sites(study: Study) -> Iterator[Verdict]:
+    """Compare the whole prediction at sites that trained the model with that at sites that did not."""
+    if study.other_sites is None or not study.score(REGIONS)["predicts"]:
+        return
+    column, name = Words(study.cohort.scans).accuracy
+    here, elsewhere = study.score(REGIONS), study.other_sites.scores.set_index("model").loc[REGIONS]
+    if column in elsewhere:
+        yield _check(
+            "The accuracy holds at a site that was left out",
+            not elsewhere[f"{column}_upper"] < here[column],
+            f"{name} is {elsewhere[column]:.2f} there, against {here[column]:.2f} at known sites.",
+            "Do not expect this study's accuracy at a new site. The sites may differ in the outcome itself.",
+        )
+
+
 def _data_checks(study: Study) -> Iterator[Verdict]:
     sample, table = study.cohort.sample, study.importance.ranking.table
     words = Words(study.cohort.scans)
@@ -131,7 +148,9 @@ def _data_checks(study: Study) -> Iterator[Verdict]:
     yield _check(
         "The values look whole",
         not wild.any() and missing < _MANY_MISSING,
-        f"{missing:.1%} of the features' values are missing, and are filled from the scan's other features.",
+        f"{missing:.1%} of the features' values are missing, and are filled from the scan's other features."
+        if missing
+        else "No feature's value is missing.",
         f"Look for slips in {listed(list(values.columns[wild][:10]))}: some values are extreme."
         * bool(wild.any()),
     )

@@ -10,7 +10,7 @@ from alzmodels.braak.options import ALL
 from alzmodels.braak.reading.region_names import words_of
 from alzmodels.braak.reading.scans import Scans
 from alzmodels.braak.reading.tracers import FAMILIES, family_of
-from alzmodels.report.numbers import listed, with_interval
+from alzmodels.report.numbers import decimals_for, listed, with_interval
 
 PAPER = "Bhattarai et al. (2023), Brain Informatics 10:33, on amyloid PET by Braak stage"
 MODEL_NAMES = {
@@ -57,10 +57,14 @@ def capital(text: str) -> str:
 
 
 def interval(row: pd.Series, name: str, style: str | None = None) -> str:
-    """Return ``0.52 (0.10 to 0.78)`` from the columns ``name``, ``name_lower`` and ``name_upper``."""
+    """Return ``0.52 (0.10 to 0.78)`` from the columns ``name``, ``name_lower`` and ``name_upper``.
+
+    Without a ``style``, all three get the decimals that the interval's width calls for.
+    """
     if pd.isna(row.get(name)):
         return ""
-    return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], style)
+    lower, upper = row[f"{name}_lower"], row[f"{name}_upper"]
+    return with_interval(row[name], lower, upper, style or decimals_for((upper - lower) / 2))
 
 
 def rho(row: pd.Series, name: str = "rho") -> str:
@@ -129,6 +133,10 @@ class Words:
         return f"regional {self.measure}" if self.measure else "the table of measures"
 
     @property
+    def are_regions(self) -> bool:
+        return bool(self.scans.features.places or self.measure)
+
+    @property
     def covariates(self) -> str:
         return listed([name.replace("_", " ") for name in self.scans.covariates])
 
@@ -138,5 +146,5 @@ class Words:
     def features(self, name: str) -> str:
         """Name a set of features."""
         if name == ALL:
-            return "All regions" if self.scans.features.places else "All measures"
+            return "All regions" if self.are_regions else "All measures"
         return f"Braak {name}" if re.fullmatch("[IV]+(-[IV]+)?", name) else capital(name.replace("_", " "))

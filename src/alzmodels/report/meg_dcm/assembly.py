@@ -47,7 +47,7 @@ def build_report(
         verdicts += [
             *fits.fit_verdicts(study),
             *quality.quality_verdicts(study.records, study.modes),
-            *sensors.sensor_verdicts(study.sensors),
+            *sensors.sensor_verdicts(study.sensors, settings),
         ]
         sections += sensors.sensor_sections(study.sensors, sensor_pictures, settings)
         sections.append(fits.fit_section(study, model_pictures))
@@ -135,4 +135,6 @@ def build_participant_pages(study: Study) -> ParticipantPages:
         sections += quality_sections(study.records, study.modes, labels, settings)
         sections += fits.recording_sections(study)
     recordings = recordings.assign(study=study.manifest.recordings["study"])
-    return ParticipantPages(_TITLE, settings, sections, {"recordings": recordings, **tables})
+    return ParticipantPages(
+        "Each recording: its quality and its fit", settings, sections, {"recordings": recordings, **tables}
+    )

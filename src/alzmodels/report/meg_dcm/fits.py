@@ -10,7 +10,7 @@ import pandas as pd
 from alzmodels.dcm.fit import Fit, Outcome
 from alzmodels.dcm.group.questions import kind_of
 from alzmodels.dcm.options import DcmOptions
-from alzmodels.dcm.result import WEAK_FIT, Z_95
+from alzmodels.dcm.result import Z_95
 from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.document import Block, Card, Listing, Picture, Section, Verdict
@@ -23,11 +23,15 @@ from alzmodels.report.meg_dcm.model_words import (
     parameter_words,
     probability_words,
 )
+from alzmodels.report.meg_dcm.sensor_words import window_words
+from alzmodels.report.numbers import with_interval
 from alzmodels.studies.meg_dcm.study import Study
 
 _RECORDINGS_PER_PAGE = 60
 _MOST_IN_DETAIL = 4
 _FEW_FLAGGED = 0.1
+_LEARNT = "Prior variance removed"
+_LITTLE_LEARNT = 0.1
 _WITHHELD = (
     f"The fits describe fewer than {SMALLEST_GROUP} people, so their values are withheld from this report. "
     "They are in participants.html and recordings.csv."
@@ -79,19 +83,26 @@ def fit_verdicts(study: Study) -> list[Verdict]:
         n_flagged = sum(bool(fit.concerns) for fit in fits)
         detail = _explained(fits, study.settings) if _shareable_fits(study) else _WITHHELD
         if n_flagged:
-            detail += f" {counted(n_flagged, 'fit is', 'fits are')} flagged: participants.html says why."
+            detail += f" {counted(n_flagged, 'fit is', 'fits are')} flagged"
+            if _shareable_fits(study):
+                detail += f", most often because it {_concerns(fits).most_common(1)[0][0]}"
+            detail += ". See participants.html."
         if sum(fit.is_weak for fit in fits) > _FEW_FLAGGED * len(fits):
             detail += " The recordings may need another network (meg_dcm.network)."
         status = _status(n_flagged, len(fits), _FEW_FLAGGED)
-        verdicts.append(Verdict("The model explains the recordings", status, detail))
+        verdicts.append(Verdict("The fits are sound", status, detail))
     return verdicts
+
+
+def _concerns(fits: Sequence[Fit]) -> Counter[str]:
+    return Counter(concern for fit in fits for concern in fit.concerns)
 
 
 def _explained(fits: Sequence[Fit], options: DcmOptions) -> str:
     lower, median, upper = np.percentile([fit.variance_explained for fit in fits], [25, 50, 75])
     text = f"The median variance explained is {median:.0%} (quartiles {lower:.0%} to {upper:.0%})."
     if options.method == "paper":
-        return f"{text} A fit is flagged under {WEAK_FIT:.0%}."
+        return text
     ceiling = np.median([fit.noise_ceiling for fit in fits])
     return f"{text} Judged before the response begins, noise leaves about {ceiling:.0%} to explain."
 
@@ -102,24 +113,22 @@ def fit_section(study: Study, pictures: Sequence[Picture]) -> Section:
     blocks: list[Block] = [*_network_comparison(study), *pictures]
     prior_sd, sd = fits[0].prior.sd, np.median([fit.posterior.sd for fit in fits], axis=0)
     learnt = pd.DataFrame(
-        {
-            "prior SD": prior_sd,
-            "posterior SD": sd,
-            "share of prior variance removed": 1 - (sd / prior_sd) ** 2,
-        }
+        {"SD before (prior)": prior_sd, "SD after (posterior)": sd, _LEARNT: 1 - (sd / prior_sd) ** 2}
     )
-    kinds = pd.Index([capitalised(kind_words(kind_of(name))) for name in fits[0].prior.names], name="kind")
+    kinds = pd.Index([capitalised(kind_words(kind_of(name))) for name in fits[0].prior.names], name="Kind")
+    medians = learnt.groupby(kinds, sort=False).median()
+    shown = medians.map("{:.3f}".format).assign(**{_LEARNT: medians[_LEARNT].map("{:z.0%}".format)})
     blocks += [
         "Where the two SDs below are close, one recording's estimate mostly repeats its prior, and only the "
         "group's result is informative.",
         Listing(
             "What one recording tells about each kind of parameter (medians)",
-            learnt.groupby(kinds, sort=False).median().round(3).reset_index(),
+            shown.reset_index(),
         ),
     ]
-    if concerns := Counter(concern for fit in fits for concern in fit.concerns):
+    if concerns := _concerns(fits):
         blocks.append(
-            Listing("Flagged fits", pd.DataFrame(concerns.items(), columns=["the fit", "recordings"]))
+            Listing("Flagged fits", pd.DataFrame(concerns.items(), columns=["The fit", "Recordings"]))
         )
     return Section("The model and its fits", blocks)
 
@@ -143,7 +152,7 @@ def _network_comparison(study: Study) -> list[Block]:
         for row in comparison.itertuples()
     ]
     caption = "The networks, compared on the pooled response and the same modes, blind to the covariates"
-    return [Listing(caption, pd.DataFrame(rows))]
+    return [Listing(caption, pd.DataFrame(rows).rename(columns=capitalised))]
 
 
 def recording_columns(outcomes: Sequence[Outcome], options: DcmOptions) -> pd.DataFrame:
@@ -186,8 +195,10 @@ def recording_sections(study: Study) -> list[Section]:
     fits, labels = _fits(study.fits), study.manifest.labels
     fitted = [label for label, outcome in zip(labels, study.fits, strict=True) if outcome.fit]
     blocks: list[Block] = [
-        "Each recording's own fit, before the group's effects. The blockade is the change from the published "
-        "value, with its 95% interval. One recording says little about it: it is no measure of the person.",
+        "A model of the brain's circuits was fitted to each recording's averaged responses. It cannot be "
+        "expected to explain more of their variance than is not noise. NMDA blockade is given as the change "
+        "from the model's published value, with its 95% interval, before any effect of the group is allowed "
+        "for. One recording says little about it: it is no measure of the person.",
         *([] if _shareable_fits(study) else _network_comparison(study)),
     ]
     in_detail = len(fits) <= _MOST_IN_DETAIL
@@ -196,23 +207,26 @@ def recording_sections(study: Study) -> list[Section]:
         blocks.append(draw_fit_page(fits[page], fitted[page], f"dcm_fits_{first}", study.settings))
     for number, (outcome, label) in enumerate(zip(study.fits, labels, strict=True)):
         if not (fit := outcome.fit):
-            blocks.append(
-                Card(label, verdict=Verdict("The fit is sound", "fail", f"Not fitted. {outcome.failure}"))
-            )
+            blocks.append(Card(label, verdict=Verdict("Not fitted", "fail", outcome.failure)))
             continue
         details: list[Picture | Listing] = (
             [draw_fit(fit, study.settings, f"dcm_fit_{number}", label), _parameters(fit)] if in_detail else []
         )
-        detail = f"It {'; it '.join(fit.concerns)}." if fit.concerns else "No concerns."
-        blocks.append(
-            Card(
-                label,
-                _facts(fit),
-                details,
-                Verdict("The fit is sound", "caution" if fit.concerns else "pass", detail),
-            )
-        )
+        verdict = Verdict("The fit is sound", "pass", "")
+        if fit.concerns:
+            verdict = Verdict("The fit is flagged", "caution", f"It {'; it '.join(fit.concerns)}.")
+        facts = _amplitude(study, number) | _facts(fit)
+        blocks.append(Card(label, facts, details, verdict))
     return [Section("Each recording's own fit", blocks)]
+
+
+def _amplitude(study: Study, row: int) -> dict[str, str]:
+    measured = study.sensors.recordings.iloc[row]
+    if pd.isna(measured["amplitude"]):
+        return {}
+    return {
+        f"Measured mismatch, {window_words(study.settings)}": "{amplitude:+.3g} {unit}".format_map(measured)
+    }
 
 
 def _facts(fit: Fit) -> dict[str, str]:
@@ -227,15 +241,19 @@ def _facts(fit: Fit) -> dict[str, str]:
 
 def _parameters(fit: Fit) -> Listing:
     summary = fit.summary()
-    headings = {
-        "mean": "estimate (log scaling)",
-        "lower": "95% interval from",
-        "upper": "to",
-        "shift": "distance from the prior (prior SDs)",
-        "contraction": "share of prior variance removed",
-    }
-    table = summary[list(headings)].round(3).rename(columns=headings)
-    return Listing(
-        "Every free parameter",
-        table.rename(index=lambda name: capitalised(parameter_words(name))).reset_index(),
+    shown = summary[(summary["contraction"] >= _LITTLE_LEARNT) | (summary["shift"].abs() >= 1)]
+    rows = [
+        (
+            capitalised(parameter_words(str(row.Index))),
+            with_interval(row.mean, row.lower, row.upper, "+z.2f"),
+            f"{row.shift:+z.1f}",
+            f"{row.contraction:z.0%}",
+        )
+        for row in shown.itertuples()
+    ]
+    headings = ["Parameter", "Log scaling (95% interval)", "Prior SDs from the prior", _LEARNT]
+    caption = (
+        f"The parameters that this recording tells about: {len(shown)} of {len(summary)}. The others lie "
+        f"within one SD of their prior, and lost under {_LITTLE_LEARNT:.0%} of its variance"
     )
+    return Listing(caption, pd.DataFrame(rows, columns=headings))

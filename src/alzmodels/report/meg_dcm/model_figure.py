@@ -33,7 +33,7 @@ def draw_network(network: Network, settings: StudyOptions) -> Picture:
     _draw_switch(by_voltage, by_blockade)
     caption = (
         "The model. (a) The sources seen from above; filled ones receive the stimulus, and a ring is a "
-        "self-connection. (b) The four populations of each source. (c, d) The switch m(V), the open share of "
+        "self-connection. (b) The four populations of each source. (c, d) The switch m(V), which scales "
         "the NMDA conductance. The blockade is a log scaling with prior mean 0 (dashed); more of it closes "
         "the channel at negative voltages."
     )

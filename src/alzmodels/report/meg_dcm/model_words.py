@@ -131,6 +131,8 @@ def change_words(
     if not signed and estimate < 0:
         values = -values[[0, 2, 1]]
     decimals = int(abs(values).max() < (10 if is_latency else 0.1))
+    if not is_latency and min(abs(values[1:])) < 0.005:  # else a bound of "0%" hides which side it is on
+        decimals = 1
     style = f"{'+' * signed}z.{decimals}{'f' if is_latency else '%'}"
     estimate, lower, upper = values
     return with_interval(estimate, lower, upper, style, "ms" * is_latency)

@@ -148,7 +148,7 @@ def _conditions(axes: Axes, study: GrandAverage, settings: MegDcmSettings) -> No
     measure = "Voltage" if study.kind == "eeg" else "Field strength"
     _time_axes(axes, f"{measure} ({UNITS[study.kind][0]})", settings)
     people = counted(study.people, "person", "people")
-    axes.set_title(f"{study.study}: {people}" if study.study else people)
+    axes.set_title(f"Study '{study.study}': {people}" if study.study else people)
     _legend_below(axes, 4)
 
 

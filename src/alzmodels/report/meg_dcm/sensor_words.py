@@ -137,8 +137,8 @@ def sensor_methods(results: SensorResults, settings: MegDcmSettings) -> list[str
         numbers = listed([name.split()[-1] for name in tones])
         sentences.append(f"Where the files had them, repetitions {numbers} were averaged as the standard.")
     sentences.append(
-        f"The amplitude was the mean from {window_words(settings)}. People were left out who lay more than "
-        "three scaled median absolute deviations from their group's median"
+        f"The amplitude was the mean from {window_words(settings)}. The sensor tests left out people "
+        "who lay more than three scaled median absolute deviations from their group's median"
         + (" at their first session." if published else ", and from the whole study's, at every session.")
     )
     return [" ".join([*sentences, *_test_methods(results.tests, published)])]

@@ -48,15 +48,17 @@ def sensor_estimates(results: SensorResults) -> pd.DataFrame:
     ).infer_objects()
 
 
-def sensor_verdicts(results: SensorResults) -> Iterator[Verdict]:
+def sensor_verdicts(results: SensorResults, settings: MegDcmSettings) -> Iterator[Verdict]:
     concerns = [f"'{test.design.title}': {note}" for test in results.tests for note in test.design.notes]
     fragile = [
         f"'{test.design.title}'" for test in results.tests if any(map(_turns_on_outliers, test.effects))
     ]
     if fragile:
         concerns.append(f"In {listed(fragile)}, the conclusion depends on leaving out the outliers.")
+    if results.tests:
+        concerns += window_advice(results, settings)
     if concerns:
-        yield Verdict("Tests at the sensors", "caution", " ".join(concerns))
+        yield Verdict("The tests at the sensors are sound", "caution", " ".join(concerns))
 
 
 def sensor_sections(
@@ -106,7 +108,7 @@ def sensor_people(
     measured = recordings[["participant", "session"]].join(results.recordings[["amplitude", "unit"]])
     reasons = results.recordings["note"].mask(results.recordings["outlier"], "An outlier in their group.")
     if len(left_out := measured.assign(reason=reasons)[reasons != ""]):
-        blocks.append(Listing("Left out of the sensor statistics", left_out))
+        blocks.append(Listing("Left out of the sensor statistics", left_out.rename(columns=str.capitalize)))
     return [Section("Mismatch amplitudes", blocks)] if blocks else []
 
 

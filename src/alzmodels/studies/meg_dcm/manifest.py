@@ -93,7 +93,12 @@ class Manifest:
     @property
     def labels(self) -> list[str]:
         """One name for each recording, for the participants' pages alone."""
-        return [f"{row.participant} {row.session}" for row in self.recordings.itertuples()]
+        if self.entries[0].row is None:
+            return ["The recording"]
+        return [
+            f"{row.participant}, {'session ' * str(row.session).isdigit()}{row.session}"
+            for row in self.recordings.itertuples()
+        ]
 
 
 def read_manifest(
