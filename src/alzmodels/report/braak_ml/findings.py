@@ -6,7 +6,7 @@ import pandas as pd
 
 from alzmodels.braak.explanation.hubs import POWER
 from alzmodels.braak.explanation.importance import TOP
-from alzmodels.braak.learning.models import COVARIATES, GLOBAL, MODELS, REGIONS
+from alzmodels.braak.learning.models import COVARIATES, GLOBAL, LADDER, MODELS, REGIONS
 from alzmodels.braak.options import ALL
 from alzmodels.report.braak_ml.wording import (
     MODELS_IN_PROSE,
@@ -46,6 +46,9 @@ def _answer(study: Study, words: Words) -> str:
     if model:
         how = "" if model == REGIONS else f", through {MODELS_IN_PROSE[model]}"
         answer = f"In {who}, {words.subject} predicts {words.outcome}{beyond}{how}: {accuracy}."
+        if study.score(model)[f"{column}_lower"] <= max(study.score(rung)[column] for rung in LADDER[:2]):
+            correlation = rho(study.score(model))
+            answer += f" How well is uncertain: the claim rests on a rank correlation of {correlation}."
     elif len(claims):
         parts = listed([words.features(name) for name in claims["set"].unique()])
         answer = (

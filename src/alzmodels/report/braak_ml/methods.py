@@ -68,7 +68,8 @@ def methods(study: Study) -> Iterator[str]:
     )
     yield (
         f"Intervals came from {RESAMPLES:,} resamples of people, with standard errors multiplied by the "
-        "square root of two because folds share training data. A model was said to predict if the interval "
+        "square root of two because folds share training data; those of R², errors and AUC were formed on a "
+        "log or logit scale. A model was said to predict if the interval "
         "of Spearman's rho between the outcome and the scan's part of the prediction lay above zero, and "
         "the larger of the one-sided p-values of rho and of rho given the covariates survived "
         "Benjamini-Hochberg correction at 0.05 over all models and "

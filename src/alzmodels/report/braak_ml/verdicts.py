@@ -121,7 +121,7 @@ def _other_sites(study: Study) -> Iterator[Verdict]:
     if column in elsewhere:
         yield _check(
             "The accuracy holds at a site that was left out",
-            not elsewhere[f"{column}_upper"] < here[column],
+            not elsewhere[f"{column}_upper"] < here[f"{column}_lower"],
             f"{name} is {elsewhere[column]:.2f} there, against {here[column]:.2f} at known sites.",
             "Do not expect this study's accuracy at a new site. The sites may differ in the outcome itself.",
         )
