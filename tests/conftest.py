@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import alzmodels.runtime  # noqa: F401  (tests run in a run's environment: one thread, no telemetry)
+from alzmodels.runtime.process import collect_garbage_seldom
+
+# Tests run in a run's environment, which that import has set: one thread, and no telemetry.
+collect_garbage_seldom()
 
 # Property tests are seeded and quick, and never fail because the machine is busy.
 settings.register_profile("project", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -19,4 +22,15 @@ def shared_data():
     if not folder.is_dir():
         reason = "third-party data not found: name their folder in ALZMODELS_SHARED_DATA"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """An oddly named folder with a new MLflow database, which takes seconds to make."""
+    from alzmodels.runtime.tracking import open_local_store
+
+    (folder := tmp_path_factory.mktemp("store") / "my%20study #2 é?{a}[b]@:%").mkdir()
+    open_local_store(folder)
+    assert list(folder.parent.iterdir()) == [folder]
     return folder

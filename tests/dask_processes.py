@@ -24,8 +24,16 @@ class ExternalCluster:
     def add_worker(self):
         return self._start("worker", self.address, "--nthreads", "1", "--no-nanny")
 
-    def _start(self, *arguments):
-        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK, *self._options]
+    def _start(self, role, *arguments):
+        # What `dask <role>` runs, without loading every other command.
+        command = [
+            sys.executable,
+            "-m",
+            f"distributed.cli.dask_{role}",
+            *arguments,
+            *LOOPBACK,
+            *self._options,
+        ]
         process = self._processes.enter_context(
             subprocess.Popen(command, cwd=self._folder, env=os.environ | _SETTINGS, stderr=subprocess.DEVNULL)
         )

@@ -25,7 +25,7 @@ SETTINGS = {
     "adni_sde": {
         "data": "inputs/cohort.csv",
         "paths": 128,
-        "sampler": {"chains": 2, "draws": 150, "abc_simulations": 500},
+        "sampler": {"chains": 2, "draws": 50, "rounds": 2, "abc_simulations": 500},
     },
     "braak_ml": {"data": "inputs/regions.csv", "folds": 3, "lime_repeats": 2, "features": "^region"},
     "meg_dcm": {"data": "inputs/manifest.csv"},
@@ -83,6 +83,8 @@ def inputs(tmp_path_factory):
             mne.write_evokeds(folder / file, meg_averages.to_evoked(averages, info), verbose="error")
             rows.append({"participant": f"{PRIVATE}{person}", "session": drug, "drug": drug, "file": file})
     pd.DataFrame(rows).to_csv(folder / "manifest.csv", index=False)
+    one_each = pd.DataFrame(rows[::2]).drop(columns="drug").assign(mmse=range(20, 26))
+    one_each.to_csv(folder / "severity.csv", index=False)
     return folder
 
 

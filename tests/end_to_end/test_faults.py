@@ -2,12 +2,18 @@
 
 import os
 import resource
+import shutil
 import signal
 from functools import partial
 
 import pytest
 
-MEG = ("--pipelines", "meg_dcm")
+MEG = ("--pipelines", "meg_dcm", "--params", "meg_dcm.network=parietal")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def with_a_database(study, empty_store):
+    shutil.copy(empty_store / "mlflow.db", study.path)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +42,7 @@ def test_a_mistake_stops_the_run_early_in_a_few_lines(study, arguments, message)
 def interrupt(study):
     # Tests that were started in the background pass on an ignored SIGINT, as a terminal would not.
     as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    params = "meg_dcm.lowpass_hz=35,runtime.workers=2"
+    params = "meg_dcm.lowpass_hz=35,runtime.workers=1"
     with study.start(*MEG, "--params", params, preexec_fn=as_in_a_terminal) as process:
         next(line for line in process.stdout if "infer group effects" in line)
         os.killpg(process.pid, signal.SIGINT)

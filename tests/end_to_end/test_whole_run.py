@@ -1,6 +1,7 @@
 """All three analyses through `kedro run`: what they write, what they keep private, and where they run."""
 
 import os
+import re
 import subprocess
 import sys
 from contextlib import chdir
@@ -55,6 +56,11 @@ def test_the_report_and_its_mlflow_run_agree(study, log, pipeline):
 
 def test_every_input_is_checked_before_any_long_work(log):
     assert log.index("meg_dcm: read recordings") < log.index("adni_sde: explore dynamics")
+
+
+def test_only_steps_with_work_to_do_are_announced(log):
+    assert "meg_dcm: choose network" in log
+    assert not re.search("plan trial|read spm fits|leave each site out", log)
 
 
 def test_a_run_prints_no_warning_or_traceback(log):
@@ -129,18 +135,20 @@ def test_the_library_in_one_process_gives_the_workers_estimates(study, log, pipe
 
 
 def test_so_does_the_published_recipe_on_an_external_cluster(study, tmp_path):
-    methods = ",".join(f"{pipeline}.method=paper" for pipeline in TERMS)
-    paper = {"adni_sde": {"data": "inputs/csf.csv", "selection": "all"}}
+    paper = {
+        "adni_sde": {"method": "paper", "data": "inputs/csf.csv", "selection": "all"},
+        "braak_ml": {"method": "paper", "lime_repeats": 1},
+        "meg_dcm": {"method": "paper", "data": "inputs/severity.csv", "window_ms": 200},
+    }
+    changes = ",".join(f"{name}.{key}={value}" for name in paper for key, value in paper[name].items())
     with external_cluster(tmp_path) as cluster:
         cluster.add_worker()
-        params = f"output_dir=paper,runtime.scheduler={cluster.address},{methods}"
-        with study.start(
-            "--params", params, "--params", "adni_sde.data=inputs/csf.csv,adni_sde.selection=all"
-        ) as run:
-            printed = run.communicate()[0]
-    assert run.returncode == 0, printed
-    for pipeline in TERMS:
-        assert_the_library_agrees(study, pipeline, "paper", method="paper", **paper.get(pipeline, {}))
+        params = f"output_dir=paper,runtime.scheduler={cluster.address}"
+        code, printed = study.run("--params", params, "--params", changes)
+    assert code == 0, printed
+    for pipeline, changed in paper.items():
+        assert_the_library_agrees(study, pipeline, "paper", **changed)
+    assert "severity,blockade:left_ipc" in (study.report("meg_dcm", "paper") / "estimates.csv").read_text()
 
 
 def test_a_saved_model_gives_the_librarys_estimates_and_displaces_nothing(study, log):

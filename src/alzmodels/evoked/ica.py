@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import mne
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 _RANK_TOLERANCE = 1e-8  # of the largest variance; Maxwell filtering leaves some 70 dimensions
 
@@ -65,7 +64,7 @@ def decompose(
     )
     with warnings.catch_warnings():
         # Artefacts settle in a few iterations. The near-Gaussian rest never does, and none of it is removed.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "FastICA did not converge")
         ica.fit(mne.io.RawArray(scores, mne.create_info(count, 1.0, "eeg")))
     mixing = ica.get_components()
     unmixing = np.linalg.inv(mixing)
