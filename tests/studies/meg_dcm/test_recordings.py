@@ -1,4 +1,6 @@
+import pickle
 import shutil
+from dataclasses import replace
 
 import mne
 import numpy as np
@@ -59,6 +61,20 @@ def test_further_conditions_stand_between_the_deviant_and_the_standard(ketamine)
     assert average.conditions == ("deviant", "S2", "S6", "standard")
     expected = mne.read_evokeds(path, ["D36", "S2", "S6", "S36"])
     np.testing.assert_allclose(average.data, [one.data for one in expected])
+
+
+def test_workers_read_a_large_study_and_one_that_cannot_see_a_file_loses_nothing(ketamine, monkeypatch):
+    monkeypatch.setattr("alzmodels.studies.meg_dcm.averages._WORTH_SPREADING", 18)
+    manifest, expected = read(ketamine / "manifest.csv")
+    unseen = []
+
+    def workers(task, entries):
+        unseen.append(task(replace(entries[0], runs=(ketamine / "elsewhere-ave.fif",))))
+        return pickle.loads(pickle.dumps([*unseen, *map(task, entries[1:])]))
+
+    for reading, own in zip(read_recordings(manifest, SETTINGS, workers), expected, strict=True):
+        np.testing.assert_array_equal(reading.average.data, own.average.data)
+    assert unseen == [None]
 
 
 def test_one_spm_file_serves_two_sessions_beside_a_fif_file(ketamine, tmp_path):

@@ -6,6 +6,7 @@ of a condition, keeps its place and its reason.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,11 @@ from alzmodels.evoked.raw import Quality, check_runs
 from alzmodels.evoked.reading import files_of, read_conductor, read_forward, read_recording
 from alzmodels.evoked.runs import distinct_runs
 from alzmodels.evoked.triggers import find_tones
+from alzmodels.parallel import Mapper
 from alzmodels.studies.meg_dcm.manifest import Entry, Manifest
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
+
+_WORTH_SPREADING = 48  # fewer recordings are read before the workers have started
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Reading:
     is_raw: bool = False
 
 
-def read_recordings(manifest: Manifest, settings: MegDcmSettings) -> list[Reading]:
+def read_recordings(manifest: Manifest, settings: MegDcmSettings, mapper: Mapper = map) -> list[Reading]:
     """Read every average, and check every raw recording and head model as far as is quick."""
     _refuse_repeats(manifest)
     for name in ("calibration", "cross_talk"):
@@ -80,9 +84,12 @@ def read_recordings(manifest: Manifest, settings: MegDcmSettings) -> list[Readin
     _montage(settings)
     readings = []
     triggers_found: set[str] = set()
-    for entry, study in zip(manifest.entries, manifest.recordings["study"], strict=True):
+    entries = manifest.entries
+    ahead = (mapper if len(entries) >= _WORTH_SPREADING else map)(partial(_read_if_sound, settings), entries)
+    for entry, study, reading in zip(entries, manifest.recordings["study"], ahead, strict=True):
         try:
-            reading = _read(entry, settings, scan_triggers=study not in triggers_found)
+            if reading is None or (reading.is_raw and study not in triggers_found):
+                reading = _read(entry, settings, scan_triggers=study not in triggers_found)
         except InputError as error:
             raise manifest.error(entry, error) from None
         if reading.is_raw:
@@ -161,6 +168,15 @@ def from_averages(
 
 def _montage(options: RecordingOptions) -> mne.channels.DigMontage | None:
     return read_montage(options.montage) if options.montage else None
+
+
+def _read_if_sound(settings: MegDcmSettings, entry: Entry) -> Reading | None:
+    """Leave any fault for the run's own process to name, as a worker may merely not see the file."""
+    try:
+        reading = _read(entry, settings, scan_triggers=False)
+    except (InputError, OSError):
+        return None
+    return None if reading.record.problem else reading
 
 
 def _read(entry: Entry, settings: MegDcmSettings, *, scan_triggers: bool) -> Reading:

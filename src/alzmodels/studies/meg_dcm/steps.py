@@ -62,12 +62,12 @@ def design_analyses(settings: MegDcmSettings, manifest: Manifest, spm_fits: Save
 
 
 def read_recordings(
-    settings: MegDcmSettings, manifest: Manifest, spm_fits: SavedFits | None
+    settings: MegDcmSettings, manifest: Manifest, spm_fits: SavedFits | None, mapper: Mapper
 ) -> list[Reading]:
     """Open each recording, and find its conditions and sensors."""
     from alzmodels.studies.meg_dcm import averages
 
-    return [] if spm_fits else averages.read_recordings(manifest, settings)
+    return [] if spm_fits else averages.read_recordings(manifest, settings, mapper)
 
 
 def clean_and_average(
