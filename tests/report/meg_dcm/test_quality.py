@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 
 from alzmodels.evoked.alignment import Alignment, template
 from alzmodels.evoked.raw import Quality
-from alzmodels.report.meg_dcm import quality_figures
+from alzmodels.report.meg_dcm import quality_figures, quality_pages
 from alzmodels.report.meg_dcm.quality import quality_exclusions, quality_verdicts
 from alzmodels.report.meg_dcm.quality_pages import quality_sections
 from alzmodels.studies.meg_dcm.averages import Record
@@ -69,3 +70,16 @@ def test_one_of_anything_is_in_the_singular():
     assert summary.startswith("The study has 1 recording. 1 was cleaned")
     assert verdict.detail.startswith("1 recording read")
     assert "too few good trials" in listing.frame.at[0, "Why"]
+
+
+def test_many_cleaned_recordings_are_drawn_by_the_workers(monkeypatch):
+    monkeypatch.setattr(quality_figures, "finish", lambda *_, **__: None)
+    monkeypatch.setattr(quality_pages, "_FIGURES_WORTH_SPREADING", 2)
+    sent = []
+
+    def through_pickle(task, items):
+        sent.extend(items)
+        return map(*pickle.loads(pickle.dumps((task, items))))
+
+    [section] = quality_sections([CLEANED] * 2, [Modes()] * 2, ["a", "b"], MegDcmSettings(), through_pickle)
+    assert len(sent) == 2 and [card.name for card in section.blocks[1:]] == ["a", "b"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from alzmodels.parallel import Mapper
 from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Report, Section
@@ -115,7 +116,7 @@ def _subtitle(study: Study, n_people: int) -> str:
     )
 
 
-def build_participant_pages(study: Study) -> ParticipantPages:
+def build_participant_pages(study: Study, mapper: Mapper = map) -> ParticipantPages:
     settings = study.settings
     who, labels = study.manifest.recordings[["participant", "session"]], study.manifest.labels
     sections, tables = group_people(
@@ -132,7 +133,7 @@ def build_participant_pages(study: Study) -> ParticipantPages:
         )
         recordings = who.join([*columns, measured.add_prefix("mismatch_")])
         sections += sensors.sensor_people(study.sensors, study.manifest.recordings, settings)
-        sections += quality_sections(study.records, study.modes, labels, settings)
+        sections += quality_sections(study.records, study.modes, labels, settings, mapper)
         sections += fits.recording_sections(study)
     recordings = recordings.assign(study=study.manifest.recordings["study"])
     return ParticipantPages(

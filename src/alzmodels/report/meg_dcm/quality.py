@@ -104,9 +104,13 @@ def by_reason(channels: dict[str, str]) -> str:
 
 def trial_counts(quality: Quality) -> pd.DataFrame:
     """Return how many trials of each condition (rows) had each outcome (columns, ``kept`` first)."""
-    by_label = pd.crosstab(quality.trials["label"], quality.trials["outcome"])
-    counts = {name: by_label.reindex(labels, fill_value=0).sum() for name, labels in quality.labels.items()}
-    return pd.DataFrame(counts).T[["kept", *by_label.columns.drop("kept")]]
+    counts = Counter(zip(quality.trials["label"].tolist(), quality.trials["outcome"].tolist(), strict=True))
+    outcomes = ["kept", *sorted({outcome for _, outcome in counts} - {"kept"})]
+    rows = [
+        [sum(counts[label, outcome] for label in labels) for outcome in outcomes]
+        for labels in quality.labels.values()
+    ]
+    return pd.DataFrame(rows, list(quality.labels), outcomes)
 
 
 def concerns(record: Record, modes: Modes) -> Iterator[str]:

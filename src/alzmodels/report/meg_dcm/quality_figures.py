@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from textwrap import fill
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from mne.transforms import apply_trans
 
@@ -26,13 +27,15 @@ _LABEL_WIDTH = 36
 @house_style()
 def draw_cleaning(record: Record, quality: Quality, settings: MegDcmSettings) -> Picture:
     unit, per_si = UNITS[quality.kind]
-    figure = Figure(figsize=(7.5, 2.2))
+    # A study has one of these for each recording, and solving the layout would double their cost.
+    figure = Figure(figsize=(7.5, 2.2), layout="none")  # type: ignore[arg-type]
+    figure.subplots_adjust(left=0.09, right=0.98, bottom=0.2, top=0.86, wspace=0.25)
     trials = figure.add_subplot(1, 2, 1, xlabel="Time in the session (s)", ylabel=f"Trial's SD ({unit})")
     for outcome, colour, marker in (("kept", BLUE, "."), ("outlier", VERMILION, "x")):
         own = quality.trials[quality.trials["outcome"] == outcome]
         trials.plot(own["time_s"], per_si * own["spread"], marker, color=colour, markersize=4, label=outcome)
     trials.set_ylim(0, 1.1 * per_si * quality.trials["spread"].max())
-    trials.legend()
+    _key_above(trials)
     caption = "How much the sensors vary within each trial"
     caption += (
         " (left), and the averages as the sensor tests measure them (right)." if record.responses else "."
@@ -41,8 +44,13 @@ def draw_cleaning(record: Record, quality: Quality, settings: MegDcmSettings) ->
         responses = figure.add_subplot(1, 2, 2, xlabel="Time (ms)", ylabel=f"Response ({unit})")
         for condition, style in ((STANDARD, "-"), (DEVIANT, "--")):
             responses.plot(1e3 * record.times_s, per_si * record.responses[condition], style, label=condition)
-        responses.legend()
+        _key_above(responses)
     return finish(figure, "cleaning", caption, settings, draft=True)
+
+
+def _key_above(axes: Axes) -> None:
+    axes.locator_params(nbins=4)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
 
 
 @house_style()

@@ -1,8 +1,10 @@
 """The recordings' quality on the participant pages: a card for each that has something to show."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from alzmodels.evoked.raw import Quality
+from alzmodels.parallel import Mapper
 from alzmodels.plurals import counted
 from alzmodels.report.document import Block, Card, Listing, Picture, Section, Verdict
 from alzmodels.report.meg_dcm.quality import bad_channels, by_reason, concerns, trial_counts
@@ -13,16 +15,25 @@ from alzmodels.studies.meg_dcm.first_level import Modes
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 
 _EVENTS_LISTED = 12
+_FIGURES_WORTH_SPREADING = 24  # each worker first has to import matplotlib
 
 
 def quality_sections(
-    records: Sequence[Record], modes: Sequence[Modes], labels: Sequence[str], settings: MegDcmSettings
+    records: Sequence[Record],
+    modes: Sequence[Modes],
+    labels: Sequence[str],
+    settings: MegDcmSettings,
+    mapper: Mapper = map,
 ) -> list[Section]:
-    cards = [
-        _card(label, record, own, settings)
+    notable = [
+        (label, record, own)
         for label, record, own in zip(labels, records, modes, strict=True)
         if record.quality or record.dropped or own.problem or any(concerns(record, own))
     ]
+    n_figures = sum(record.quality is not None for record in records)
+    cards = list(
+        (mapper if n_figures >= _FIGURES_WORTH_SPREADING else map)(partial(_card, settings), notable)
+    )
     rest = len(records) - len(cards)
     summary = "Each recording that was cleaned here, lost a channel or is of concern has a card."
     if rest:
@@ -37,7 +48,8 @@ def quality_sections(
     return [*sections, Section("Head models", heads)] if heads else sections
 
 
-def _card(label: str, record: Record, modes: Modes, settings: MegDcmSettings) -> Card:
+def _card(settings: MegDcmSettings, recording: tuple[str, Record, Modes]) -> Card:
+    label, record, modes = recording
     if modes.problem:
         verdict = Verdict("Left out", "fail", modes.problem)
     elif worries := list(concerns(record, modes)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from alzmodels.parallel import Mapper
 from alzmodels.steps import Step
 
 if TYPE_CHECKING:
@@ -33,11 +34,11 @@ def draw_figures(study: Study) -> tuple[list[Picture], list[Picture], list[Pictu
     )
 
 
-def describe_participants(study: Study) -> ParticipantPages:
+def describe_participants(study: Study, mapper: Mapper) -> ParticipantPages:
     """Describe each recording and its fit. These pages are not for sharing."""
     from alzmodels.report.meg_dcm.assembly import build_participant_pages
 
-    return build_participant_pages(study)
+    return build_participant_pages(study, mapper)
 
 
 def write_report(
