@@ -34,3 +34,10 @@ def empty_store(tmp_path_factory):
     open_local_store(folder)
     assert list(folder.parent.iterdir()) == [folder]
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that the cores finish together."""
+    items.sort(
+        key=lambda item: item.path.name not in ("test_whole_run.py", "test_faults.py", "test_examples.py")
+    )
