@@ -45,7 +45,7 @@ class CohortChecks:
 
 def _held_out_scores(cohort: Cohort, fit: CohortFit, seed: int, shape: Shape) -> np.ndarray:
     design = replace(fit.model.design_for(cohort), by_diagnosis=design_of(cohort).by_diagnosis)
-    if (fit.model.shape, fit.model.design) == (shape, design):
+    if shape == fit.model.shape == "free":  # the feedback fit may have been simplified since
         return fit.problem(cohort).held_out_scores(seed)
     return prepare(design, design.lay_out(cohort), shape, fit.model.influx).held_out_scores(seed)
 

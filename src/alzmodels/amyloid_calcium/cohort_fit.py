@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from alzmodels import storage
 from alzmodels.amyloid_calcium.cohort import Cohort
@@ -55,6 +56,19 @@ class CohortFit:
     def feedback_standing(self) -> Standing:
         """How the feedback course predicts held-out visits, against the free curve."""
         return standing(*self.feedback_gain) if self.feedback_gain else "no better"
+
+    def summary(self) -> pd.DataFrame:
+        """Return the posterior's summary, allowing for doubt about the course.
+
+        Each course finds the healthy ``level`` by carrying its own shape back to before anyone is seen. So
+        unless the feedback course predicts worse, that interval spans both.
+        """
+        table = self.posterior.summary()
+        if self.feedback and self.feedback_standing != "worse":
+            other = self.feedback.posterior.summary().loc["level"]
+            table.at["level", "lower"] = min(table.at["level", "lower"], other["lower"])
+            table.at["level", "upper"] = max(table.at["level", "upper"], other["upper"])
+        return table
 
     def likelihood(self, cohort: Cohort, finer: int = 0) -> CohortLikelihood:
         """Return the likelihood of these people, or of new ones, in the order of the posterior's names."""
@@ -141,10 +155,10 @@ def fit_cohort(
     gain, error = gain_with_error(feedback.held_out_scores(seed), free.held_out_scores(seed))
     is_feedback = standing(gain, error) == "better" if curve == "auto" else curve == "feedback"
     # Its amyloid fluctuates widely, which a diagnosis may follow but the account of recruitment does not.
-    feedback = feedback.without_diagnoses()
+    feedback = feedback.without_diagnoses().simplified()
     chosen, other = feedback if is_feedback else free, None
     if not is_feedback:
         draws = approximate(feedback.likelihood, feedback.priors, feedback.model.mode, options, seed)
         other = CohortFit(feedback.model, draws)
-    posterior = sample(chosen.likelihood, chosen.priors, chosen.model.mode, options, seed, mapper)
+    posterior = sample(chosen.for_sampling(), chosen.priors, chosen.model.mode, options, seed, mapper)
     return CohortFit(chosen.model, posterior, other, (gain, error))

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from alzmodels.amyloid_calcium.progression.course import ROW_YEARS
 from alzmodels.amyloid_calcium.progression.design import design_of
-from alzmodels.amyloid_calcium.progression.likelihood import CohortLikelihood
+from alzmodels.amyloid_calcium.progression.likelihood import LEAST_OUTLIER_SHARE, CohortLikelihood
 from alzmodels.amyloid_calcium.progression.model import make_course
 from alzmodels.amyloid_calcium.progression.parameters import cohort_priors
 from alzmodels.amyloid_calcium.progression.person_draws import PersonDraws
@@ -62,13 +62,14 @@ def by_brute_force(likelihood, theta, person):
     level, rise = likelihood.scales(values)[tracer].T
     errors = (visits.signal[rows] - level) / rise - burden
     shared = (values["offset_sd"] ** 2 + values["switch_sd"] ** 2 * np.outer(tracer, tracer)) / span**2
-    shared += values["wander"] ** 2 * pace * np.minimum.outer(years, years)
+    memory, apart = values["wander_years"], pace * np.abs(np.subtract.outer(years, years))
+    shared += values["wander"] ** 2 * memory / 2 * np.exp(-apart / memory)
     usual = (values["noise_sd"] / span * (1 + values["noise_growth"] * (burden - 0.5))) ** 2
     terms = []
     for wide in map(np.array, np.ndindex(*[2] * years.size)):
         covariance = shared + (usual * (1 + wide * values["outlier_size"] ** 2))[:, None] * np.eye(years.size)
         misfit = np.sum(errors * np.linalg.solve(covariance, errors[..., None])[..., 0], axis=1)
-        pattern = stats.bernoulli.logpmf(wide, values["outlier_share"]).sum()
+        pattern = stats.bernoulli.logpmf(wide, values["outlier_share"] + LEAST_OUTLIER_SHARE).sum()
         terms.append(pattern - (misfit + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2)
     return logsumexp(terms, b=chance / chance.sum()) - np.log(np.abs(rise)).sum()
 

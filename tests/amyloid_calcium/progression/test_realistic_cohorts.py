@@ -7,15 +7,24 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
+from alzmodels.amyloid_calcium.assays import CENTILOID
 from alzmodels.amyloid_calcium.cohort_checks import check_changes
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit, gain_with_error, standing
+from alzmodels.amyloid_calcium.inference.modes import climb
 from alzmodels.amyloid_calcium.inference.posterior import Posterior
 from alzmodels.amyloid_calcium.people import describe_people
-from alzmodels.amyloid_calcium.progression.design import design_of
+from alzmodels.amyloid_calcium.progression.course import ROW_YEARS
+from alzmodels.amyloid_calcium.progression.design import design_of, plain_visits
+from alzmodels.amyloid_calcium.progression.feedback_course import feedback_course
+from alzmodels.amyloid_calcium.progression.feedback_tables import tabulate_level
 from alzmodels.amyloid_calcium.progression.mixed_model import mixed_model_forecast
 from alzmodels.amyloid_calcium.progression.model import prepare
+from alzmodels.amyloid_calcium.progression.parameters import sde_priors
+from alzmodels.amyloid_calcium.progression.simulation import simulate_visits
 from alzmodels.amyloid_calcium.progression.timeline import describe_course
+from alzmodels.amyloid_calcium.sde.curve import feedback_curve
 from alzmodels.synthetic.amyloid import simulate_cohort
 from alzmodels.synthetic.amyloid_realistic import APOE4_SHIFT, realistic_cohort, typical_course
 
@@ -63,6 +72,9 @@ def test_people_are_dated_with_honest_intervals(scenario, most):
     )
     assert people["chance_positive"].mean() == pytest.approx(truth["positive"].mean(), abs=0.04)
     assert not check_changes(cohort, fit)["misfit"].any()
+    true, estimated = (truth["last_age"] - each["positivity_age"] for each in (truth, people))
+    accumulating = np.isfinite(true)
+    assert 0.9 < np.polyfit(estimated[accumulating], true[accumulating], 1)[0] < 1.1
 
 
 def test_a_large_clinic_cohort_gives_back_what_was_planted():
@@ -117,6 +129,67 @@ def test_feedback_is_preferred_only_where_it_made_the_data(kind, expected):
 def test_a_large_cohort_from_the_sde_gives_back_its_clock(biomarker, clock, error):
     problem = at_mode(simulate_cohort(biomarker, people=5000, clock=clock)[0], "feedback")
     assert problem.priors.values(problem.model.mode.scores)[0] == pytest.approx(clock, rel=error)
+
+
+@pytest.mark.parametrize(("clock", "midpoint_age"), [(15, 170), (15, 125), (15, 75), (15, 0), (30, 84)])
+def test_the_feedback_course_has_the_moments_of_the_equations(clock, midpoint_age):
+    """Before the trigger, just after it, on the rise and on the plateau."""
+    count, years, course = 6000, np.array([0, 1, 4.0]), feedback_course(5.0, "linear")
+    person = np.repeat(np.arange(count), years.size)
+    visits = plain_visits(person, 73 + np.tile(years, count), 0.0 * person)
+    theta = np.array([[clock, midpoint_age, 0, 8, 0, 100, 0, 0, 0.02]])
+    true = simulate_visits(theta, visits, feedback_curve(), CENTILOID, 1).signal.reshape(count, -1)
+    tables, chances, _ = course.tabulate({"s1": 0.02}, 20)
+    pace = clock / course.usual_clock
+    below = stats.norm.cdf(course.edges, pace * (73 - midpoint_age), pace * 8)
+    share = np.diff(below, prepend=0, append=1) @ chances
+    mean, load, time = tables[(pace * years / ROW_YEARS).astype(int)].transpose(1, 0, 2) * [
+        [[100]],
+        [[100]],
+        [[1]],
+    ]
+    change = (mean - mean[0]) ** 2 + load**2 * time + load[0] * time[0] * (load[0] - 2 * load)
+    assert_allclose(mean @ share, true.mean(axis=0), atol=0.3, rtol=0.025)
+    assert_allclose((mean**2 + load**2 * time) @ share - (mean @ share) ** 2, true.var(axis=0), rtol=0.15)
+    assert_allclose(change[1:] @ share, np.mean((true - true[:, :1]) ** 2, axis=0)[1:], rtol=0.1)
+
+
+@pytest.mark.parametrize(("influx", "s1"), [(4.7, 0.0025), (4.7, 0.0575), (8, 0.0025), (8, 0.0575)])
+def test_the_feedback_tables_are_whole_at_the_ends_of_their_range(influx, s1):
+    rows, chances, *_ = tabulate_level(feedback_curve(influx), "log", s1)
+    assert np.isfinite(rows).all()
+    assert_allclose(chances.sum(axis=1), 1)
+
+
+def test_additions_to_the_feedback_equations_stay_only_where_they_are_needed():
+    tidy = at_mode(simulate_cohort("centiloid", people=500)[0], "feedback").without_diagnoses().simplified()
+    assert tidy.priors.names == sde_priors(CENTILOID).names
+    untidy = at_mode(fitted("clinic")[0], "feedback").without_diagnoses().simplified()
+    assert {"outlier_share", "noise_growth"} <= set(untidy.priors.names)
+
+
+def test_a_fluctuation_that_fades_is_not_read_as_measurement_error():
+    found = quick_fit(simulate_cohort("csf", people=3000, clock=30)[0]).posterior.summary()["estimate"]
+    assert_allclose(found[["noise_sd", "offset_sd"]], [0.07, 0.2], rtol=0.05)
+
+
+def test_the_healthy_level_allows_for_a_course_that_is_not_ruled_out():
+    fit = fitted("csf_outliers")[2]
+    higher = replace(fit, posterior=replace(fit.posterior, draws=fit.posterior.draws + 1))
+    own, other = (each.posterior.summary().loc["level"] for each in (fit, higher))
+    open_, closed = (replace(fit, feedback=higher, feedback_gain=(gain, 1)).summary() for gain in (0, -9))
+    assert list(open_.loc["level"][:3]) == [own["estimate"], own["lower"], other["upper"]]
+    assert closed.equals(fit.posterior.summary())
+
+
+def test_a_tilted_coarse_grid_stands_in_only_for_the_same_posterior():
+    problem = at_mode(fitted("csf_outliers")[0])
+    fine = problem.changed(fineness=4)
+    fine = fine.changed(mode=climb(fine.likelihood, fine.priors, fine.model.mode))
+    mode, stand_in = fine.model.mode, fine.for_sampling()
+    assert stand_in is not fine.likelihood
+    moved = climb(stand_in, fine.priors, mode).scores - mode.scores
+    assert (np.abs(moved) < 0.15 * np.linalg.norm(mode.root, axis=1)).all()
 
 
 def test_censoring_by_matched_moments_does_not_move_the_estimates():

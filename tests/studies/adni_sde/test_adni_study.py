@@ -101,7 +101,7 @@ def test_ages_at_positivity_against_densely_watched_paths(study):
     )
     _, lower, upper = describe_people(cohort, study.default.fit).filter(like="positivity_age").to_numpy().T
     assert 0.9 < np.mean((lower <= planted) & (planted <= upper)) < 0.99
-    assert np.median((upper - lower)[np.abs(planted - 71) < 3]) < 16
+    assert np.median((upper - lower)[np.abs(planted - 71) < 3]) < 15
 
 
 def test_no_age_is_given_for_a_threshold_off_the_curve(study):
@@ -190,6 +190,14 @@ def test_every_person_is_listed_with_their_values_and_no_impossible_age(study):
     assert list(listing["Participant"]) == list(study.default.people["person"])
     assert listing.iloc[:, 1].str.contains(r"\d\sat\s\d").all()
     assert listing["Age at positivity"].str.extractall(r"(\d+)")[0].astype(int).max() <= 110
+
+
+def test_no_page_dates_positivity_to_childhood(study):
+    ages = {"positivity_age": 30.0, "positivity_age_lower": 0.0, "positivity_age_upper": 53.0}
+    people = study.default.people.assign(chance_positive=1.0, **ages)
+    results = replace(study.default, placement=replace(study.default.placement, people=people))
+    listing = participant_pages(replace(study, default=results)).sections[0].blocks[-1].frame
+    assert set(listing["Age at positivity"]) == {"before 53; too long ago to date"}
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from alzmodels.amyloid_calcium.inference.whitening import Whitened
 _DIVERGENT_ENERGY = 1000.0
 _HOPELESS_FALL = 1e6
 _FINER = 2
-_SHORTEST_ORBIT, _LONGEST_ORBIT = 0.45 * np.pi, 0.6 * np.pi
+_SHORTEST_ORBIT, _LONGEST_ORBIT = 0.5 * np.pi, 0.7 * np.pi
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Posterior modes, and the Gaussian that fits there."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
@@ -54,8 +54,7 @@ def climb(likelihood: LogLikelihood, priors: Priors, start: Mode) -> Mode:
     return Mode(start.scores + start.root @ found.x, start.root, -float(found.fun))
 
 
-def measure(density: Density, mode: Mode) -> Mode:
-    """Measure the curvature between points on both sides of the mode, along each axis of its ``root``."""
+def _curvature(density: Density, mode: Mode) -> Mode:
     slopes = [density(mode.scores - step)[1] - density(mode.scores + step)[1] for step in mode.root.T]
     within = np.array(slopes) @ mode.root / 2
     inverse = np.linalg.inv(mode.root)
@@ -64,13 +63,26 @@ def measure(density: Density, mode: Mode) -> Mode:
     return Mode(mode.scores, root, mode.log_density)
 
 
+def measure(density: Density, mode: Mode, folded: np.ndarray) -> Mode:
+    """Measure the curvature between points on both sides of the mode, along each axis of its ``root``.
+
+    A folded score may fall as its fourth power. Then too short a probe finds too wide a posterior, and too
+    long a probe too narrow a one, and the true width is their geometric mean.
+    """
+    found = _curvature(density, mode)
+    ratio = np.where(folded, np.linalg.norm(mode.root, axis=1) / np.linalg.norm(found.root, axis=1), 1)
+    if np.abs(np.log(ratio)).max() < np.log(2):
+        return found
+    return _curvature(density, replace(found, root=np.sqrt(ratio)[:, None] * found.root))
+
+
 def find_mode(likelihood: LogLikelihood, priors: Priors, start: np.ndarray) -> Mode:
     """Climb from ``start``, in coordinates that are whitened afresh until that gains nothing."""
     mode = Mode(start, _FIRST_STEP * np.eye(start.size), -np.inf)
     for _ in range(_MOST_ROUNDS):
-        before, mode = (
-            mode,
-            measure(partial(log_density, likelihood, priors), climb(likelihood, priors, mode)),
+        before = mode
+        mode = measure(
+            partial(log_density, likelihood, priors), climb(likelihood, priors, mode), priors.folded
         )
         if mode.log_density < before.log_density + _SETTLED:
             break

@@ -16,7 +16,7 @@ class SamplerOptions(Options):
 
     chains: int = Field(4, ge=2, le=128)
     """Markov chains. Each is one task, so on a cluster use more chains and fewer draws."""
-    draws: int = Field(500, ge=50, le=20_000)
+    draws: int = Field(300, ge=50, le=20_000)
     """Draws kept from each chain. More are taken while a diagnostic fails."""
     rounds: int = Field(7, ge=1, le=20)
     """The most rounds of sampling, while a diagnostic fails. Use 1 with few draws for a quick look."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from math import ceil
 
 import numpy as np
@@ -16,10 +17,10 @@ from alzmodels.parallel import Mapper, task_seed
 
 _PILOT_DRAWS, _PILOT_STEPS, _MOST_PILOTS = 90, 4, 4
 _TUNING, _NUTS_TUNING = 8, 100
-_AIMED_ACCEPTANCE, _LEAST_PILOT_ACCEPTANCE = 0.8, 0.7
+_AIMED_ACCEPTANCE, _LEAST_PILOT_ACCEPTANCE = 0.85, 0.7
 _FEWEST_STEPS, _MOST_STEPS = 2, 24
-_FEWEST_DRAWS = 100
-_NEARLY_MIXED_R_HAT = 1.03
+_LEG_DRAWS = 100
+_NEARLY_MIXED_R_HAT = 1.06
 
 
 def _steps_for(steps: int, acceptance: float, aim: float) -> int:
@@ -28,7 +29,7 @@ def _steps_for(steps: int, acceptance: float, aim: float) -> int:
 
 
 def _pilot(
-    likelihood: LogLikelihood, priors: Priors, mode: Mode, seed: int, fewest: int
+    likelihood: LogLikelihood, priors: Priors, mode: Mode, seed: int
 ) -> tuple[Whitened, np.ndarray, int]:
     """Return coordinates that short chains have refined, the last chain's points in them, and the steps."""
     density = Whitened.at(mode, partial(log_density, likelihood, priors), priors.folded)
@@ -42,7 +43,7 @@ def _pilot(
             density.carried_over(run.points, old),
             _steps_for(steps, run.acceptance, _AIMED_ACCEPTANCE),
         )
-        if number + 1 >= fewest and run.acceptance > _LEAST_PILOT_ACCEPTANCE:
+        if run.acceptance > _LEAST_PILOT_ACCEPTANCE:
             break
     return density, points, steps
 
@@ -51,7 +52,7 @@ def approximate(
     likelihood: LogLikelihood, priors: Priors, mode: Mode, options: SamplerOptions, seed: int
 ) -> Posterior:
     """Draw from the skewed Gaussian that a pilot chain fits, at a tenth of `sample`'s cost."""
-    density = _pilot(likelihood, priors, mode, seed, fewest=1)[0]
+    density = _pilot(likelihood, priors, mode, seed)[0]
     shape = options.chains, options.draws, mode.scores.size
     scores = density.scores(np.random.default_rng(task_seed(seed, "approximate")).standard_normal(shape))
     unknown = np.full(mode.scores.size, np.nan)
@@ -66,35 +67,43 @@ def sample(
     seed: int,
     mapper: Mapper = map,
 ) -> Posterior:
-    """Sample the posterior. While a diagnostic fails, whiten by the draws so far and sample on."""
-    density, points, steps = _pilot(likelihood, priors, mode, seed, fewest=2)
+    """Sample the posterior in legs, each whitened by the draws before it, until the diagnostics pass."""
+    density, points, steps = _pilot(likelihood, priors, mode, seed)
     if options.nuts:
         from alzmodels.amyloid_calcium.inference.pymc_models import CompiledModel  # PyMC is slow to import
 
         compiled = replace(density.density, density=CompiledModel.of(likelihood, priors))
         density, steps = replace(density, density=compiled), 0
     starts = points[np.linspace(0, len(points) - 1, options.chains).astype(int)]
-    kept = np.empty((options.chains, 0, mode.scores.size))
+    points = gradients = np.empty((options.chains, 0, mode.scores.size))
+    wanted, first_kept, legs = options.draws, 0, count()
     for attempt in range(1, options.rounds + 1):
-        # Draws that fall just short need only a few more.
-        draws = max(kept.shape[1] // 3, _FEWEST_DRAWS) if kept.size else options.draws
-        tuning = _TUNING if steps else _NUTS_TUNING
-        chains = [
-            Chain(x, tuning, draws, steps, task_seed(seed, "chain", attempt, n)) for n, x in enumerate(starts)
-        ]
-        runs = mapper(partial(run_chain, density), chains)
-        points, gradients, acceptance, divergences = map(np.array, zip(*runs, strict=True))
-        values = np.concatenate([kept, priors.values(density.scores(points))], axis=1)
-        posterior = diagnose(priors.names, values, int(np.sum(divergences)), attempt)
+        divergences = 0
+        while (missing := first_kept + wanted - points.shape[1]) > 0:
+            leg = next(legs)
+            draws = min(missing, max(_LEG_DRAWS, points.shape[1])) if steps else missing
+            tuning = _TUNING * (leg == 0) if steps else _NUTS_TUNING
+            seeds = [task_seed(seed, "chain", leg, number) for number in range(options.chains)]
+            chains = [Chain(x, tuning, draws, steps, own) for x, own in zip(starts, seeds, strict=True)]
+            runs = mapper(partial(run_chain, density), chains)
+            visited, slopes, acceptance, diverged = map(np.array, zip(*runs, strict=True))
+            points, gradients = np.hstack([points, visited]), np.hstack([gradients, slopes])
+            old, density = density, density.refined(np.concatenate(points), np.concatenate(gradients))
+            points, gradients = density.carried_over(points, old), density.slopes_carried_over(gradients, old)
+            starts = points[:, -1]
+            if steps:
+                steps = _steps_for(steps, float(np.mean(acceptance)), _AIMED_ACCEPTANCE)
+            if leg == 0 and draws < missing and diverged.any():  # then it was only a warm-up
+                first_kept = draws
+            else:
+                divergences += int(diverged.sum())
+        values = priors.values(density.scores(points[:, first_kept:]))
+        posterior = diagnose(priors.names, values, divergences, attempt)
         if posterior.converged:
             break
         # Sound draws that were only too few are added to. Any others are thrown away.
-        sound = posterior.divergences == 0 and posterior.r_hat.max() < _NEARLY_MIXED_R_HAT
-        kept = values if sound else kept[:, :0]
-        starts = points[:, -1]
-        if not sound:
-            old, density = density, density.refined(np.concatenate(points), np.concatenate(gradients))
-            starts = density.carried_over(starts, old)
-        if steps:
-            steps = max(_steps_for(steps, float(np.mean(acceptance)), _AIMED_ACCEPTANCE), steps + (not sound))
+        if divergences == 0 and posterior.r_hat.max() < _NEARLY_MIXED_R_HAT:
+            wanted += max(wanted // 4, _LEG_DRAWS)
+        else:
+            first_kept, steps = points.shape[1], steps + bool(steps)
     return posterior

@@ -8,7 +8,7 @@ from alzmodels.amyloid_calcium.inference.modes import Density, Mode, measure
 
 _SKEW_PROBE_SDS = 1.7
 _ONE_SIDED_SDS = 2.5
-_DRAWS_PER_SCORE = 15
+_DRAWS_PER_SCORE, _MOST_BY_DRAWS = 15, 0.4
 _PRIOR_DRAWS = 25
 """The weight of the coordinates so far, when draws refine them."""
 
@@ -67,7 +67,8 @@ class Whitened:
     def at(cls, mode: Mode, plain: Density, folded: np.ndarray) -> "Whitened":
         """Measure each skew from the slopes on both sides of the mode, along that score's ridge."""
         density = Straightened.at(mode, plain, folded)
-        mode = measure(density, replace(mode, root=mode.root - 2 * density.bends * mode.scores @ mode.root))
+        root = mode.root - 2 * density.bends * mode.scores @ mode.root
+        mode = measure(density, replace(mode, root=root), folded)
         sd = np.linalg.norm(mode.root, axis=1)
         ridges = _SKEW_PROBE_SDS * mode.root @ mode.root.T / sd[:, None]
         cubic = [(density(mode.scores + d)[1] + density(mode.scores - d)[1]) @ d for d in ridges]
@@ -97,9 +98,14 @@ class Whitened:
         half, inverse_half = _power(pull, 0.5), _power(pull, -0.5)
         covariance = inverse_half @ _power(half @ spread @ half, 0.5) @ inverse_half
         # Where the posterior is not Gaussian, the draws alone say how far a trajectory must reach.
-        covariance += (spread - covariance) * len(draws) / (len(draws) + _DRAWS_PER_SCORE * self.sd.size)
+        by_draws = min(len(draws) / (len(draws) + _DRAWS_PER_SCORE * self.sd.size), _MOST_BY_DRAWS)
+        covariance += (spread - covariance) * by_draws
         mean = draws.mean(axis=0) + covariance @ gradients.mean(axis=0)
         return replace(self, centre=self.centre + self.root @ mean, root=self.root @ _power(covariance, 0.5))
+
+    def slopes_carried_over(self, gradients: np.ndarray, old: "Whitened") -> np.ndarray:
+        """Return gradients in the coordinates of an earlier refinement in these."""
+        return gradients @ np.linalg.solve(old.root, self.root)
 
     def carried_over(self, x: np.ndarray, old: "Whitened") -> np.ndarray:
         """Return points of an earlier refinement in these coordinates."""

@@ -50,6 +50,10 @@ class Course(Protocol):
         """The limits of the times that each node stands for, shape (2, nodes)."""
 
     @property
+    def widths(self) -> np.ndarray:
+        """The span of time in each cell over which its tables leave out the spread of burdens."""
+
+    @property
     def edges(self) -> np.ndarray:
         """What divides time since onset into cells."""
 
@@ -65,3 +69,11 @@ class Course(Protocol):
 
     def delays(self, values: Values) -> np.ndarray:
         """Return evenly spaced quantiles of the time from onset to time zero."""
+
+    def early_places(
+        self, values: Values, node: np.ndarray, centre: np.ndarray, spread: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw times at the nodes that say more than their `cells` do, and return NaN at the others.
+
+        Before any delay, each person's time has a normal prior of this ``centre`` and ``spread``.
+        """

@@ -3,7 +3,7 @@
 import numpy as np
 
 from alzmodels.amyloid_calcium.progression.course import Values
-from alzmodels.amyloid_calcium.progression.feedback_course import USUAL_CLOCK
+from alzmodels.amyloid_calcium.progression.feedback_tables import USUAL_CLOCK
 from alzmodels.amyloid_calcium.progression.likelihood import CohortLikelihood
 from alzmodels.amyloid_calcium.rates import Link
 from alzmodels.amyloid_calcium.sde.aligned_paths import STEP_YEARS, YEARS, align_paths

@@ -18,11 +18,10 @@ from alzmodels.amyloid_calcium.progression.course import MOST_ROWS, NEVER_YEARS,
 BENDS = {
     "bend:-7": (-7, -16),
     "bend:-0": (0, -16),
-    "bend:0": (0, 60),
-    "bend:7": (7, 60),
-    "bend:14": (14, 60),
-    "bend:22": (22, 60),
-    "bend:32": (32, 60),
+    "bend:0": (0, 36),
+    "bend:7": (7, 36),
+    "bend:14": (14, 36),
+    "bend:22": (22, 36),
 }
 """Each bend changes the slope from one time outward to another."""
 
@@ -32,6 +31,8 @@ _FIRST_YEARS, _LAST_YEARS = -40, 64
 _TIMES = np.arange(_FIRST_YEARS, _LAST_YEARS + (MOST_ROWS + 1) * ROW_YEARS, ROW_YEARS)
 _ZERO = round(-_FIRST_YEARS / ROW_YEARS)
 _HIGHEST_BURDEN = 8.0
+_MOST_FADING = 20.0
+"""Keeps the wander's time within single precision."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class FreeCourse:
         return self.years
 
     @property
+    def widths(self) -> np.ndarray:
+        """The unbounded cells lie where the course is flat."""
+        return np.r_[0, 0, np.diff(self.edges), 0]
+
+    @property
     def edges(self) -> np.ndarray:
         return self.cells[0, 2:]
 
@@ -73,18 +79,21 @@ class FreeCourse:
     def tabulate(self, values: Values, rows: int) -> tuple[np.ndarray, np.ndarray, Pullback]:
         (path, growth), lookup = self._path(values), self.lookup[:rows]
         tables = np.zeros((rows, 3, self.years.size))
-        tables[:, 0, 1:], tables[:, 1], tables[:, 2] = (
-            path[lookup],
-            values["wander"],
-            ROW_YEARS * np.arange(rows)[:, None],
-        )
+        memory = values["wander_years"]
+        fading = np.minimum(ROW_YEARS * np.arange(rows) / memory, _MOST_FADING)
+        unit_load, time = np.sqrt(memory / 2) * np.exp(-fading), np.exp(2 * fading)
+        tables[:, 0, 1:] = path[lookup]
+        tables[:, 1], tables[:, 2] = values["wander"] * unit_load[:, None], time[:, None]
 
         def pull_back(d_tables: np.ndarray, d_chances: np.ndarray) -> Values:
             d_logs = np.bincount(lookup.ravel(), d_tables[:, 0, 1:].ravel(), path.size) * path
             d_logs[path > 0.999999 * _HIGHEST_BURDEN] = 0
             d_logs[_ZERO] -= d_logs.sum()
             d_bends = -(np.cumsum(d_logs[:-1]) * growth) @ self.hinges
-            return dict(zip(BENDS, d_bends.tolist(), strict=True), wander=d_tables[:, 1].sum())
+            d_load, d_log_time = d_tables[:, 1].sum(axis=1) * unit_load, d_tables[:, 2].sum(axis=1) * time
+            d_fading = (2 * d_log_time - values["wander"] * d_load) * (fading < _MOST_FADING)
+            d_memory = (values["wander"] * d_load.sum() / 2 - d_fading @ fading) / memory
+            return dict(zip(BENDS, d_bends.tolist(), strict=True), wander=d_load.sum(), wander_years=d_memory)
 
         return tables, self.chances, pull_back
 
@@ -93,6 +102,11 @@ class FreeCourse:
 
     def delays(self, values: Values) -> np.ndarray:
         return np.zeros(1)
+
+    def early_places(
+        self, values: Values, node: np.ndarray, centre: np.ndarray, spread: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        return np.full(node.shape, np.nan)
 
 
 @cache

@@ -31,6 +31,8 @@ from alzmodels.compiled.lanes import N_LANES
 _STRAY_SHARE = 3e-4
 """Spread over all nodes, so that nobody is impossible and single precision's errors do not show."""
 _LEAST_SHARE = 1e-6
+LEAST_OUTLIER_SHARE = 1e-3
+"""Added to ``outlier_share``: no assay is free of blunders, and one value should not decide that it is."""
 _NO_BELIEFS = np.zeros((0, 0, 0), np.float32)
 
 
@@ -127,7 +129,7 @@ class CohortLikelihood:
         """``noise_sd`` is the usual error halfway up the course."""
         sd, growth = values["noise_sd"] / values["span"], values["noise_growth"]
         share, switch = (
-            min(values["outlier_share"] + _LEAST_SHARE, 0.999),
+            min(values["outlier_share"] + LEAST_OUTLIER_SHARE, 0.999),
             values["switch_sd"] / values["span"],
         )
         return Errors(sd * (1 - growth / 2), sd * growth, share, 1 + values["outlier_size"] ** 2, switch**2)
@@ -226,9 +228,7 @@ class CohortLikelihood:
 
     @cached_property
     def _widths(self) -> np.ndarray:
-        """Each node's cell in rows. The unbounded ones lie where the course is flat."""
-        with np.errstate(invalid="ignore"):
-            return np.nan_to_num(np.diff(self.course.cells, axis=0)[0] / ROW_YEARS, posinf=0)
+        return self.course.widths / ROW_YEARS
 
     @cached_property
     def _groups(self) -> "_Groups":

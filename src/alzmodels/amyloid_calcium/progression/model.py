@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.inference.modes import Mode, climb, find_mode, log_density
+from alzmodels.amyloid_calcium.inference.modes import LogLikelihood, Mode, climb, find_mode, log_density
 from alzmodels.amyloid_calcium.inference.priors import Priors
 from alzmodels.amyloid_calcium.progression.course import Course, Shape, Values
 from alzmodels.amyloid_calcium.progression.design import Design, Visits
 from alzmodels.amyloid_calcium.progression.feedback_course import feedback_course
 from alzmodels.amyloid_calcium.progression.free_course import free_course
 from alzmodels.amyloid_calcium.progression.likelihood import CohortLikelihood
-from alzmodels.amyloid_calcium.progression.parameters import cohort_priors
+from alzmodels.amyloid_calcium.progression.parameters import ABSENT, ADDITIONS, cohort_priors
 from alzmodels.amyloid_calcium.rates import Biomarker
 from alzmodels.compiled.lanes import N_LANES
 from alzmodels.errors import InputError
@@ -23,8 +23,9 @@ GRID_TOLERANCE = 0.3
 """The most that a finer grid may move any parameter, in the posterior SDs of up to 2,000 people."""
 
 _FINEST, _PEOPLE_IN_FULL = 4, 2000
-_HELD_AT_MODE = ("outlier_size", "switch_sd")
+_HELD_AT_MODE = ("outlier_size", "switch_sd", "wander_years")
 """These bear on no result, and their narrow ridges would double the cost of sampling."""
+_PROBES, _MOST_DISAGREEMENT = 30, 0.3
 _FOLDS = 5
 _PLAUSIBLE_BURDENS = -1.0, 4.0
 
@@ -44,7 +45,7 @@ class CohortModel:
     design
         None in those fits too, which allow for nothing but APOE4.
     fixed
-        Parameters that are held at their mode.
+        Parameters that are held at their mode, or at zero where the fit has no need of them.
     """
 
     biomarker: Biomarker
@@ -90,10 +91,24 @@ class CohortModel:
 
 def make_course(design: Design, shape: Shape, influx: float, fineness: int) -> Course:
     if shape == "feedback":
-        return feedback_course(influx, design.assay.link, N_LANES * (2 + fineness))
+        return feedback_course(influx, design.assay.link)
     # Onset is dated at the threshold, unless that is too near either end of the rise to be seen well.
     anchor = float(np.clip(design.assay.threshold_burden, 0.15, 0.6))
     return free_course(anchor, N_LANES * fineness, drifting=shape != "no_change")
+
+
+def _coarsest(design: Design, shape: Shape) -> int:
+    return 1 + (shape != "feedback" and not design.assay.in_logs)
+
+
+@dataclass(frozen=True)
+class _Tilted:
+    likelihood: CohortLikelihood
+    slopes: np.ndarray
+
+    def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = self.likelihood(theta)
+        return value + self.slopes @ theta, gradient + self.slopes
 
 
 @dataclass(frozen=True)
@@ -113,6 +128,28 @@ class Problem:
     def likelihood(self) -> CohortLikelihood:
         return self.model.likelihood(self.design, self.visits, tuple(self.priors.names))
 
+    def for_sampling(self) -> LogLikelihood:
+        """Return the likelihood on the coarsest grid that will do, tilted to agree with this one at the mode.
+
+        A grid's error hardly curves within the posterior, so its slope at the mode all but removes it.
+        """
+        theta = self.priors.signed(self.model.mode.scores)[0]
+        for fineness in range(_coarsest(self.design, self.model.shape), self.model.fineness):
+            coarse = self.changed(fineness=fineness).likelihood
+            tilted = _Tilted(
+                coarse, np.where(self.priors.folded, 0, self.likelihood(theta)[1] - coarse(theta)[1])
+            )
+            if self._disagreement(tilted) < _MOST_DISAGREEMENT:
+                return tilted
+        return self.likelihood
+
+    def _disagreement(self, other: LogLikelihood) -> float:
+        """Return the SD of the difference in logs, over the Gaussian at the mode."""
+        mode = self.model.mode
+        normal = np.random.default_rng(0).standard_normal((_PROBES, mode.scores.size))
+        thetas = self.priors.signed(mode.scores + normal @ mode.root.T)[0]
+        return float(np.std([other(theta)[0] - self.likelihood(theta)[0] for theta in thetas]))
+
     def changed(self, **fields: object) -> "Problem":
         return replace(self, model=replace(self.model, **fields))  # type: ignore[arg-type]
 
@@ -128,7 +165,24 @@ class Problem:
             replace(self.visits, diagnosis=0 * self.visits.diagnosis),
         )
         plain = Problem(replace(self.model, design=design), design, visits)
-        return plain.climbed_from(self.model.mode.scores[np.isin(self.priors.names, plain.priors.names)])
+        scores = self.model.mode.scores[np.isin(self.priors.names, plain.priors.names)]
+        # A folded score has no slope at zero, so a climb would never leave it.
+        return plain.climbed_from(np.where(plain.priors.folded, np.maximum(np.abs(scores), 0.3), scores))
+
+    def simplified(self) -> "Problem":
+        """Take out each pair of `ADDITIONS` that the data do not need, by the Bayesian information criterion.
+
+        They can only be positive, so where they are absent they would pull the other estimates one way.
+        """
+        problem = self
+        for names in ADDITIONS:
+            kept = ~np.isin(problem.priors.names, names)
+            simpler = problem.changed(fixed=problem.model.fixed | {name: ABSENT[name] for name in names})
+            simpler = simpler.climbed_from(problem.model.mode.scores[kept])
+            loss = problem.model.mode.log_density - simpler.model.mode.log_density
+            if loss < len(names) / 2 * np.log(self.visits.first_age.size):
+                problem = simpler
+        return problem
 
     def held_out_scores(self, seed: int) -> np.ndarray:
         """Return the log chance of each person's later visits given their first, by a fit without them."""
@@ -167,10 +221,7 @@ def _grid_error(problem: Problem) -> float:
 
 def prepare(design: Design, visits: Visits, shape: Shape, influx: float) -> Problem:
     """Find the mode, and refine the grid of nodes until it no longer matters."""
-    fineness, unknown = (
-        1 + (shape != "feedback" and not design.assay.in_logs),
-        Mode(np.zeros(0), np.zeros(0), 0.0),
-    )
+    fineness, unknown = _coarsest(design, shape), Mode(np.zeros(0), np.zeros(0), 0.0)
     model = CohortModel(design.assay.biomarker, influx, fineness, 0.0, 1.0, unknown, shape, design)
     problem = Problem(model, design, visits)
     problem = max(map(problem.climbed_from, _starts(problem)), key=lambda each: each.model.mode.log_density)

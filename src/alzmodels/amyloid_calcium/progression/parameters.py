@@ -20,23 +20,22 @@ ABSENT: Values = {
     "switch_sd": 0.0,
 }
 """What a parameter is in a fit that does not have it."""
+ADDITIONS = ("never_share", "speed_sd"), ("noise_growth", "outlier_share")
+"""What the feedback equations lack as published: people's differences, and untidy errors."""
 
-_PEOPLE = {"never_share": Prior("logitnormal", -1.5, 1), "speed_sd": Prior("lognormal", log(0.25), 0.4)}
-_PEOPLE_UNDER_FEEDBACK = {
-    "never_share": Prior("share", 0, 0.6),
-    "speed_sd": Prior("lognormal", log(0.1), 0.8),
-}
-"""In the equations as published everyone switches in the end, by one clock, so these must reach zero."""
+_PEOPLE = {"never_share": Prior("share", 0, 0.6), "speed_sd": Prior("lognormal", log(0.25), 0.4)}
+_PEOPLE_UNDER_FEEDBACK = _PEOPLE | {"speed_sd": Prior("lognormal", log(0.1), 0.8)}
+"""The feedback equations scatter people's rates by themselves."""
 _ERRORS = {
     "noise_growth": Prior("normal", 0, 0.5),
     "outlier_share": Prior("share", 0, 0.2),
     "outlier_size": Prior("lognormal", log(4), 0.25),
 }
 _DIAGNOSES = {
-    "impairment_early": Prior("logitnormal", -2, 1),
-    "impairment_late": Prior("logitnormal", 2.5, 1.2),
+    "impairment_early": Prior("logitnormal", -1.8, 0.7),
+    "impairment_late": Prior("logitnormal", 3, 1.6),
     "impairment_stage": Prior("normal", 13, 6),
-    "dementia_early": Prior("logitnormal", -2, 1),
+    "dementia_early": Prior("logitnormal", -1.8, 0.7),
     "dementia_late": Prior("logitnormal", 1.5, 1.2),
     "dementia_stage": Prior("normal", 20, 6),
     "diagnosis_spread": Prior("lognormal", log(4), 0.3),
@@ -75,6 +74,7 @@ def cohort_priors(design: Design, shape: Shape) -> Priors:
             "onset_sd": Prior("lognormal", log(12), 0.5),
             **{name: priors[name] for name in shared},
             "wander": Prior("halfnormal", 0, 0.03),
+            "wander_years": Prior("lognormal", log(8), 0.5),
             **dict.fromkeys(BENDS if shape != "logistic" else (), Prior("normal", 0, 0.05)),
         }
     priors = priors | (_PEOPLE_UNDER_FEEDBACK if shape == "feedback" else _PEOPLE) | _ERRORS

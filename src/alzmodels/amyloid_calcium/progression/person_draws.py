@@ -104,13 +104,15 @@ class PersonDraws:
             self.rng.normal(0, spread, _SCATTER) - self.rng.choice(course.delays(self.values), _SCATTER)
         )
         (low, high), share = course.cells[:, states.node], self.rng.random(centre.shape)
+        early = course.early_places(self.values, states.node, centre, spread, self.rng)
         # Narrow cells are all but uniform. Of an unbounded one, only the prior can say more.
         wide = ~np.isfinite(low + high) | (high > low + spread / 2)
         places = np.where(wide, 0, low) + share * (np.where(wide, 0, high) - np.where(wide, 0, low))
+        wide &= np.isnan(early)
         least, most = (np.searchsorted(scatter, edge[wide] - centre[wide]) for edge in (low, high))
         rank = np.minimum(least + share[wide] * (most - least), _SCATTER - 1).astype(int)
         places[wide] = np.clip(centre[wide] + scatter[rank], low[wide], high[wide])
-        return places
+        return np.where(np.isnan(early), places, early)
 
     def _mean_now(self, states: States) -> np.ndarray:
         """The filter's burden at the last visit, without the wander."""

@@ -15,11 +15,13 @@ from alzmodels.amyloid_calcium.sde.paths import simulate
 SETTLING_YEARS = 200.0
 """Model years of healthy fluctuation before the trigger."""
 STEP_YEARS = 15.0
-YEARS = np.arange(-100, 61) * STEP_YEARS
+YEARS = np.arange(-100, 81) * STEP_YEARS
 """The times kept, in model years from the midpoint."""
 
 _LONGEST_WAIT_YEARS = 3300.0
 _RISE_NM, _RISE_STEPS = (2.5, 4.5), 13
+_LATEST_TRIGGER_YEARS = 600
+_DT_YEARS = 1.5
 _SEED = 0  # these paths are a quadrature rule, the same for every cohort
 
 
@@ -36,7 +38,7 @@ def align_paths(curve: Curve, s1: float, paths: int) -> AlignedPaths:
     """Simulate and align. The midpoint is the mean time of passing the levels from 2.5 to 4.5 nM."""
     times = np.arange(0, SETTLING_YEARS + _LONGEST_WAIT_YEARS + YEARS[-1], STEP_YEARS)
     rates, trigger = TABLE_1.changed(V2=curve.influx, s1=s1), (SETTLING_YEARS, HEALTHY_INFLUX)
-    run = simulate(rates, curve.healthy, times, paths=paths, seed=_SEED, dt_years=1.0, trigger=trigger)
+    run = simulate(rates, curve.healthy, times, paths=paths, seed=_SEED, dt_years=_DT_YEARS, trigger=trigger)
     risen = np.flatnonzero(run.passage_years < _LONGEST_WAIT_YEARS)[:, None]
     window = (run.passage_years[risen] // STEP_YEARS).astype(int) + np.arange(-_RISE_STEPS, _RISE_STEPS + 1)
     to_go = np.interp(run.amyloid[risen, np.maximum(window, 0)], _RISE_NM, (1, 0))
@@ -51,3 +53,13 @@ def align_paths(curve: Curve, s1: float, paths: int) -> AlignedPaths:
     return AlignedPaths(
         run.amyloid[risen, index], run.calcium[risen, index], midpoint * STEP_YEARS - SETTLING_YEARS
     )
+
+
+def waiting_paths(curve: Curve, s1: float, paths: int, steps: int) -> np.ndarray:
+    """Return the amyloid, at steps of `STEP_YEARS`, of healthy people whose trigger is still to come."""
+    times = SETTLING_YEARS + STEP_YEARS * np.arange(steps)
+    trigger = SETTLING_YEARS + np.linspace(0, _LATEST_TRIGGER_YEARS, paths), HEALTHY_INFLUX
+    rates = TABLE_1.changed(V2=curve.influx, s1=s1)
+    return simulate(
+        rates, curve.healthy, times, paths=paths, seed=_SEED, dt_years=_DT_YEARS, trigger=trigger
+    ).amyloid

@@ -26,7 +26,7 @@ def _parameters(study: Study, results: CohortResults, of_sde: bool) -> Listing:
     cohort, fit = study.inputs.cohort, results.fit
     labels, summary = (
         parameter_labels(fit.model.design_for(cohort)),
-        (fit.sde if of_sde else fit).posterior.summary(),
+        (fit.sde if of_sde else fit).summary(),
     )
     shown = [
         name for name in labels if name in summary.index and (name != "apoe4_shift" or cohort.apoe4_varies)

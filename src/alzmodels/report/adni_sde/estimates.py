@@ -33,7 +33,7 @@ def derived_quantities(fit: CohortFit, assay: Assay) -> pd.DataFrame:
 
 def parameters(fit: CohortFit, with_apoe4: bool = True) -> pd.DataFrame:
     """Return the summary of the fit in use, and of the feedback course's own parameters."""
-    table = fit.posterior.summary()
+    table = fit.summary()
     if fit.feedback:
         table = pd.concat([table, fit.feedback.posterior.summary().loc[SDE_TERMS]])
     return table if with_apoe4 else table.drop("apoe4_shift")
@@ -56,7 +56,7 @@ def _cohort_rows(study: Study, results: CohortResults) -> Iterator[tuple]:
     yield from _fit_rows(results.fit, assay, with_apoe4)
     if feedback := results.fit.feedback:  # its own view of the parameters that the two courses share
         shared = ["level", "offset_sd", "noise_sd", "never_share", "speed_sd", *["apoe4_shift"] * with_apoe4]
-        table = in_assay_unit(feedback.posterior.summary().loc[shared], assay, LIMITS)[LIMITS]
+        table = in_assay_unit(feedback.posterior.summary().filter(shared, axis=0), assay, LIMITS)[LIMITS]
         yield from (("feedback", *row) for row in table.itertuples())
     if timeline.datable:
         for _, row in timeline.levels.iterrows():

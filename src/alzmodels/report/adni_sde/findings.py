@@ -71,6 +71,16 @@ def _answer(study: Study, results: CohortResults, vague: list[str]) -> str:
     return f"{answer} Ranges are 95% intervals."
 
 
+def _never(summary: pd.DataFrame) -> str:
+    if "never_share" not in summary.index:
+        return "The data show no sign of people who never accumulate."
+    never = summary.loc["never_share"]
+    # The prior keeps this share off zero, so a lower limit near zero says nothing.
+    if never["lower"] < 0.05:
+        return f"At most {never['upper']:.0%} never accumulate."
+    return f"An estimated {with_interval(*ends(never), style='.0%')} never accumulate."
+
+
 def findings(study: Study, results: CohortResults) -> list[str]:
     fit, design = results.fit, results.fit.model.design_for(study.inputs.cohort)
     summary, vague = fit.posterior.summary()[LIMITS], uninformed(fit.posterior, fitted_priors(fit, design))
@@ -78,16 +88,9 @@ def findings(study: Study, results: CohortResults) -> list[str]:
     if people_move(results) and results.timeline.datable:
         first = results.timeline.onsets.iloc[0]
         who = "" if np.isnan(first["alleles"]) else f" and have {genotype(first['alleles'])}"
-        never = summary.loc["never_share"]
-        # The prior keeps this share off zero, so a lower limit near zero says nothing.
-        share = (
-            f"At most {never['upper']:.0%}"
-            if never["lower"] < 0.05
-            else f"An estimated {with_interval(*ends(never), style='.0%')}"
-        )
         found.append(
             f"Those who accumulate{who} turn positive at a median age of "
-            f"{with_interval(*limits(first, 'age'), style='.0f')}. {share} never accumulate."
+            f"{with_interval(*limits(first, 'age'), style='.0f')}. {_never(summary)}"
             + " These describe the cohort as recruited."
             * (not design.by_diagnosis and not design.screen)
         )

@@ -10,7 +10,7 @@ from alzmodels.amyloid_calcium.inference.priors import paper_priors
 from alzmodels.amyloid_calcium.paper.fit import FIGURE_5_STARTS, FIGURE_5_YEARS, PUBLISHED, PaperFit
 from alzmodels.amyloid_calcium.progression.parameters import sde_priors
 from alzmodels.amyloid_calcium.sde.curve import feedback_curve
-from alzmodels.report.adni_sde.wording import TREATMENTS, limits, parameter_labels
+from alzmodels.report.adni_sde.wording import RATES, TREATMENTS, limits, parameter_labels
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREEN, GREY, PALETTE, VERMILION, finish, house_style
 from alzmodels.studies.adni_sde.study import CohortResults, Study
@@ -105,8 +105,15 @@ def _posterior(study: Study, results: CohortResults) -> Picture:
         study.inputs.truth.parameters if study.inputs.truth else {},
     )
     *axes, clock, calcium = figure.subplots(2, 3).flat
-    names = ["apoe4_shift" if cohort.apoe4_varies else "offset_sd", "never_share", "speed_sd", "noise_sd"]
-    for name, axis in zip(names, axes, strict=True):
+    names = ["apoe4_shift"] * cohort.apoe4_varies + [
+        "never_share",
+        "speed_sd",
+        "noise_sd",
+        "offset_sd",
+        "span",
+        "s1",
+    ]
+    for name, axis in zip([name for name in names if name in fit.posterior.names], axes, strict=False):
         chains = fit.posterior[name].reshape(len(fit.posterior.draws), -1)
         edges = np.linspace(np.quantile(chains, 0.001), np.quantile(chains, 0.999), 21)
         for chain in chains[:8]:
@@ -183,8 +190,8 @@ def _paper(study: Study, fit: PaperFit) -> Picture:
         centre, rows, xerr=[centre - lower, upper - centre], fmt="o", ms=3, color=BLUE, label="posterior"
     )
     rates.plot(np.array(list(PUBLISHED.values())) / table_1, rows, "x", color=VERMILION, label="published")
-    rates.set_yticks(rows, list(PUBLISHED))
-    rates.set(xscale="log", xlabel="Ratio to Table 1", ylabel="Parameter")
+    rates.set_yticks(rows, [RATES[name] for name in PUBLISHED])
+    rates.set(xscale="log", xlabel="Ratio to Table 1")
     for axis in (calcium.yaxis, rates.xaxis):
         axis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     rates.legend(loc="center left", bbox_to_anchor=(0, 0.3), handletextpad=0.3)
