@@ -21,6 +21,8 @@ from alzmodels.synthetic.amyloid import simulate_cohort
 from benchmarks.resume import resumable
 
 BIOMARKERS: tuple[Biomarker, ...] = ("csf", "centiloid")
+FIRST_COHORT = 100
+"""The model was developed on cohorts below this."""
 _SHORT_RUN = SamplerOptions(draws=200, rounds=1)
 """Enough draws to place a 95% interval, though too few to pass the diagnostics."""
 
@@ -48,9 +50,10 @@ def replicate(biomarker: Biomarker, number: int) -> dict[str, Any]:
     } | held
 
 
-def main(cohorts: int = 20) -> None:
+def main(cohorts: int = 40) -> None:
     for biomarker in BIOMARKERS:
-        rows = resumable(f"adni_coverage_{biomarker}", partial(replicate, biomarker), range(cohorts))
+        numbers = range(FIRST_COHORT, FIRST_COHORT + cohorts)
+        rows = resumable(f"adni_coverage_{biomarker}", partial(replicate, biomarker), numbers)
         print(f"\n{biomarker}: of {cohorts} cohorts")
         print(rows.filter(regex="^holds_|feedback").sum().to_string())
         print(rows[["width_over_prior", "cpu_seconds"]].agg(["median", "max"]).round(2))

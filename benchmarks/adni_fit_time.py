@@ -16,7 +16,7 @@ from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
 from alzmodels.synthetic.amyloid import simulate_cohort
 from alzmodels.synthetic.amyloid_realistic import realistic_cohort
 
-_SEED = 200
+_SEED = 400
 _COHORTS = {
     "the synthetic study (CSF)": lambda: simulate_cohort()[0],
     "clinic, 2,000": lambda: realistic_cohort("clinic", _SEED, people=2000)[0],
@@ -26,6 +26,12 @@ _COHORTS = {
     "CSF with 2% outliers, 2,000": lambda: realistic_cohort("csf_outliers", _SEED, people=2000)[0],
     "screened, about 2,000": lambda: realistic_cohort("a4", _SEED, people=14_000)[0],
     "PET from the SDE, 2,000": lambda: simulate_cohort("centiloid", _SEED, people=2000)[0],
+    "CSF from the SDE with a clock of 5, 2,000": lambda: simulate_cohort("csf", _SEED, 2000, clock=5)[0],
+    "CSF from the SDE with a clock of 8, 2,000": lambda: simulate_cohort("csf", _SEED + 1, 2000, clock=8)[0],
+    "CSF from the SDE with a clock of 30, 2,000": lambda: simulate_cohort("csf", _SEED + 2, 2000, clock=30)[
+        0
+    ],
+    "plasma, 2,000": lambda: realistic_cohort("plasma", _SEED, people=2000)[0],
     "clinic, 30": lambda: realistic_cohort("clinic", _SEED, people=30)[0],
     "CSF, 60": lambda: realistic_cohort("csf", _SEED, people=60)[0],
     "clinic, 200": lambda: realistic_cohort("clinic", _SEED, people=200)[0],

@@ -21,10 +21,11 @@ from alzmodels.amyloid_calcium.people import describe_people
 from alzmodels.amyloid_calcium.progression.design import design_of
 from alzmodels.amyloid_calcium.progression.mixed_model import mixed_model_forecast
 from alzmodels.synthetic.amyloid_realistic import APOE4_SHIFT, FEMALE_SHIFT, SCENARIOS, realistic_cohort
+from benchmarks import adni_ideal
 from benchmarks.adni_sila import run_sila
 from benchmarks.resume import resumable
 
-FIRST_SEED = 100
+FIRST_SEED = 300
 """The model was developed on seeds below this."""
 
 
@@ -43,9 +44,19 @@ def _errors(truth: pd.DataFrame, cohort: Cohort, ages: np.ndarray, forecasts: np
     }
 
 
-def _slope(truth: pd.DataFrame, ages: pd.Series, rows: pd.Series) -> float:
-    estimated, true = ((truth["last_age"] - age)[rows] for age in (ages, truth["positivity_age"]))
-    return np.polyfit(estimated, true, 1)[0]
+def _slopes(truth: pd.DataFrame, ages: pd.Series) -> dict[str, float]:
+    """Regress true on estimated years positive.
+
+    A calibrated estimate has a slope of one among those who accumulate, and in any group of them that is
+    chosen by the estimate. Choosing those who are truly positive flattens it, the more as ages are vague.
+    """
+    estimated, true = (truth["last_age"] - age for age in (ages, truth["positivity_age"]))
+    groups = {
+        "accumulating": np.isfinite(true),
+        "called_positive": np.isfinite(true) & (estimated >= 0),
+        "truly_positive": truth["positive"],
+    }
+    return {f"slope_{name}": np.polyfit(estimated[rows], true[rows], 1)[0] for name, rows in groups.items()}
 
 
 def ours(scenario: str, seed: int) -> dict[str, Any]:
@@ -67,15 +78,16 @@ def ours(scenario: str, seed: int) -> dict[str, Any]:
         "forecasts_held": truth["future_5y"]
         .between(people["forecast_5y_lower"], people["forecast_5y_upper"])
         .mean(),
-        "slope": _slope(truth, ages, positive),
-        "slope_if_called": _slope(
-            truth, ages, (people["chance_positive"] > 0.5) & np.isfinite(truth["positivity_age"])
-        ),
+        **_slopes(truth, ages),
         "feedback_chosen": fit.model.shape == "feedback",
         "converged": fit.posterior.converged,
         "misfit": bool(check_changes(cohort, fit, seed)["misfit"].any()),
         "cpu_seconds": seconds,
     }
+    if scenario in adni_ideal.SCENARIOS:
+        ideal = adni_ideal.ideal_ages(scenario, cohort, truth)
+        row |= {f"ideal_{name}": slope for name, slope in _slopes(truth, ideal).items()}
+        row["ideal_age_error"] = np.abs(ideal - truth["positivity_age"])[positive].mean()
     planted = {
         "apoe4_shift": APOE4_SHIFT,
         "onset:FEMALE": FEMALE_SHIFT,
