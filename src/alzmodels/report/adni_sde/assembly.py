@@ -8,6 +8,7 @@ import pandas as pd
 from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.progression.design import Design
 from alzmodels.amyloid_calcium.rates import HEALTHY_INFLUX, TABLE_1
+from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.adni_sde import cohort_sections, paper_sections
 from alzmodels.report.adni_sde.estimates import headline, metrics
@@ -101,8 +102,12 @@ def _completeness(cohort: Cohort) -> str:
         return ""
     censored, untyped = (cohort.visits["censored"] != 0).sum(), cohort.first_visits["apoe4"].isna().sum()
     lacking = cohort.covariates.reindex(cohort.first_visits["person"]).isna().any(axis=1).sum()
-    found = f"{censored:,} values are censored, and {untyped:,} people have no APOE genotype."
-    return found + f" {lacking:,} people lack a covariate, and take its mean." * bool(lacking)
+    sentences = {
+        f"{counted(censored, 'value lies', 'values lie')} beyond the assay's limits.": censored,
+        f"{counted(untyped, 'person has', 'people have')} no APOE genotype.": untyped,
+        f"The mean stands in where {counted(lacking, 'person lacks', 'people lack')} a covariate.": lacking,
+    }
+    return " ".join(sentence for sentence, count in sentences.items() if count)
 
 
 def _allowances(design: Design) -> str:

@@ -17,7 +17,7 @@ from alzmodels.report.numbers import number, with_interval
 from alzmodels.studies.adni_sde.study import NewPeople, Study
 
 _DRAWN, _MOST_PATHS, _MOST_LEFT_OUT = (2, 3), 1500, 5000
-_OLDEST, _HORIZON_YEARS = 100, 15
+_YOUNGEST, _OLDEST, _HORIZON_YEARS = 30, 100, 15
 _BOUNDS = {1: ">", -1: "<", 0: ""}
 
 
@@ -61,6 +61,8 @@ def _age_at_positivity(person: Any) -> str:
     if person.chance_positive < 0.5 and (person.chance_accumulating < 0.9 or ahead > _HORIZON_YEARS):
         return "not yet, and perhaps never"
     lower, upper = person.positivity_age_lower, person.positivity_age_upper
+    if lower < _YOUNGEST and ahead < 0:  # on the plateau, the values no longer say how long it has been
+        return f"before {max(upper, _YOUNGEST):.0f}; too long ago to date"
     ends = f"{lower:.0f} to {upper:.0f}" if upper < _OLDEST else f"{lower:.0f} or later"
     return "expected at " * (ahead > 0) + f"{person.positivity_age:.0f} ({ends})"
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from alzmodels.parallel import Mapper
 from alzmodels.steps import Step
@@ -52,43 +53,35 @@ def select_people(settings: AdniSdeSettings, visits: Inputs) -> Inputs:
     return inputs.select_people(settings, visits)
 
 
-def explore_dynamics(settings: AdniSdeSettings, mapper: Mapper) -> Dynamics | None:
+def explore_dynamics(settings: AdniSdeSettings, mapper: Mapper) -> Dynamics:
     """Find the equations' steady states and switching times. No data are used."""
     from alzmodels.studies.adni_sde import dynamics
 
-    if settings.model:
-        return None
     return dynamics.explore_dynamics(settings.rates, paths=settings.paths, seed=settings.seed, mapper=mapper)
 
 
-def fit_as_published(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> PaperFit | None:
+def fit_as_published(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> PaperFit:
     """Fit the cohort by the paper's recipe, under ``method=paper`` alone."""
     from alzmodels.amyloid_calcium.paper.fit import fit_as_paper
 
-    if settings.method != "paper":
-        return None
     return fit_as_paper(cohort.cohort, settings.sampler, seed=settings.seed, mapper=mapper)
 
 
-def fit_sde_by_abc(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> CohortAbc | None:
+def fit_sde_by_abc(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> CohortAbc:
     """Fit the stochastic equations by simulation alone, as a check on the likelihood."""
     from alzmodels.amyloid_calcium.progression.abc_fit import fit_cohort_abc
 
     proposals, screen = settings.sampler.abc_simulations, settings.sampler.abc_screening
-    if settings.method != "default" or settings.model or not proposals:
-        return None
     influx = settings.triggered_influx
     return fit_cohort_abc(
         cohort.cohort, proposals, seed=settings.seed, influx=influx, screen=screen, mapper=mapper
     )
 
 
-def fit_and_choose_curve(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> CohortFit | None:
+def fit_and_choose_curve(settings: AdniSdeSettings, cohort: Inputs, mapper: Mapper) -> CohortFit:
     """Fit the cohort model with the feedback course and a free curve, and sample the better predictor."""
     from alzmodels.amyloid_calcium.cohort_fit import fit_cohort
 
-    if settings.method != "default" or settings.model:
-        return None
     influx, curve = settings.triggered_influx, settings.curve
     return fit_cohort(
         cohort.cohort, settings.sampler, seed=settings.seed, influx=influx, curve=curve, mapper=mapper
@@ -174,6 +167,10 @@ def gather_results(
     return Study(settings, cohort, dynamics, default, paper_fit)
 
 
+def _fits_by_default(given: Mapping[str, Any]) -> bool:
+    return given["settings"].method == "default" and not given["settings"].model
+
+
 _FITTED = ["settings", "cohort", "cohort_fit"]
 _RESULTS = [
     "dynamics",
@@ -194,10 +191,25 @@ STEPS = [
         tags="check",
     ),
     Step(select_people, inputs=["settings", "visits"], outputs="cohort", tags="check"),
-    Step(explore_dynamics, inputs=["settings"], outputs="dynamics"),
-    Step(fit_as_published, inputs=["settings", "cohort"], outputs="paper_fit"),
-    Step(fit_sde_by_abc, inputs=["settings", "cohort"], outputs="abc_posterior"),
-    Step(fit_and_choose_curve, inputs=["settings", "cohort"], outputs="cohort_fit"),
+    Step(
+        explore_dynamics,
+        inputs=["settings"],
+        outputs="dynamics",
+        when=lambda given: not given["settings"].model,
+    ),
+    Step(
+        fit_as_published,
+        inputs=["settings", "cohort"],
+        outputs="paper_fit",
+        when=lambda given: given["settings"].method == "paper",
+    ),
+    Step(
+        fit_sde_by_abc,
+        inputs=["settings", "cohort"],
+        outputs="abc_posterior",
+        when=lambda given: _fits_by_default(given) and given["settings"].sampler.abc_simulations,
+    ),
+    Step(fit_and_choose_curve, inputs=["settings", "cohort"], outputs="cohort_fit", when=_fits_by_default),
     Step(check_fit_and_rivals, inputs=_FITTED, outputs="checks", needs="cohort_fit"),
     Step(place_people_on_curve, inputs=[*_FITTED, "loaded_fit"], outputs="placement"),
     Step(time_the_course, inputs=["cohort", "cohort_fit"], outputs="timeline", needs="cohort_fit"),
