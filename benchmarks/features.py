@@ -1,6 +1,6 @@
 """The CPU seconds of each kind of input and option of `braak_ml` and `meg_dcm`, step by step.
 
-python -m benchmarks.features [--size small large] [--kedro] [case ...]
+python -m benchmarks.features [--size large] [--kedro] [case ...]
 """
 
 import argparse
@@ -176,7 +176,7 @@ def time_command(pipeline: str, chosen: Settings, folder: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.features", description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--size", nargs="+", choices=["small", "large"], default=["small", "large"])
+    parser.add_argument("--size", choices=["small", "large"], default="small")
     parser.add_argument("--kedro", action="store_true", help="also time a whole serial `kedro run`")
     given = parser.parse_args()
     collect_garbage_seldom()
@@ -184,17 +184,17 @@ def main() -> None:
     warm = set()
     for name in given.cases:
         pipeline, write, sizes = CASES[name]
-        for size in (sizes[label == "large"] for label in given.size):
-            with TemporaryDirectory() as scratch:
-                chosen = write(folder := Path(scratch), size)
-                if pipeline not in warm:  # imports and compilation are paid once
-                    (first := folder / "first").mkdir()
-                    time_steps(pipeline, write(first, sizes[0]), first)
-                    warm.add(pipeline)
-                seconds = time_steps(pipeline, chosen, folder)
-                whole = f"; kedro run {time_command(pipeline, chosen, folder):.1f}" if given.kedro else ""
-            steps = ", ".join(f"{step} {spent:.1f}" for step, spent in seconds.most_common() if spent >= 0.15)
-            print(f"{name}, {size}: {seconds.total():.1f} s{whole} ({steps})", flush=True)
+        size = sizes[given.size == "large"]
+        with TemporaryDirectory() as scratch:
+            chosen = write(folder := Path(scratch), size)
+            if pipeline not in warm:  # imports and compilation are paid once
+                (first := folder / "first").mkdir()
+                time_steps(pipeline, write(first, sizes[0]), first)
+                warm.add(pipeline)
+            seconds = time_steps(pipeline, chosen, folder)
+            whole = f"; kedro run {time_command(pipeline, chosen, folder):.1f}" if given.kedro else ""
+        steps = ", ".join(f"{step} {spent:.1f}" for step, spent in seconds.most_common() if spent >= 0.15)
+        print(f"{name}, {size}: {seconds.total():.1f} s{whole} ({steps})", flush=True)
 
 
 if __name__ == "__main__":
