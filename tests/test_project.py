@@ -56,6 +56,20 @@ def test_the_catalog_covers_the_graph_and_names_real_types(conf):
         assert not isinstance(dataset, Result) or dataset.python_type
 
 
+def test_no_layer_feeds_an_earlier_one_or_kedro_viz_would_hide_them_all(conf):
+    catalog = DataCatalog.from_config(loader(conf)["catalog"])
+    order = ["raw", "intermediate", "primary", "model_input", "models", "model_output", "reporting"]
+
+    def layers(names):
+        return [
+            order.index(catalog[name].metadata["kedro-viz"]["layer"]) for name in names if ":" not in name
+        ]
+
+    for module in (adni_sde, braak_ml, meg_dcm):
+        for node in module.create_pipeline().nodes:
+            assert max(layers(node.inputs), default=0) <= min(layers(node.outputs)), node.name
+
+
 def test_every_step_has_a_docstring_for_kedro_viz():
     nodes = [node for module in (adni_sde, braak_ml, meg_dcm) for node in module.create_pipeline().nodes]
     assert not [node.name for node in nodes if not node.func.__doc__]
@@ -91,3 +105,11 @@ def test_every_link_between_pages_resolves():
     for page in [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_manual_has_no_column_of_aims_and_gives_a_caveat_once():
+    manual = "\n".join(
+        page.read_text(encoding="utf-8") for page in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]
+    )
+    assert not re.search(r"\| (Required|Target) \|.*\n\|-", manual)
+    assert manual.count("MATLAB was not measured") == 1

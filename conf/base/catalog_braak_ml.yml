@@ -58,6 +58,13 @@ braak_ml.scores:
   result_type: pandas.DataFrame
   metadata: {kedro-viz: {layer: models}}
 
+# The saved model is made from this, and Kedro-Viz hides its layers if a later one feeds an earlier.
+braak_ml.other_sites:
+  type: alzmodels.runtime.datasets.Result
+  path: ${setting:output_dir}/06_models/braak_ml/other_sites
+  result_type: alzmodels.studies.braak_ml.study.Study.other_sites
+  metadata: {kedro-viz: {layer: models}}
+
 braak_ml.model:
   type: alzmodels.runtime.datasets.Result
   path: ${setting:output_dir}/06_models/braak_ml/model

@@ -27,7 +27,7 @@ def finished(record, folder, settings=SETTINGS, content="a"):
     terms = ["fold:V2", "lh_G&S_front", "../x"]
     estimates = pd.DataFrame({"analysis": "a", "term": terms, "estimate": 1.5, "lower": None, "upper": 2.0})
     report = Report("T", settings, [], [], [], estimates, {"table": files[:1]})
-    record.add_report(replace(report, headline={"effect": 0.4}), files, folder)
+    record.add_report(replace(report, headline={"effect": 0.412345}), files, folder)
     record.end("FINISHED")
     return record
 
@@ -67,6 +67,7 @@ def test_headline_metrics_come_first_and_are_the_lists_columns(project):
     track(project)
     client, [run] = runs(project)
     assert min(run.data.metrics) == next(iter(run.data.metrics)) == "_effect"
+    assert run.data.metrics["_effect"] == 0.412
     experiment = client.get_experiment(save_headline_views(open_local_store(project))["study"])
     view = json.loads(experiment.tags["mlflow.sharedViewState.headline"])
     assert view["selectedColumns"] == ["metrics.`_effect`", "metrics.`failed_checks`"]

@@ -109,7 +109,7 @@ def _input_name(data: Path | None, shareable_text: str) -> str:
 
 
 def _metrics(report: "Report") -> dict[str, float]:
-    values = {f"{HEADLINE_PREFIX}{name}": value for name, value in report.headline.items()}
+    values = {f"{HEADLINE_PREFIX}{name}": _rounded(value) for name, value in report.headline.items()}
     values |= {
         "failed_checks": sum(verdict.status == "fail" for verdict in report.verdicts),
         **report.metrics,
@@ -122,6 +122,11 @@ def _metrics(report: "Report") -> dict[str, float]:
         for name, value in values.items()
         if value is not None and math.isfinite(value)
     }
+
+
+def _rounded(value: float) -> float:
+    """MLflow shows every digit that fits in a column. The other metrics keep them all."""
+    return value if float(value).is_integer() else float(f"{value:.3g}")
 
 
 def _params(values: Mapping[str, str]) -> dict[str, str]:

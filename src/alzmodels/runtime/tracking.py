@@ -57,9 +57,11 @@ def save_headline_views(store: str) -> dict[str, str]:
     experiments = client.search_experiments(filter_string="name != 'Default'", order_by=["name"])
     for experiment in experiments:
         runs = client.search_runs([experiment.experiment_id], max_results=20)
-        headlines = {name for run in runs for name in run.data.metrics if name.startswith(HEADLINE_PREFIX)}
+        # The latest run's columns come first.
+        names = dict.fromkeys(name for run in runs for name in sorted(run.data.metrics))
+        headlines = [name for name in names if name.startswith(HEADLINE_PREFIX)]
         view = {
-            "selectedColumns": [f"metrics.`{name}`" for name in (*sorted(headlines), "failed_checks")],
+            "selectedColumns": [f"metrics.`{name}`" for name in (*headlines, "failed_checks")],
             "columnOrder": [_NAME_COLUMN],
             "columnWidths": {_NAME_COLUMN: 340},
         }

@@ -23,11 +23,10 @@ from alzmodels.report.braak_ml.wording import (
     capital,
     group_label,
     interval,
-    p_value,
     rho,
 )
 from alzmodels.report.document import Block, Listing, Picture, Report, Section
-from alzmodels.report.numbers import decimals_for, listed, number
+from alzmodels.report.numbers import decimals_for, listed, number, p_value
 from alzmodels.studies.braak_ml.study import Study
 from alzmodels.synthetic.braak_study import Truth
 
@@ -88,6 +87,7 @@ def study_report(
             f"{column}_covariates": study.score(COVARIATES)[column],
             f"{column}_global": study.score(GLOBAL)[column],
             f"{column}_regions": study.score(REGIONS)[column],
+            "network_rho": study.score("ann_paper" if study.settings.method == "paper" else "ann")["rho"],
             "hub_sets": study.hubs.named["set"].nunique(),
         },
         tables=tables,
