@@ -27,6 +27,16 @@ def decimals_for(size: float) -> str:
     return f",.{max(1 - math.floor(math.log10(size)), 0)}f" if 0 < size < math.inf else ".2f"
 
 
+def p_value(value: float) -> str:
+    """Return ``0.034`` or ``< 0.001``, for a table's cell. It is empty where there was no test."""
+    return "" if math.isnan(value) else "< 0.001" if value < 0.001 else f"{value:#.2g}"
+
+
+def p_words(value: float) -> str:
+    """Return ``p = 0.034`` or ``p < 0.001``."""
+    return f"p {p_value(value)}" if value < 0.001 else f"p = {p_value(value) or 'unknown'}"
+
+
 def listed(names: Sequence[str], conjunction: str = "and") -> str:
     """Return ``a, b and c``."""
     return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -219,7 +219,14 @@ def test_a_mixed_study_resumes_and_reports_everyone_in_private(tmp_path):
     write_report(parts["report"], tmp_path / "shared")
     write_participant_pages(parts["participant_pages"], tmp_path / "private")
     assert not any(b"secret" in path.read_bytes() for path in (tmp_path / "shared").glob("*.*"))
+    drawn = {path.stem for path in (tmp_path / "shared/figures").glob("*.pdf")}
+    assert {
+        "responses",
+        "dcm_fits",
+        "dcm_model",
+    } <= drawn
     page = (tmp_path / "private/participants.html").read_text()
+    assert page.count("Measured mismatch") == 9
     assert "../&lt;b&gt;secret0, session 0" in page.partition("Quality of the recordings")[2]
     recordings = pd.read_csv(tmp_path / "private/recordings.csv")
     assert recordings["converged"].tolist() == [True] * 9 + [False]

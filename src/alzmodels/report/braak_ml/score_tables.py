@@ -8,8 +8,9 @@ from alzmodels.braak.learning.models import BASELINE, COVARIATES, MODELS, REGION
 from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.harmonise import MIN_CALIBRATION_PEOPLE
 from alzmodels.privacy import SMALLEST_GROUP
-from alzmodels.report.braak_ml.wording import MODEL_NAMES, Words, interval, p_value
+from alzmodels.report.braak_ml.wording import MODEL_NAMES, Words, interval
 from alzmodels.report.document import Block, Listing
+from alzmodels.report.numbers import p_value
 
 
 def _intervals(rows: pd.DataFrame, columns: dict[str, tuple[str, str | None]]) -> dict[str, list[str]]:

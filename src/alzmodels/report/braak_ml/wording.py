@@ -71,10 +71,6 @@ def rho(row: pd.Series, name: str = "rho") -> str:
     return interval(row, name, ".2f")
 
 
-def p_value(value: float) -> str:
-    return "" if pd.isna(value) else "< 0.001" if value < 0.001 else f"{value:#.2g}"
-
-
 @dataclass(frozen=True)
 class Words:
     """What one study's things are called. ``target`` is a saved model's name for its outcome."""

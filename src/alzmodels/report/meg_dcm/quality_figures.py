@@ -89,7 +89,8 @@ def _sheet(alignments: Sequence[tuple[str, Alignment]], settings: MegDcmSettings
         axes.plot(*np.vstack(layer).T, marker, color=colour, markersize=size)
     caption = (
         "The template (grey) against the measured points (blue), with the sources (diamonds), from the right "
-        "and from behind. The distance is the median from the template's surface. In order: "
-        f"{'; '.join(label for label, _ in alignments)}."
+        "and from behind. The distance is the median from the template's surface."
     )
+    if len(alignments) > 1:  # so that the browser's search finds them
+        caption += f" In order: {'; '.join(label for label, _ in alignments)}."
     return finish(figure, "alignment", caption, settings, draft=True)

@@ -7,7 +7,7 @@ import pandas as pd
 from alzmodels.evoked.conditions import DEVIANT, STANDARD
 from alzmodels.evoked.mismatch import is_reference, mismatch_of
 from alzmodels.evoked.options import SensorKind
-from alzmodels.report.numbers import listed, number
+from alzmodels.report.numbers import listed, number, p_words
 from alzmodels.studies.meg_dcm.sensor_statistics import SensorResults
 from alzmodels.studies.meg_dcm.sensor_tests import SensorEffect, SensorTest
 from alzmodels.studies.meg_dcm.settings import MegDcmSettings
@@ -82,7 +82,7 @@ def finding(test: SensorTest, effect: SensorEffect) -> str:
     where = f" in '{design.title}'" if design.kind == "custom" or design.name != design.kind else ""
     adjusted = f", adjusted for {listed(design.adjusted)}" if design.adjusted else ""
     kind_of_p = "one-tailed " * test.one_tailed + "corrected " * (len(test.effects) > 1)
-    p = f"{kind_of_p}p = {effect.p_corrected:.2g}"
+    p = kind_of_p + p_words(effect.p_corrected)
     return (
         f"At the sensors, the mismatch response {_claim(test, effect)}{where}{adjusted}: {size} "
         f"(95% interval {number(found.lower, '+.3g')} to {number(found.upper, '+.3g')}; {p})."

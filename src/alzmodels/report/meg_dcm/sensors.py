@@ -15,7 +15,7 @@ from alzmodels.report.meg_dcm.sensor_words import (
     window_advice,
     window_words,
 )
-from alzmodels.report.numbers import listed, number, with_interval
+from alzmodels.report.numbers import listed, number, p_value, p_words, with_interval
 from alzmodels.studies.meg_dcm.sensor_amplitudes import amplitude_column
 from alzmodels.studies.meg_dcm.sensor_statistics import SensorResults
 from alzmodels.studies.meg_dcm.sensor_tests import SensorEffect, SensorTest
@@ -124,8 +124,8 @@ def _row(test: SensorTest, effect: SensorEffect) -> dict[str, object]:
         means = " and ".join(number(amplitudes[design.arms[arm]].mean()) for arm in design.pairs[effect.name])
     condition = f"{effect.condition}: " * any(one.condition != DEVIANT for one in test.effects)
     adjusted = f", adjusted for {listed(design.adjusted)}" * bool(design.adjusted)
-    corrected = f" ({effect.p_corrected:.2g} corrected)" * (len(test.effects) > 1)
-    p = "one-tailed " * test.one_tailed + f"p = {effect.p:.2g}{corrected}"
+    corrected = f" ({p_value(effect.p_corrected)} corrected)" * (len(test.effects) > 1)
+    p = "one-tailed " * test.one_tailed + p_words(effect.p) + corrected
     lost_outliers = effect.with_outliers.n != found.n
     return {
         "Analysis": design.title,
