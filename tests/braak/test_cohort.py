@@ -187,7 +187,9 @@ def test_table_one_says_nothing_of_a_lone_person(table, cohort_of):
 
     people = describe(cohort_of(table), LearningOptions()).demographics.set_index("measure")
 
-    assert people.loc["sex: female / male (rarer values withheld)", "mci"] == "15 / 14"
+    # The counts add up to the group's size, or the lone person's diagnosis would follow.
+    assert people.loc["sex: female and others / male (rarer values withheld)", "mci"] == "16 / 14"
+    assert people.loc["people", "mci"] == "30"
     assert people.loc["education, mean (SD)", ["control", "everyone"]].tolist() == ["withheld"] * 2
     assert np.isnan(people.loc["education, mean (SD)", "p"])
 

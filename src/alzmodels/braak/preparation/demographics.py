@@ -48,12 +48,14 @@ def tabulate_people(details: pd.DataFrame, groups: pd.Series, compared: tuple[st
 
 
 def _without_rare_levels(details: pd.DataFrame) -> tuple[pd.DataFrame, set[str]]:
-    """Treat a category of too few people as unrecorded, so that not even its name is shown."""
+    """Count a category of too few people with the commonest, so that no subtraction gives it away."""
     details, thinned = details.copy(), set()
     for name in details.select_dtypes(exclude="number").columns.drop(SITE, errors="ignore"):
         rare = details[name].map(details[name].value_counts()) < SMALLEST_GROUP
         if rare.any() and details[name].nunique() <= _MOST_LEVELS_LISTED:
-            details[name] = details[name].mask(rare)
+            common = details[name].mask(rare).mode()[:1]
+            joined = f"{common[0]} and others" if len(common) else np.nan
+            details[name] = details[name].mask(rare | details[name].isin(common), joined)
             thinned.add(name)
     return details, thinned
 
