@@ -127,6 +127,17 @@ def test_no_point_of_a_shared_figure_is_fewer_people_than_can_hide(people):
     assert 0 < shares.max() <= 1 / SMALLEST_GROUP
 
 
+def test_a_long_outcome_name_does_not_run_into_the_next_panels_label(study, monkeypatch):
+    scans = replace(study.cohort.scans, target="yearly change in the clinical dementia rating")
+    monkeypatch.setattr(figures, "finish", lambda figure, *_: figure)
+
+    figure = figures._importance(replace(study, cohort=replace(study.cohort, scans=scans)))
+
+    figure.draw_without_rendering()
+    left, middle, right = (axes.xaxis.label.get_window_extent() for axes in figure.axes)
+    assert left.x1 < middle.x0 and middle.x1 < right.x0 and right.x1 < figure.bbox.x1
+
+
 def test_a_yes_or_no_is_reported_and_predicted_as_a_probability(tmp_path):
     table = draw_cohort("none", 120, mci_share=0.5, mci_shift=0.5)[0].drop(columns=COLUMNS[22:])
     table.rename(columns=dict(zip(COLUMNS, map("parcel{}".format, range(22)), strict=False))).to_csv(

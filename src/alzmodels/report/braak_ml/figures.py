@@ -133,6 +133,7 @@ def _calibration(study: Study, models: Sequence[str], name: str) -> Picture:
             across, up, margin, markersize=4, linewidth=0.8, label=MODEL_NAMES[model], **STYLES[model]
         )
     panel.axline((up.mean(), up.mean()), slope=1, color=GREY, linestyle=":", label="Perfect calibration")
+    panel.locator_params(nbins=5)
     panel.set(xlabel=f"Predicted {words.unit}", ylabel=f"Observed {words.unit}")
     figure.legend(loc="outside right center")
     caption = (
@@ -187,7 +188,8 @@ def _ranking_panels(study: Study, ranking: Ranking, count: int) -> tuple[Figure,
     panels[0].hlines(at, 0, table["importance"], color=colours, alpha=0.6, linewidth=7)
     _whiskers(panels[0], table, "importance", at, color="black")
     # As plain text, since three panels' worth of ticks would cost more than the rest of the figure.
-    panels[0].set(yticks=[], xlabel=f"Importance by LIME\n({words.unit})", ylim=(len(table) - 0.4, -0.6))
+    panels[0].set(yticks=[], xlabel="Importance\nby LIME", ylim=(len(table) - 0.4, -0.6))
+    figure.supxlabel(f"Unit: {words.unit}", x=0.99, ha="right", size="medium")
     for place, name in enumerate(table["feature"]):
         label = _shortened(words.feature(name)) + " (planted)" * (name in planted) + " (hub)" * (name in hubs)
         panels[0].text(
@@ -199,9 +201,9 @@ def _ranking_panels(study: Study, ranking: Ranking, count: int) -> tuple[Figure,
 @house_style()
 def _importance(study: Study) -> Picture:
     figure, (_, swapped, beyond), table = _ranking_panels(study, study.importance.ranking, 3)
-    unit, at = Words(study.cohort.scans).unit, np.arange(len(table))
+    at = np.arange(len(table))
     _whiskers(swapped, table, "permutation", at, color=GREEN, marker="o")
-    swapped.set_xlabel(f"Rise in held-out error\nwhen shuffled ({unit})")
+    swapped.set_xlabel("Rise in held-out error\nwhen shuffled")
     _whiskers(
         beyond,
         study.hubs.regions.set_index("feature").loc[table["feature"]],
@@ -210,7 +212,7 @@ def _importance(study: Study) -> Picture:
         color="black",
         marker="o",
     )
-    beyond.set_xlabel(f"Effect beyond the global\nlevel ({unit} per SD)")
+    beyond.set_xlabel("Effect per SD, beyond\nthe global level")
     for panel in (swapped, beyond):
         panel.axvline(0, color=GREY, linewidth=0.6)
     caption = (

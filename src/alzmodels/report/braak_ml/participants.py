@@ -100,6 +100,10 @@ def _cell(value: float) -> str:
     return "" if pd.isna(value) else number(value)
 
 
+def _as_measured(value: float) -> str:
+    return f"{value:.0f}" if float(value).is_integer() else number(value)
+
+
 def _one_of(group: str) -> str:
     return "control" if group == "control" else group_label(group)
 
@@ -115,7 +119,7 @@ def _listing(people: pd.DataFrame, words: Words) -> pd.DataFrame:
         "Row in your table": people["row"].astype(str),
         "Group": people["group"].map(_one_of),
         "Measured": people["observed"]
-        .map(classes or "{:.5g}".format, na_action="ignore")
+        .map(classes or _as_measured, na_action="ignore")
         .astype(object)
         .fillna(""),
         f"Predicted {words.unit}": predicted,

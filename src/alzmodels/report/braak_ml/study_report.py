@@ -175,7 +175,10 @@ def _importance_table(study: Study, words: Words) -> Listing:
 
 def _cohort_tables(study: Study, words: Words) -> list[Block]:
     described = study.description
-    people = described.demographics.assign(measure=described.demographics["measure"].map(capital))
+    measures = described.demographics["measure"].str.replace(
+        r"\b(cn|mci|ad)\b", lambda found: found[0].upper(), regex=True
+    )
+    people = described.demographics.assign(measure=measures.map(capital))
     if "p" in people:
         people["p"] = people["p"].map(p_value)
     people = people.rename(columns=lambda name: name if name == "p" else capital(group_label(name)))

@@ -55,7 +55,7 @@ def _folds(study: Study) -> Verdict:
     cohort, column = study.cohort, study.cohort.scans.id_column
     repeats = int(np.sum(np.bincount(cohort.sample.person) > 1))
     source = f"People are told apart by the column '{column}'" if column else "No column names the person"
-    detail = f"{source}. People with several scans: {repeats}."
+    detail = f"{source}. People with several modelled scans: {repeats}."
     advice = "If scans repeat, name the column of people with the setting `columns.id`."
     if cohort.merged:
         detail += (

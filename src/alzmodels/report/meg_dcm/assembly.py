@@ -8,7 +8,7 @@ import pandas as pd
 from alzmodels.parallel import Mapper
 from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
-from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Report, Section
+from alzmodels.report.document import Block, ParticipantPages, Picture, Report, Section
 from alzmodels.report.meg_dcm import fits, quality, sensors
 from alzmodels.report.meg_dcm.group import group_part, group_people
 from alzmodels.report.meg_dcm.group_estimates import group_estimates
@@ -124,7 +124,7 @@ def build_participant_pages(study: Study, mapper: Mapper = map) -> ParticipantPa
     )
     if study.saved:
         recordings = who.join(study.saved.recordings())
-        sections.append(Section("SPM's fits", [Listing("Each recording's own fit", recordings)]))
+        sections.append(fits.saved_fit_section(study.saved, labels))
     else:
         measured = study.sensors.recordings
         columns = (

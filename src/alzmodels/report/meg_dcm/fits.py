@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from alzmodels.dcm.fit import Fit, Outcome
+from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group.questions import kind_of
 from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.result import Z_95
@@ -25,6 +26,7 @@ from alzmodels.report.meg_dcm.model_words import (
 )
 from alzmodels.report.meg_dcm.sensor_words import window_words
 from alzmodels.report.numbers import with_interval
+from alzmodels.studies.meg_dcm.spm_fits import SavedFits
 from alzmodels.studies.meg_dcm.study import Study
 
 _RECORDINGS_PER_PAGE = 60
@@ -220,6 +222,17 @@ def recording_sections(study: Study) -> list[Section]:
     return [Section("Each recording's own fit", blocks)]
 
 
+def saved_fit_section(saved: SavedFits, labels: Sequence[str]) -> Section:
+    """List the fits that SPM saved. Only the paper's model has a blockade."""
+    rows = [
+        {"Recording": label, "Usable": fit.posterior is not None, "Free energy (nats)": fit.free_energy}
+        | (_blockades(fit.posterior) if fit.posterior else {})
+        for label, fit in zip(labels, saved.fits, strict=True)
+    ]
+    caption = "Each recording's own fit. Any blockade is a change from the prior's, with its 95% interval"
+    return Section("SPM's fits", [Listing(caption, pd.DataFrame(rows))])
+
+
 def _amplitude(study: Study, row: int) -> dict[str, str]:
     measured = study.sensors.recordings.iloc[row]
     if pd.isna(measured["amplitude"]):
@@ -233,10 +246,15 @@ def _facts(fit: Fit) -> dict[str, str]:
     facts = {"Variance explained": f"{fit.variance_explained:.0%}"}
     if fit.options.method == "default":
         facts["Variance that is not noise"] = f"about {fit.noise_ceiling:.0%}"
-    for name, mean, sd in zip(fit.posterior.names, fit.posterior.mean, fit.posterior.sd, strict=True):
-        if kind_of(name) == "blockade":
-            facts[parameter_words(name, short=True)] = change_words(mean, mean - Z_95 * sd, mean + Z_95 * sd)
-    return facts
+    return facts | _blockades(fit.posterior)
+
+
+def _blockades(posterior: Gaussian) -> dict[str, str]:
+    return {
+        parameter_words(name, short=True): change_words(mean, mean - Z_95 * sd, mean + Z_95 * sd)
+        for name, mean, sd in zip(posterior.names, posterior.mean, posterior.sd, strict=True)
+        if kind_of(name) == "blockade"
+    }
 
 
 def _parameters(fit: Fit) -> Listing:
