@@ -9,8 +9,11 @@ from scipy.special import expit, logsumexp, softmax
 
 from alzmodels.dcm.group.questions import ALL, Question, family_of
 
-EFFECT_SD = 4.0
-"""The prior SD of an effect, in first-level prior SDs: 0.5 for the blockade."""
+EFFECT_SDS = np.array([0.5, 1.0, 2.0, 4.0, 8.0])
+"""An effect's prior SD is any one of these, in first-level prior SDs. With one alone, a kind would win for
+needing an effect of about that size, and not for the shape of what it predicts."""
+EFFECT_SD = float(np.sqrt(np.mean(EFFECT_SDS**2)))
+"""The SD of that mixture: about 0.5 for the blockade."""
 DEPARTURE = 0.3
 """Where an effect is common to the sources, each departs from it by this share of its prior SD."""
 SECOND_KIND = 0.02
@@ -29,7 +32,7 @@ class Targets:
     acts : bool [model, parameter]
     is_candidate : bool [model]
     model_of, log_prior, roots : [form]
-        A root is [parameter, factor], and times its transpose is the effects' prior covariance.
+        A root is [parameter, factor], and times its transpose is the effects' prior covariance for an SD of 1.
     """
 
     names: tuple[str, ...]
@@ -52,7 +55,7 @@ class Targets:
         model_of, priors = [], []
         roots: list[np.ndarray] = []
         for model, acts in enumerate(space.values()):
-            each = EFFECT_SD * np.eye(len(parameters))[:, acts]
+            each = np.eye(len(parameters))[:, acts]
             common = each @ (families[acts, None] == np.unique(families[acts]))
             forms = [each] if common.shape == each.shape else [np.hstack([common, DEPARTURE * each]), each]
             model_of += [model] * len(forms)
@@ -75,7 +78,7 @@ class Posterior(NamedTuple):
 
 
 class Comparison:
-    """The distribution of the score under every form of every model: N(0, I + signal + doubt).
+    """The distribution of the score under every form of every model: N(0, I + sd^2 (signal + doubt)).
 
     The signal is that of the circuits' mean signature, and the doubt is their disagreement about its shape.
     A few circuits show only some of the ways in which a signature can err, so a quarter of each form's
@@ -105,14 +108,21 @@ class Comparison:
             doubts = (1 - _POOLED_DOUBT) * doubts + _POOLED_DOUBT * traces * (
                 doubts / traces.clip(1e-6)
             ).mean(axis=0)
-        covariances = np.eye(n_directions) + signals + doubts
-        self._precisions = np.linalg.inv(covariances)
-        self._log_odds_at_zero = targets.log_prior - np.linalg.slogdet(covariances)[1] / 2
+        variances, self._axes = np.linalg.eigh(signals + doubts)
+        self._precisions = 1 / (1 + EFFECT_SDS[:, None] ** 2 * variances.clip(0)[:, None])  # [form, sd, axis]
+        log_prior = targets.log_prior[:, None] - np.log(len(EFFECT_SDS))
+        self._log_odds_at_zero = log_prior + np.log(self._precisions).sum(axis=2) / 2
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
         """Return the log Bayes factors against no change, times the priors, as [score, form]."""
-        misfits = np.array([np.vecdot(scores @ precision, scores) for precision in self._precisions])
-        return (np.vecdot(scores, scores) - misfits).T / 2 + self._log_odds_at_zero
+        return logsumexp(self._log_odds_by_sd(scores), axis=2)
+
+    def _log_odds_by_sd(self, scores: np.ndarray) -> np.ndarray:
+        gains = [
+            (scores @ axes) ** 2 @ (1 - precisions.T)
+            for axes, precisions in zip(self._axes, self._precisions, strict=True)
+        ]
+        return np.stack(gains, axis=1) / 2 + self._log_odds_at_zero
 
     def change(self, scores: np.ndarray) -> np.ndarray:
         """Return the log Bayes factor of any change against none: the statistic of the permutation test."""
@@ -131,18 +141,21 @@ class Comparison:
         """
         targets, n, columns = self._targets, int(chosen.sum()), np.eye(self._n_columns)
         signature = self._signatures.mean(axis=0)[:, np.tile(chosen, self._n_columns)]
-        lacking = ~targets.acts[targets.model_of][:, chosen]
+        lacking = np.repeat(~targets.acts[targets.model_of][:, chosen], len(EFFECT_SDS), axis=0)
         wide = EFFECT_SD**2 * (np.eye(n) + np.ones((n, n))) / 2
         added = np.kron(columns, wide * lacking[:, None] * lacking[..., None])
-        priors = added + np.kron(columns, np.array([root[chosen] @ root[chosen].T for root in targets.roots]))
-        readings = signature.T @ self._precisions
-        information, pulls = readings @ signature, readings @ scores.T
+        own = [sd**2 * root[chosen] @ root[chosen].T for root in targets.roots for sd in EFFECT_SDS]
+        priors = added + np.kron(columns, np.array(own))
+        turned = (signature.T @ self._axes)[:, None]
+        readings = turned * self._precisions[:, :, None]
+        information = np.concatenate(readings @ turned.mT)
+        pulls = np.concatenate(readings @ (scores @ self._axes).mT[:, None])
         widening = np.eye(len(signature.T)) + information @ added
         solved = np.linalg.solve(widening, pulls)
         means = (priors @ solved).transpose(2, 0, 1)
         covariances = priors - priors @ np.linalg.solve(widening, information) @ priors
 
-        odds, is_second = self.log_odds(scores), lacking.all(axis=1)
+        odds, is_second = self._log_odds_by_sd(scores).reshape(len(scores), -1), lacking.all(axis=1)
         evidence = ((pulls * (added @ solved)).sum(axis=1).T - np.linalg.slogdet(widening)[1]) / 2
         changed = odds + is_second * (np.log(SECOND_KIND) + evidence)
         unchanged = logsumexp(np.column_stack([np.zeros(len(odds)), odds[:, is_second]]), axis=1)
@@ -153,9 +166,14 @@ class Comparison:
         return Posterior(mean, covariance, expit(logsumexp(changed, axis=1) - unchanged))
 
     def size_doubt(self, chosen: np.ndarray) -> float:
-        """Return the SD, over circuits, of the log size of the change that these parameters make together."""
+        """Return the SD of the log size of the change that these parameters make together.
+
+        The circuits disagree about that size, and about the change's shape. With an error of angle ``a`` in
+        a regressor, its slope is known only to a factor of ``cos(a)^2``, which is taken as two SDs.
+        """
         changes = self._signatures @ np.tile(chosen, self._n_columns)
         if len(changes) == 1:
             return 0.0
         sizes = np.linalg.norm(changes, axis=1).clip(1e-12)
-        return float(np.log(sizes).std(ddof=1) * np.sqrt(1 + 1 / len(sizes)))
+        cosine = np.linalg.norm((changes / sizes[:, None]).mean(axis=0)).clip(1e-3)
+        return float(np.hypot(np.log(sizes).std(ddof=1) * np.sqrt(1 + 1 / len(sizes)), np.log(cosine)))

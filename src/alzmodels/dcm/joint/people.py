@@ -42,11 +42,10 @@ def fit_person(sessions: Sequence[ModeData], circuits: np.ndarray, options: DcmO
     main, *others = circuits
     own = _climb_from_latencies(centred_objective(mean, main, options), main).point
     parameters = [own.parameters]
-    is_latency = _is_latency(own.objective)
     for circuit in others:
-        departure = own.parameters - main
-        guesses = np.array([own.parameters, circuit + departure, circuit + is_latency * departure, circuit])
-        start = _ranked(centred_objective(mean, circuit, options), guesses)[0]
+        # Each starts afresh: fits that began at the person's own would share its accidents, and agree too well.
+        objective = centred_objective(mean, circuit, options)
+        start = _ranked(objective, _at_latencies(objective, circuit))[0]
         parameters.append(glide(start, _DAMPING, _ROUGH_STEPS).parameters)
     return PersonFit(np.array(parameters), tuple(_fit_session(one, own, main, options) for one in sessions))
 
@@ -58,9 +57,10 @@ def centred_objective(
     return coarse_objective(data, options, replace(prior, mean=circuit[: len(prior.names)]), noise)
 
 
-def _is_latency(objective: Objective) -> np.ndarray:
+def _at_latencies(objective: Objective, circuit: np.ndarray) -> np.ndarray:
     names = objective.likelihood.neural.prior.names
-    return np.pad([name == "input_latency" for name in names], (0, objective.likelihood.size - len(names)))
+    is_latency = np.pad([name == "input_latency" for name in names], (0, len(circuit) - len(names)))
+    return circuit + np.outer(_SHIFTS_MS / LATENCY_UNIT_MS, is_latency)
 
 
 def _ranked(objective: Objective, guesses: np.ndarray, count: int = 1) -> list[Point]:
@@ -72,7 +72,7 @@ def _ranked(objective: Objective, guesses: np.ndarray, count: int = 1) -> list[P
 
 def _climb_from_latencies(objective: Objective, circuit: np.ndarray) -> Ascent:
     """Start from the circuit, at each latency that fits nearly best and better than its neighbours."""
-    guesses = circuit + np.outer(_SHIFTS_MS / LATENCY_UNIT_MS, _is_latency(objective))
+    guesses = _at_latencies(objective, circuit)
     sets, errors = objective.likelihood.regress_moments(guesses)
     scores = np.nan_to_num(objective.profile(sets, errors), nan=-np.inf)
     padded = np.pad(scores, 1, constant_values=-np.inf)
