@@ -1,6 +1,6 @@
 """Variational Laplace: the Gaussian posterior and the free energy at one parameter vector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,6 +50,10 @@ class Objective:
             likelihood.n_values / n_levels / 2 / precision
         )
         return likelihood.log_determinant + _half_log_determinant(_cholesky(self.prior_precision)) - noise / 2
+
+    def with_shared_noise(self) -> "Objective":
+        """Return the objective with one noise level for all conditions."""
+        return replace(self, noise_prior=self.noise_prior._replace(shared=True))
 
     def log_joint(self, sets: np.ndarray, errors: np.ndarray, log_precision: np.ndarray) -> np.ndarray:
         """Return the part of each set's log joint density that depends on the parameters."""

@@ -1,7 +1,6 @@
 """The search for the highest of the posterior's peaks."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +42,7 @@ def scout(objective: Objective, effort: Effort) -> list[Ascent]:
     """
     ascents = _climb_from_many(objective, effort)
     if ascents and np.ptp(ascents[0].point.log_precision) > _LOPSIDED_LOG_PRECISION:
-        even = replace(objective, noise_prior=objective.noise_prior._replace(shared=True))
-        for peak in _climb_from_many(even, effort)[:1]:
+        for peak in _climb_from_many(objective.with_shared_noise(), effort)[:1]:
             start = Point(objective, peak.point.parameters, peak.point.log_precision)
             ascents.append(climb(start, _TOLERANCE_NATS, effort.damping, effort.per_climb))
     return sorted(ascents, key=lambda ascent: -ascent.trace[-1])

@@ -30,6 +30,7 @@ _GUESSED = {
     "input_width": 1.0,
 }
 _DAMPING = 30.0
+_LAST_STEPS = 6
 
 
 class Search(NamedTuple):
@@ -41,7 +42,7 @@ class Search(NamedTuple):
     final_steps: int
 
 
-THOROUGH, BRIEF = Search(512, 6, 8, 24), Search(192, 3, 5, 22)
+THOROUGH, BRIEF = Search(512, 12, 10, 24), Search(192, 3, 5, 22)
 
 
 def loadings(people: Sequence[ModeData]) -> np.ndarray:
@@ -95,11 +96,14 @@ def find_circuit(
         if name in prior.names:
             at = prior.names.index(name)
             guesses[1:, at] += rng.normal(0, spread * prior.sd[at], search.guesses - 1)
-    starts = islice((start for start in with_moments(objective, guesses) if start.is_finite), search.starts)
+    # With a noise level of its own, a condition that is hard to fit would be written off as noise.
+    even = objective.with_shared_noise()
+    starts = islice((start for start in with_moments(even, guesses) if start.is_finite), search.starts)
     heats = [glide(start, _DAMPING, search.heat_steps) for start in starts]
     restless = []
     for heat in sorted(heats, key=lambda point: -point.free_energy):
-        final = glide(heat, _DAMPING, search.final_steps)
+        peak = glide(heat, _DAMPING, search.final_steps - _LAST_STEPS)
+        final = glide(Point(objective, peak.parameters, peak.log_precision), _DAMPING, _LAST_STEPS)
         if has_stable_rest(
             options, dict(zip(prior.names, final.parameters, strict=False)), len(pooled.conditions)
         ):
