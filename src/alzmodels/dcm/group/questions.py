@@ -142,13 +142,6 @@ class Answer:
         return None if self.models.empty else self.models["model"][self.models["probability"].idxmax()]
 
     @property
-    def suspects(self) -> tuple[str, ...]:
-        """The fewest models, likeliest first, that hold 0.95 of the probability if anything changed."""
-        models = self.models[self.models["model"] != NOWHERE].sort_values("probability", ascending=False)
-        before = models["probability"].cumsum() - models["probability"]
-        return tuple(models["model"][before < DECISIVE_PROBABILITY * models["probability"].sum()])
-
-    @property
     def target(self) -> str | None:
         """Where the effect acts, if one model is decisive and the estimates have settled."""
         decisive = self.settled and (self.models["probability"] >= DECISIVE_PROBABILITY).any()

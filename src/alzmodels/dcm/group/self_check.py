@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from alzmodels.dcm.group.questions import DECISIVE_PROBABILITY, SIGNIFICANCE
 from alzmodels.dcm.group.scores import Scores
@@ -30,15 +31,15 @@ def check_study(
     Returns
     -------
     One row for each ``model`` and ``size`` (prior SDs). ``found``, ``named`` and ``misnamed`` are the shares
-    of trials with a change, with this target, with a false one. ``recovered`` is the median estimate over the
-    truth. ``reliability`` is the share of all trials naming this model in which it had been planted.
-    Only the candidates' models are tested for a change and measured; the others are taken as found.
+    of trials with a change, with this target, with a false one. ``rival`` is the other model that was given
+    the most probability. ``recovered`` is the median estimate over the truth, for the candidates' models.
+    ``reliability`` is the share of all trials naming this model in which it had been planted.
     """
     n_circuits, n_models = len(scores.signatures), len(targets.names)
     residuals = scores.pulls - scores.pulls_of(fitted)
     plants = np.repeat(targets.acts[:, None], len(fitted), axis=1).astype(float)
     has_enough_shuffles = scores.least_p(scores.shuffles(10 * _SHUFFLES, rng)) < SIGNIFICANCE
-    found, namings, recovered = [], [], []
+    found, beliefs, recovered = [], [], []
     for circuit in range(n_circuits):
         unseen = np.delete(scores.signatures, circuit, axis=0) if n_circuits > 1 else scores.signatures
         comparison = Comparison(targets, unseen)
@@ -47,33 +48,26 @@ def check_study(
         trials = (
             noise + PLANTED_SDS[:, None, None] * changes[:, None, None]
         )  # [model, size, trial, direction]
-        flat = trials.reshape(-1, trials.shape[-1])
-        is_named = (comparison.probabilities(flat) >= DECISIVE_PROBABILITY).reshape(
-            *trials.shape[:-1], n_models
-        )
+        odds = comparison.log_odds(trials.reshape(-1, trials.shape[-1]))
+        beliefs.append(targets.probabilities(odds).reshape(*trials.shape[:-1], n_models))
 
-        is_found, shares = np.ones(trials.shape[:-1], bool), np.full(trials.shape[:-1], np.nan)
         designs = scores.shuffles(_SHUFFLES, rng)
         shuffled_noise = scores.under(designs, residuals)
+        # Shuffling a plant raises the bar a little. To save time, that is done for the candidates alone.
+        bars = np.full(trials.shape[:2], _bar(comparison.change(shuffled_noise)))
+        shares = np.full(trials.shape[:-1], np.nan)
         for model in np.flatnonzero(targets.is_candidate):
             shuffled_plant = scores.under(designs, scores.pulls_of(plants[model], circuit))
             shuffled = np.concatenate(shuffled_noise + PLANTED_SDS[:, None, None] * shuffled_plant)
-            bars = np.quantile(
-                comparison.change(shuffled).reshape(len(PLANTED_SDS), -1),
-                1 - SIGNIFICANCE,
-                axis=1,
-                method="higher",
-            )
-            own = np.concatenate(trials[model])
-            is_found[model] = comparison.change(own).reshape(len(PLANTED_SDS), -1) > bars[:, None]
-            estimates = comparison.effects(own, targets.acts[model]).mean.mean(axis=1)
-            shares[model] = estimates.reshape(len(PLANTED_SDS), -1) / PLANTED_SDS[:, None]
-        is_found &= has_enough_shuffles
-        found.append(is_found)
-        namings.append(is_named & is_found[..., None])
+            bars[model] = _bar(comparison.change(shuffled).reshape(len(PLANTED_SDS), -1))
+            estimates = comparison.effects(np.concatenate(trials[model]), targets.acts[model]).mean
+            shares[model] = estimates.mean(axis=1).reshape(len(PLANTED_SDS), -1) / PLANTED_SDS[:, None]
+        statistics = logsumexp(odds, axis=1).reshape(trials.shape[:-1])
+        found.append((statistics > bars[..., None]) & has_enough_shuffles)
         recovered.append(shares)
 
-    named = np.concatenate(namings, axis=2).mean(axis=2)  # [planted, size, named]
+    is_found, belief = np.concatenate(found, axis=2), np.concatenate(beliefs, axis=2)
+    named = ((belief >= DECISIVE_PROBABILITY) & is_found[..., None]).mean(axis=2)  # [planted, size, named]
     prior = np.bincount(targets.model_of, np.exp(targets.log_prior))
     # It is true to name a part of what was planted.
     is_true = np.asarray((targets.acts[:, None] >= targets.acts).all(axis=2))
@@ -82,11 +76,18 @@ def check_study(
     named *= reliability >= RELIABLE  # the analysis would not have named the others
     right = np.einsum("msm->ms", named)
     index = pd.MultiIndex.from_product([targets.names, PLANTED_SDS], names=["model", "size"])
-    is_measured = np.where(targets.is_candidate, 1.0, np.nan)[:, None]
+    is_apart = ~(targets.acts @ targets.acts.T)
+    rivals = np.array(targets.names)[(belief.mean(axis=2) * is_apart[:, None]).argmax(axis=2)]
     return index.to_frame(index=False).assign(
-        found=(np.concatenate(found, axis=2).mean(axis=2) * is_measured).ravel(),
+        found=is_found.mean(axis=2).ravel(),
         named=right.ravel(),
         misnamed=(named * ~is_true[:, None]).sum(axis=2).ravel(),
+        rival=np.where(is_apart.any(axis=1)[:, None], rivals, "").ravel(),
         recovered=np.median(np.concatenate(recovered, axis=2), axis=2).ravel(),
         reliability=np.repeat(reliability, len(PLANTED_SDS)),
     )
+
+
+def _bar(statistics: np.ndarray) -> np.ndarray:
+    """Return the value that a statistic must pass, given [..., shuffle] ones."""
+    return np.quantile(statistics, 1 - SIGNIFICANCE, axis=-1, method="higher")

@@ -64,9 +64,10 @@ class Targets:
         acting, log_prior = np.array(list(space.values())), np.log(priors) - np.log(sum(priors))
         return cls(tuple(space), acting, is_candidate, np.array(model_of), log_prior, tuple(roots))
 
-    def by_model(self, values: np.ndarray) -> np.ndarray:
-        """Sum [..., form] over each model's forms."""
-        return values @ np.eye(len(self.names))[self.model_of]
+    def probabilities(self, log_odds: np.ndarray) -> np.ndarray:
+        """Turn [score, form] odds into [score, model] probabilities. The rest is that of no change."""
+        by_form = softmax(np.column_stack([np.zeros(len(log_odds)), log_odds]), axis=1)[:, 1:]
+        return by_form @ np.eye(len(self.names))[self.model_of]
 
 
 class Posterior(NamedTuple):
@@ -127,11 +128,6 @@ class Comparison:
     def change(self, scores: np.ndarray) -> np.ndarray:
         """Return the log Bayes factor of any change against none: the statistic of the permutation test."""
         return logsumexp(self.log_odds(scores), axis=1)
-
-    def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """Return each model's probability, [score, model]. The rest is that of no change, from even odds."""
-        odds = np.column_stack([np.zeros(len(scores)), self.log_odds(scores)])
-        return self._targets.by_model(softmax(odds, axis=1)[:, 1:])
 
     def effects(self, scores: np.ndarray, chosen: np.ndarray) -> Posterior:
         """Return the posterior of the effects on the ``chosen`` parameters, supposing that they change.
