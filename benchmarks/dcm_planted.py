@@ -6,6 +6,8 @@ fit, of each session with and without the plant, serves all shuffles; --from-scr
 In `vowels`, the change comes from fits that the analysis never sees: with other seeds, and in turn with this
 model, the published connections, and the published prior on capacitances too. Its size is whatever makes it
 30% of the recordings' RMS. In `ketamine` it is read from planted_changes.npz, which earlier software made.
+
+A fall in the background drive is planted too, as it is the blockade's nearest rival. --likeness shows why.
 """
 
 import argparse
@@ -37,7 +39,7 @@ PLANTERS = {
 }
 _PLANTER_SEED = 101
 _STORED_SIZES = {"blockade": 0.41, "tau_gaba": 0.2}
-_SHARES_OF_TRIALS = {"none": 1.0, "blockade": 1.0, "tau_gaba": 0.5}
+_SHARES_OF_TRIALS = {"none": 1.0, "blockade": 1.0, "tau_gaba": 0.5, "background": 0.5}
 
 
 @cache
@@ -78,7 +80,7 @@ def _plant(study: str, planter: str, kind: str) -> tuple[float, list[np.ndarray]
         names = [str(name).removesuffix("-ave.fif") for name in stored["recording"]]
         files = pd.read_csv(folder_of(study) / "manifest.csv")["file"].str.removesuffix("-ave.fif")
         return _STORED_SIZES[kind], list(stored[kind][[names.index(file) for file in files]].mT)
-    size = 0.3
+    size = -0.1 if kind == "background" else 0.3
     for _ in range(4):
         shares = [
             np.linalg.norm(change[:, one.times_ms <= 300])
@@ -119,7 +121,7 @@ def run_trial(study: str, kind: str, from_scratch: bool, number: int) -> dict[st
         "p": answer.p_any_change,
         "winner": answer.winner,
         "target": answer.target,
-        "probability": answer.models["probability"].max(),
+        "probability": answer.models.set_index("model")["probability"].get(kind, np.nan),
         **common[["estimate", "lower", "upper"]],
     }
 
@@ -129,6 +131,7 @@ def summarise(trials: pd.DataFrame, kind: str) -> dict[str, float]:
         "trials": len(trials),
         "change found": (trials["p"] < SIGNIFICANCE).sum(),
         "right kind first": (trials["winner"] == kind).sum(),
+        "its mean probability": round(trials["probability"].mean(), 2),
         "right target": (trials["target"] == kind).sum(),
         "other target": (trials["target"].notna() & (trials["target"] != kind)).sum(),
         "interval holds truth": trials["truth"].between(trials["lower"], trials["upper"]).sum(),
@@ -136,15 +139,34 @@ def summarise(trials: pd.DataFrame, kind: str) -> dict[str, float]:
     }
 
 
+def likeness() -> pd.DataFrame:
+    """Correlate the changes that are planted in `vowels`, over its recordings, each scaled by its size."""
+    sizes = [one.values.std() for one in crossover("vowels").recordings]
+    changes = {
+        (kind, planter): np.concatenate(
+            [one.ravel() / size for one, size in zip(_plant("vowels", planter, kind)[1], sizes, strict=True)]
+        )
+        for kind in ("blockade", "background")
+        for planter in PLANTERS
+    }
+    return pd.DataFrame(changes).corr().round(2)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.dcm_planted", description=__doc__)
-    parser.add_argument("--trials", type=int, default=40, help="half as many are run with GABA")
+    parser.add_argument("--trials", type=int, default=40, help="half as many are run with the other kinds")
     parser.add_argument("--studies", nargs="+", choices=STUDY_NAMES, default=STUDY_NAMES)
     parser.add_argument("--planted", nargs="+", choices=_SHARES_OF_TRIALS, default=_SHARES_OF_TRIALS)
     parser.add_argument("--from-scratch", action="store_true")
+    parser.add_argument("--likeness", action="store_true", help="only correlate the planted changes")
     arguments, rows = parser.parse_args(), {}
+    if arguments.likeness:
+        print(likeness().to_string())
+        return
     for study in arguments.studies:
         for kind in arguments.planted:
+            if study == "ketamine" and kind not in ("none", *_STORED_SIZES):
+                continue
             numbers = range(round(_SHARES_OF_TRIALS[kind] * arguments.trials))
             trials = resumable(
                 f"dcm_planted_{study}_{kind}" + "_from_scratch" * arguments.from_scratch,

@@ -1,7 +1,8 @@
 """How often each method finds a planted drug effect, and how often one that is not there.
 
 Crossovers of 19 people at an RMS signal-to-noise ratio of 2. All methods see the same recordings.
-The scenario "backward" has six sources, and the others two.
+The "backward" scenarios have six sources, and the others two. In "backward_alike", people differ by a
+quarter of a prior SD and sessions by a twentieth, so that the signal reaches everyone's frontal sources.
 """
 
 import argparse
@@ -33,6 +34,10 @@ SCENARIOS = {
     "gaba": (Planner(effect=0.41, parameter="tau_gaba:left_ipc"), 0.5),
     "elsewhere": (Planner(effect=0.41, parameter="background"), 1.0),
     "backward": (Planner(effect=1.0, parameter=BACKWARD), 0.25),
+    "backward_alike": (
+        Planner(effect=1.0, parameter=BACKWARD, person_spread=0.25, session_spread=0.05),
+        0.25,
+    ),
 }
 METHODS = ("default", "paper")
 
@@ -54,8 +59,9 @@ def run_trial(scenario: str, high_pass: str, simulator: TrialSimulator, number: 
         trial = replace(
             trial, recordings=[_high_passed(one, high_pass == "told") for one in trial.recordings]
         )
-    reported = BACKWARD if scenario == "backward" else REPORTED
-    answer = simulator.analyse(trial, PEOPLE, ("backward_ampa",) if scenario == "backward" else None)
+    is_backward = simulator.parameter == BACKWARD
+    reported = BACKWARD if is_backward else REPORTED
+    answer = simulator.analyse(trial, PEOPLE, ("backward_ampa",) if is_backward else None)
     assert answer is not None, "too few recordings could be fitted"
     effects = answer.effects.set_index(["covariate", "parameter"]).loc["drug"]
     excludes_zero = effects["lower"] * effects["upper"] > 0
@@ -110,7 +116,7 @@ def main() -> None:
     for method in arguments.methods:
         for scenario in arguments.scenarios:
             planner, share = SCENARIOS[scenario]
-            network = "auditory" if scenario == "backward" else "parietal"
+            network = "auditory" if planner.parameter == BACKWARD else "parietal"
             simulator = TrialSimulator.build(planner, DcmOptions(method=method, network=network))
             numbers = range(round(share * arguments.trials))
             run = partial(run_trial, scenario, arguments.high_pass, simulator)

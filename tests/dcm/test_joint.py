@@ -18,8 +18,13 @@ from alzmodels.dcm.parameters import contenders_of
 from alzmodels.dcm.simulate import simulate_voltages
 from alzmodels.evoked.filtering import Filter, impulse_response
 from alzmodels.evoked.head import lead_field
+from alzmodels.studies.meg_dcm.averages import read_recordings
+from alzmodels.studies.meg_dcm.manifest import read_manifest
+from alzmodels.studies.meg_dcm.sensor_data import sensor_data
+from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.synthetic.meg_averages import TIMES_MS, draw_moments, simulate_averages
 from alzmodels.synthetic.meg_sensors import vectorview_info
+from benchmarks.real_studies import folder_of
 
 DEFAULT = DcmOptions()
 PEOPLE = ["a", "a", "b", "b", "c", "c"]
@@ -110,6 +115,17 @@ def test_graded_effects_are_shared_by_any_number_of_conditions(parietal_field, r
     )
 
     assert [one.posterior.marginal([name]).mean[0] for one in fits] == pytest.approx([0.5] * 3, abs=0.15)
+
+
+@pytest.mark.usefixtures("shared_data")
+def test_the_search_does_not_write_a_real_deviant_off_as_noise():
+    manifest = read_manifest(folder_of("ketamine") / "manifest.csv")
+    recordings = [sensor_data(one.average, DEFAULT)[0] for one in read_recordings(manifest, MegDcmSettings())]
+    study = (recordings, manifest.recordings["participant"].tolist())
+
+    table = compare_networks([study], {"parietal": DEFAULT}, joint_positions({"parietal": DEFAULT}))
+
+    assert table["variance_explained"][0] > 0.6
 
 
 def test_the_six_source_network_is_preferred_where_it_is_true(rng):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.linalg import block_diag
+from scipy.special import logsumexp
 
 from alzmodels.dcm.gaussian import Gaussian
 from alzmodels.dcm.group import inference
@@ -15,7 +16,7 @@ from alzmodels.dcm.group.observations import Observations
 from alzmodels.dcm.group.questions import Question
 from alzmodels.dcm.group.scores import Scores
 from alzmodels.dcm.group.strata import split
-from alzmodels.dcm.group.targets import Comparison, Targets
+from alzmodels.dcm.group.targets import EFFECT_SDS, Comparison, Targets
 
 CANDIDATES = ("tau_gaba:left", "tau_gaba:right", "blockade:left", "blockade:right")
 NAMES = (
@@ -82,7 +83,7 @@ def quick(monkeypatch):
     monkeypatch.setattr(inference, "N_SHUFFLES", 199)
 
 
-def test_the_evidence_is_that_of_one_joint_gaussian_in_an_unbalanced_design(monkeypatch):
+def test_the_evidence_is_that_of_joint_gaussians_in_an_unbalanced_design(monkeypatch):
     monkeypatch.setattr("alzmodels.dcm.group.scores._LEAST_INFORMATION", 1e-9)
     question, prior, posteriors = crossover(1, {"blockade:left": 0.2}, n_people=6)
     question = replace(question, design=question.design[:9], people=np.array([0, 0, 1, 1, 1, 2, 2, 3, 4]))
@@ -104,7 +105,8 @@ def test_the_evidence_is_that_of_one_joint_gaussian_in_an_unbalanced_design(monk
         covariance = np.eye(len(values)) + mean @ mean.T + tested @ root @ root.T @ tested.T
         return -(values @ np.linalg.solve(covariance, values) + np.linalg.slogdet(covariance)[1]) / 2
 
-    expected = np.array([log_evidence(root) for root in targets.roots]) - log_evidence(np.zeros((12, 1)))
+    by_sd = [[log_evidence(sd * root) for sd in EFFECT_SDS] for root in targets.roots]
+    expected = logsumexp(by_sd, axis=1, b=1 / len(EFFECT_SDS)) - log_evidence(np.zeros((12, 1)))
     np.testing.assert_allclose(odds - targets.log_prior, expected, atol=1e-6)
 
 
@@ -246,6 +248,28 @@ def test_circuits_that_disagree_about_size_stretch_the_interval(quick):
     assert unsure.lower < 0.41 < unsure.upper
 
 
+@pytest.mark.parametrize("angle", [0.0, 0.3, 0.9])
+def test_circuits_that_disagree_about_shape_leave_the_size_in_doubt(angle):
+    signatures = np.zeros((2, 2, len(NAMES)))
+    signatures[:, :, 0] = [[np.cos(angle), np.sin(angle)], [np.cos(angle), -np.sin(angle)]]
+
+    comparison = Comparison(Targets.of(crossover(0, n_people=3)[0], NAMES), signatures)
+
+    assert np.exp(-2 * comparison.size_doubt(np.arange(len(NAMES)) == 0)) == pytest.approx(np.cos(angle) ** 2)
+
+
+def test_a_kind_does_not_win_for_the_size_of_effect_that_it_would_need(quick, monkeypatch):
+    alike = SENSITIVITY.copy()
+    alike[:, :2] = 4 * alike[:, 2:4]
+    monkeypatch.setitem(globals(), "SENSITIVITY", alike)
+    monkeypatch.setitem(globals(), "JITTER", 0.0)
+
+    found = answer_with_hierarchy(*crossover(0, {"tau_gaba:left": 0.1, "tau_gaba:right": 0.1}))
+
+    probability = found.models.set_index("model")["probability"]
+    assert probability["tau_gaba"] == pytest.approx(probability["blockade"], rel=0.25)
+
+
 def test_no_target_is_named_where_the_self_check_finds_it_unreliable(quick, monkeypatch):
     study = crossover(0, {"blockade:left": 0.41})
     trusting = inference.check_study
@@ -270,6 +294,7 @@ def test_kinds_that_look_alike_are_not_told_apart(monkeypatch):
 
     assert (found.p_any_change < 0.01, found.target) == (True, None)
     assert found.self_check.query("model == 'blockade'")["named"].max() == 0
+    assert set(found.self_check.query("model == 'blockade'")["rival"]) == {"tau_gaba"}
 
 
 def test_given_models_and_search_find_the_side():

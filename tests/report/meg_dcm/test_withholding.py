@@ -78,7 +78,7 @@ def test_a_small_group_is_on_the_private_page_alone(formula, shown):
     terms = group_estimates(shareable_groups(results), None, settings)["term"]
     assert terms.empty != shown
     assert not any("secret" in term for term in terms)
-    assert {"site[T.secret]", "rare"} & set(withheld_effects(results)[0].frame["covariate"])
+    assert {"site[T.secret]", "rare"} & set(withheld_effects(results)[0].frame["Covariate"])
 
 
 def test_an_error_names_a_term_and_not_its_level():

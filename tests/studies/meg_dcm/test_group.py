@@ -86,6 +86,23 @@ def test_the_report_opens_with_the_answer_in_words(study):
         assert "_ipc" not in repr([report.findings, report.verdicts, report.sections])
 
 
+def test_without_a_target_the_report_gives_the_rivals_and_what_the_study_would_miss(study):
+    result = study.groups.analyses[0]
+    shares = {"blockade": 0.6, "background": 0.35, "tau_gaba": 0.05}
+    models = result.answer.models.assign(probability=lambda own: own["model"].map(shares).fillna(0))
+    check = result.answer.self_check.assign(
+        found=lambda own: 1.0 * (own["model"] != "backward_nmda"), named=0.1, rival="background"
+    )
+    unsure = replace(result, answer=replace(result.answer, models=models, self_check=check))
+
+    part = group_part(replace(study, groups=replace(study.groups, analyses=(unsure,))), [None])
+
+    assert "are NMDA blockade (probability 0.60) and the background drive (0.35)." in part.findings[0]
+    assert part.caveat.endswith("in 10%. It looks most like a change in the background drive.")
+    assert part.verdicts[0].status == "caution"
+    assert "large change in the backward NMDA connection." in part.sections[0].blocks[-1]
+
+
 def test_the_predicted_files_are_the_recordings_without_their_noise(study, folder):
     observed, predicted = (
         np.array([one.copy().crop(0, 0.3).data for one in mne.read_evokeds(path, ["deviant", "standard"])])

@@ -32,7 +32,7 @@ class Targets:
     acts : bool [model, parameter]
     is_candidate : bool [model]
     model_of, log_prior, roots : [form]
-        A root is [parameter, factor], and times its transpose is the effects' prior covariance for an SD of 1.
+        A root is [parameter, factor], and times its transpose is the effects' prior covariance at an SD of 1.
     """
 
     names: tuple[str, ...]

@@ -43,7 +43,7 @@ def fit_person(sessions: Sequence[ModeData], circuits: np.ndarray, options: DcmO
     own = _climb_from_latencies(centred_objective(mean, main, options), main).point
     parameters = [own.parameters]
     for circuit in others:
-        # Each starts afresh: fits that began at the person's own would share its accidents, and agree too well.
+        # Each starts afresh. Begun at the person's own fit, all would share its accidents and agree too well.
         objective = centred_objective(mean, circuit, options)
         start = _ranked(objective, _at_latencies(objective, circuit))[0]
         parameters.append(glide(start, _DAMPING, _ROUGH_STEPS).parameters)

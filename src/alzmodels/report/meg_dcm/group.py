@@ -121,13 +121,13 @@ def group_people(
     if len(
         excluded := table.loc[table["status"] != "used", ["analysis", "participant", "session", "status"]]
     ):
-        blocks.append(Listing("Left out of a group analysis", excluded))
+        blocks.append(Listing("Left out of a group analysis", excluded.rename(columns=capitalised)))
     blocks += [
         f"Withheld from the report. {words.finding(one, settings, labels)}"
         for one in results.analyses
         if not one.design.shareable
     ]
-    blocks += withheld_effects(results)
+    blocks += withheld_effects(results, labels)
     return [Section("People in the group analyses", blocks)], {"group_recordings": table}
 
 
@@ -158,26 +158,26 @@ def _section(
         blocks.append(_effects(caption, common[common["parameter"].isin(kinds)], labels))
         blocks.append(_effects("The same, place by place", headline_effects(result, settings), labels))
     if answer.self_check is not None:
-        blocks.append(_self_check(result))
-    return Section(design.title + " (published recipe)" * (settings.method == "paper"), blocks)
+        blocks += [_self_check(result), *words.blind_spots(answer.self_check)]
+    return Section(design.title + ", by the published recipe" * (settings.method == "paper"), blocks)
 
 
 def _effects(caption: str, effects: pd.DataFrame, labels: Mapping[str, str]) -> Listing:
     rows = [
         {
-            "what": capitalised(parameter_words(row.parameter, labels)),
-            "comparison": row.unit,
-            "change (95% interval)": change_words(row.estimate, row.lower, row.upper, row.parameter),
-            "as a logarithm": with_interval(row.estimate, row.lower, row.upper, "+z.3f"),
-            "probability that it changes": probability_words(row.presence),
+            "What": capitalised(parameter_words(row.parameter, labels)),
+            "Comparison": row.unit,
+            "Change (95% interval)": change_words(row.estimate, row.lower, row.upper, row.parameter),
+            "As a logarithm": with_interval(row.estimate, row.lower, row.upper, "+z.3f"),
+            "Probability that it changes": probability_words(row.presence),
         }
-        | ({} if pd.isna(row.planted) else {"planted logarithm": f"{row.planted:+z.3f}"})
+        | ({} if pd.isna(row.planted) else {"Planted logarithm": f"{row.planted:+z.3f}"})
         for row in effects.itertuples()
     ]
     if effects["unit"].nunique() > 1:
         return Listing(caption, pd.DataFrame(rows))
     return Listing(
-        f"{capitalised(effects['unit'].iloc[0])}. {caption}", pd.DataFrame(rows).drop(columns="comparison")
+        f"{capitalised(effects['unit'].iloc[0])}. {caption}", pd.DataFrame(rows).drop(columns="Comparison")
     )
 
 
@@ -186,16 +186,20 @@ def _self_check(result: AnalysisResult) -> Listing:
     check, first = result.answer.self_check, words.checked_model(result)
     assert check is not None
     others = (
-        check.drop(first.index).dropna(subset="found").groupby("model", sort=False).nth(words.REFERENCE_SIZE)
+        check.drop(first.index)
+        .dropna(subset="recovered")
+        .groupby("model", sort=False)
+        .nth(words.REFERENCE_SIZE)
     )
     rows = [
         {
-            "planted in": capitalised(kind_words(row.model)),
-            "size": f"{np.expm1(row.size):+.{int(row.size < 0.1)}%}",
-            "a change is found": f"{row.found:.0%}",
-            "it is named": f"{row.named:.0%}",
-            "another is named": f"{row.misnamed:.0%}",
-            "share of its size recovered": f"{row.recovered:z.0%}",
+            "Planted in": capitalised(kind_words(row.model)),
+            "Size": f"{np.expm1(row.size):+.{int(row.size < 0.1)}%}",
+            "A change is found": f"{row.found:.0%}",
+            "It is named": f"{row.named:.0%}",
+            "Another is named": f"{row.misnamed:.0%}",
+            "Looks most like": capitalised(kind_words(row.rival)),
+            "Share of its size recovered": f"{row.recovered:z.0%}",
         }
         for row in pd.concat([first, others]).itertuples()
     ]
@@ -209,18 +213,18 @@ def _power(power: PowerCurve) -> Listing:
         for row in power.power.itertuples()
     ]
     return Listing(
-        "Power", pd.DataFrame(rows, columns=["people", "success", "share of trials (95% interval)"])
+        "Power", pd.DataFrame(rows, columns=["People", "Success", "Share of trials (95% interval)"])
     )
 
 
 def _counts(analyses: Sequence[AnalysisResult]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "analysis": result.design.title,
-            "people": result.design.question.n_people,
-            "recordings used": result.design.rows.size,
-            "left out: no fit": result.unfitted.size,
-            "left out: missing covariate": result.design.incomplete.size,
+            "Analysis": result.design.title,
+            "People": result.design.question.n_people,
+            "Recordings used": result.design.rows.size,
+            "Left out: no fit": result.unfitted.size,
+            "Left out: missing covariate": result.design.incomplete.size,
         }
         for result in analyses
     )

@@ -202,12 +202,14 @@ def draw_people(result: AnalysisResult, settings: MegDcmSettings, labels: Mappin
     axes.set(ylabel="Estimate (log scaling)")
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderpad=0)
     sides = (
-        ", ".join(design.arms)
+        f": {', '.join(design.arms)}"
         if design.arms
-        else f"the tested covariate, from {covariate.min():.3g} to {covariate.max():.3g}"
+        else f", the tested covariate rises from {covariate.min():.3g} to {covariate.max():.3g} "
+        f"(its effect is {design.unit})"
     )
+    joined = "Lines join one person's sessions. " * (question.n_people < design.rows.size)
     caption = (
-        f"{design.title}. From left to right in each block: {sides}. Lines join one person's sessions. "
+        f"{design.title}. From left to right in each block{sides}. {joined}"
         "Estimates made with the group lean towards the effect being tested, so they must not be tested "
         "again."
     )

@@ -32,6 +32,7 @@ from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 _MAX_EFFECTS_QUOTED = 3
 _MANY_LEFT_OUT = 0.2
 _USUALLY = 0.8
+_WORTH_NAMING = 0.1
 REFERENCE_SIZE = 2  # the third of the planted sizes: 0.5 for the blockade
 
 
@@ -56,12 +57,19 @@ def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[st
         verdict = "The drug made no detectable change to" if not opening else "no change was found in"
         return f"{opening}{verdict} the responses ({test}). {sizes}"
     changed = f"{opening}the responses changed" if opening else "The drug changed the responses"
-    best = answer.models[answer.models["model"] != NOWHERE].nlargest(1, "probability").iloc[0]
-    return (
-        f"{changed} ({test}), but this study cannot "
-        f"say where: the likeliest target, {kind_words(best['model'])}, has a probability of "
-        f"{probability_words(best['probability'])}. {sizes}"
-    )
+    return f"{changed} ({test}), but this study cannot say where. {_likeliest_targets(answer)} {sizes}"
+
+
+def _likeliest_targets(answer: Answer) -> str:
+    models = answer.models[answer.models["model"] != NOWHERE].nlargest(_MAX_EFFECTS_QUOTED, "probability")
+    first, *others = models.itertuples()
+    targets = [f"{_with_article(first.model)} (probability {probability_words(first.probability)})"]
+    targets += [
+        f"{_with_article(row.model)} ({probability_words(row.probability)})"
+        for row in others
+        if row.probability >= _WORTH_NAMING
+    ]
+    return f"The likeliest {'targets are' if len(targets) > 1 else 'target is'} {listed(targets)}."
 
 
 def _with_article(kind: str) -> str:
@@ -96,7 +104,7 @@ def _size_sentence(result: AnalysisResult, settings: MegDcmSettings, labels: Map
         )
         size = change_words(row.estimate, row.lower, row.upper, row.parameter, signed=not is_plain)
         if not pd.isna(row.planted):
-            size = f"{size[:-1]}; planted {np.expm1(row.planted):z.{int(abs(row.planted) < 0.1)}%})"
+            size = f"{size[:-1]}; planted {_planted_words(row.planted, signed=not is_plain)})"
         if not parts:
             size = size.replace("(", "(95% interval ", 1)
         arms = f" for {row.unit}" * (len(design.arms) > 2)
@@ -110,20 +118,28 @@ def _size_sentence(result: AnalysisResult, settings: MegDcmSettings, labels: Map
     return f"{capitalised(what)} differed by {listed(parts)}{unit}."
 
 
+def _planted_words(effect: float, signed: bool) -> str:
+    return f"{np.expm1(effect):{'+' * signed}.{int(abs(effect) < 0.1)}%}" if effect else "no change"
+
+
 def _published_target(answer: Answer) -> str:
     if answer.winner is None:
         return ""
-    best = (
-        f"{kind_words(answer.winner)} (probability {probability_words(answer.models['probability'].max())})"
+    kinds = "all of the candidate kinds of parameter at once"
+    probability = probability_words(answer.models["probability"].max())
+    best = f"{kinds if answer.winner == ALL else _with_article(answer.winner)} (probability {probability})"
+    return (
+        f" It places the effect in {best}."
+        if answer.target
+        else f" It names no target; the likeliest is {best}."
     )
-    return f" Its target: {best}." if answer.target else f" It names no target; the likeliest is {best}."
 
 
 def checked_model(result: AnalysisResult) -> pd.DataFrame:
     """Return the self-check's rows for the blockade, or for the first model that was sought."""
     check = result.answer.self_check
     assert check is not None
-    measured = check[check["found"].notna()]
+    measured = check[check["recovered"].notna()]
     names = measured["model"].tolist()
     return measured[measured["model"] == ("blockade" if "blockade" in names else names[0])]
 
@@ -138,7 +154,22 @@ def reach(result: AnalysisResult) -> str:
         f"Planted in these recordings, a change of {np.expm1(row['size']):.{int(row['size'] < 0.1)}%}{unit} "
         f"in {kind_words(row['model'])} was found in {row['found']:.0%} of shuffled trials, and named as "
         f"the target in {row['named']:.0%}."
-    )
+    ) + _likeness(row)
+
+
+def _likeness(planted: pd.Series) -> str:
+    is_confused = planted["rival"] and planted["found"] >= _USUALLY > planted["named"]
+    return f" It looks most like a change in {_with_article(planted['rival'])}." if is_confused else ""
+
+
+def blind_spots(check: pd.DataFrame) -> list[str]:
+    """Name the kinds of parameter in which even the largest planted change was missed more often than not."""
+    found = check.groupby("model", sort=False)["found"].max()
+    missed = [_with_article(str(name)) for name in found.index[found < 0.5]]
+    if not missed:
+        return []
+    where = listed(missed) if len(missed) <= len(found) / 2 else "most kinds of parameter"
+    return [f"This study would miss even a very large change in {where}. It says nothing of those."]
 
 
 def group_verdicts(results: GroupResults, settings: MegDcmSettings) -> Iterator[Verdict]:
@@ -159,14 +190,16 @@ def group_verdicts(results: GroupResults, settings: MegDcmSettings) -> Iterator[
             "unknown. Effects tend to be understated, and the self-check is optimistic.",
         )
     for result in results.analyses:
-        design, answer, concerns = result.design, result.answer, list(_concerns(result))
-        if answer.self_check is not None:
-            check = f"{design.title}: the study could find an effect and name its target"
+        title, concerns = result.design.title, list(_concerns(result))
+        if result.answer.self_check is not None:
+            check = f"{title}: the study could find an effect and name its target"
             yield Verdict(check, "caution" if concerns else "pass", " ".join([reach(result), *concerns]))
-        else:
-            status = "It did." if answer.settled else "The estimates never stopped moving."
-            detail, check = " ".join([status, *concerns]), f"{design.title}: the group fit converges"
-            yield Verdict(check, "fail" if not answer.settled else "caution" if concerns else "pass", detail)
+        elif concerns:
+            yield Verdict(f"{title}: the design is sound", "caution", " ".join(concerns))
+    if published := [one for one in results.analyses if one.answer.self_check is None]:
+        moving = listed([one.design.title for one in published if not one.answer.settled])
+        detail = f"The estimates never stopped moving in: {moving}." if moving else "Every one settled."
+        yield Verdict("The group fits converge", "fail" if moving else "pass", detail)
 
 
 def _concerns(result: AnalysisResult) -> Iterator[str]:
@@ -176,9 +209,9 @@ def _concerns(result: AnalysisResult) -> Iterator[str]:
         if rows["found"].iloc[REFERENCE_SIZE] < _USUALLY:
             yield "It would often miss even a large effect, so finding none says little."
         elif not answer.target and (
-            rows["named"].iloc[REFERENCE_SIZE] < 0.5 or rows["reliability"].iloc[0] < RELIABLE
+            rows["named"].iloc[REFERENCE_SIZE] < _USUALLY or rows["reliability"].iloc[0] < RELIABLE
         ):
-            yield "It can seldom tell this from other kinds of change, so naming no target says little."
+            yield "It often cannot tell this from other kinds of change, so naming no target says little."
     lost = result.unfitted.size + design.incomplete.size
     if lost > _MANY_LEFT_OUT * (lost + design.rows.size):
         yield f"{lost} of {lost + design.rows.size} recordings were left out, which may bias the result."

@@ -4,10 +4,10 @@ from alzmodels.dcm.circuit import RELAY_GAINS
 from alzmodels.dcm.group.inference import N_SHUFFLES
 from alzmodels.dcm.group.questions import DECISIVE_PROBABILITY
 from alzmodels.dcm.group.self_check import RELIABLE
-from alzmodels.dcm.group.targets import EFFECT_SD
+from alzmodels.dcm.group.targets import EFFECT_SDS
 from alzmodels.dcm.joint.circuit import CAPACITANCE_WIDENING
 from alzmodels.dcm.joint.study import N_CIRCUITS
-from alzmodels.report.meg_dcm.model_words import connection_words, parameter_words, source_words
+from alzmodels.report.meg_dcm.model_words import connection_words, parameter_words, source_with_abbreviation
 from alzmodels.report.numbers import listed
 from alzmodels.studies.meg_dcm.study import Study
 
@@ -16,7 +16,7 @@ def fit_methods(study: Study) -> list[str]:
     options = study.network.options
     network = options.graph
     sources = "; ".join(
-        f"{source_words(name)} {x:g}, {y:g}, {z:g}" for name, (x, y, z) in network.sources.items()
+        f"{source_with_abbreviation(name)} {x:g}, {y:g}, {z:g}" for name, (x, y, z) in network.sources.items()
     )
     dipoles = ("free to move (prior SD 2 mm)" if options.moves_dipoles else "at fixed positions") + (
         ", with mirror-image moments" if options.mirrors_dipoles else ", with free moments"
@@ -99,13 +99,14 @@ def group_methods(study: Study) -> str:
         f"{data} Contrasts among a person's sessions, and people's means, entered a linear mixed model with "
         "random effects of session and of person on every parameter, whose variances were estimated "
         "without the design. Each kind of parameter was a model of where the tested covariate acts, with a "
-        f"prior SD of {EFFECT_SD:g} first-level prior SDs over a two-valued covariate's range or two SDs of "
-        "any other; the candidates shared half of the prior probability of a change. Whether anything "
+        f"prior SD of {EFFECT_SDS[0]:g} to {EFFECT_SDS[-1]:g} first-level prior SDs (equally likely, in "
+        "doublings) over a two-valued covariate's range or two SDs of any other. The candidates shared half "
+        "of the prior probability of a change. Whether anything "
         f"changed was tested by comparing the Bayes factor of any change with that of {N_SHUFFLES:,} "
         "shuffles, which reversed contrasts within people and exchanged people's means. A target was named "
         f"at a posterior probability of {DECISIVE_PROBABILITY} or more, and only if at least {RELIABLE:.0%} "
         "of its namings were right when effects were planted in these recordings with the design shuffled. "
         "Each kind's effect was estimated supposing that it changes. Its 95% interval uses Student's t on "
-        "the number of people, includes the circuits' disagreement about size, and was extended to zero "
-        f"unless that kind changed with a probability of {DECISIVE_PROBABILITY} or more."
+        "the number of people, includes the circuits' disagreement about size and shape, and was extended to "
+        f"zero unless that kind changed with a probability of {DECISIVE_PROBABILITY} or more."
     )

@@ -62,6 +62,12 @@ def source_words(name: str, *, short: bool = False) -> str:
     return name.replace("_", " ")
 
 
+def source_with_abbreviation(name: str) -> str:
+    """Word a source, and define the abbreviation that lists of connections use for it."""
+    abbreviation = _SHORT_AREAS.get(name.partition("_")[2], "")
+    return source_words(name) + f" ({abbreviation})" * abbreviation.isupper()
+
+
 def kind_words(name: str, *, short: bool = False) -> str:
     """Word a kind of parameter, or a model. A name of the user's own stays as it is."""
     if name.startswith("other "):

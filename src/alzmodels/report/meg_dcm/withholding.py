@@ -1,5 +1,6 @@
 """Keeps the effects of groups too small to hide in out of the report, and puts them on the private pages."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from alzmodels.evoked.conditions import DEVIANT
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.document import Block, Listing
+from alzmodels.report.meg_dcm.model_words import capitalised, change_words, parameter_words
 from alzmodels.studies.meg_dcm.analyses import Design
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.sensor_statistics import SensorResults
@@ -58,16 +60,21 @@ def withholding_notes(design: Design) -> list[str]:
     ]
 
 
-def withheld_effects(results: GroupResults) -> list[Block]:
+def withheld_effects(results: GroupResults, labels: Mapping[str, str] = {}) -> list[Block]:
     """List what `shareable_groups` takes out, for the participants' page."""
-    columns = ["analysis", "covariate", "parameter", "estimate", "lower", "upper"]
-    frames = [
-        one.answer.effects[_is_withheld(one) | (not one.design.shareable)].assign(analysis=one.design.name)
+    rows = [
+        {
+            "Analysis": one.design.title,
+            "Covariate": "the mean" if row.covariate == "Intercept" else row.covariate,
+            "What": capitalised(parameter_words(row.parameter, labels)),
+            "Change (95% interval)": change_words(row.estimate, row.lower, row.upper, row.parameter),
+        }
         for one in results.analyses
         if one.design.withheld
+        for row in one.answer.effects[_is_withheld(one) | (not one.design.shareable)].itertuples()
     ]
     caption = f"Effects withheld from the report, as they describe fewer than {SMALLEST_GROUP} people"
-    return [Listing(caption, pd.concat(frames)[columns])] if frames else []
+    return [Listing(caption, pd.DataFrame(rows))] if rows else []
 
 
 def _is_withheld(result: AnalysisResult) -> pd.Series:

@@ -31,7 +31,13 @@ _TITLES = {
     "ageing": "Ageing",
 }
 _SWITCH_ARMS = {"drug": ("placebo", "drug"), "patient": ("controls", "patients")}
-_PLAIN_TERMS = {"patient": "diagnosis", "years": "time since baseline", "drug": "treatment", "C(sex)": "sex"}
+_PLAIN_TERMS = {
+    "patient": "diagnosis",
+    "years": "time since baseline",
+    "drug": "treatment",
+    "C(sex)": "sex",
+    "interval": "the time between scans",
+}
 _LEVEL = re.compile(r"\[.*\]", re.DOTALL)
 
 
