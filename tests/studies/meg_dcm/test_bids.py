@@ -43,7 +43,7 @@ def test_runs_are_joined_in_order_and_a_split_counts_once(read):
     manifest = read([*wanted, *others, "10_task-mmn_meg.ds"])
 
     assert runs(manifest) == [wanted, ["10_task-mmn_meg.ds"]]
-    assert manifest.labels == ["sub-2 1", "sub-10 1"]
+    assert manifest.labels == ["sub-2, session 1", "sub-10, session 1"]
 
 
 def test_a_session_s_covariates_beat_its_person_s(read):
