@@ -4,9 +4,11 @@ import doctest
 import json
 import pkgutil
 import re
+from functools import wraps
 from importlib import import_module
 from pathlib import Path
 
+import joblib
 import pytest
 
 PROJECT = Path(__file__).parents[1]
@@ -42,6 +44,27 @@ RELEASED_NAMES = """
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_study_once():
+    """Many examples start from the very same fit."""
+
+    def remembered(function):
+        results = {}
+
+        @wraps(function)
+        def call(*arguments, **options):
+            if (key := joblib.hash((arguments, options))) not in results:
+                results[key] = function(*arguments, **options)
+            return results[key]
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("alzmodels.studies.adni_sde.fit_cohort", "alzmodels.studies.braak_ml.run_study"):
+            patch.setattr(name, remembered(pkgutil.resolve_name(name)))
+        yield
 
 
 @pytest.mark.parametrize("name", [f"{door}.{name}" for door in DOORS for name in import_module(door).__all__])

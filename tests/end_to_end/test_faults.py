@@ -24,7 +24,7 @@ def with_a_database(study, empty_store):
         ("--params meg_dmc.data=a.csv --params meg_dcm.seed=1", "Did you mean 'meg_dcm'?"),
         ("--params braak_ml.method=papers", "Did you mean 'paper'?"),
         ("--params meg_dcm.data=inputs/manifest.cvs", "Did you mean 'manifest.csv'?"),
-        ("--params braak_ml.target=msme", "regions.csv"),
+        ("--params braak_ml.target=msme,runtime.workers=1", "regions.csv"),
         (
             "--pipelines meg_dcm --from-nodes meg_dcm.fit_each_recording --params meg_dcm.seed=9",
             "whole pipeline",
