@@ -16,7 +16,7 @@ from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
 from alzmodels.synthetic.amyloid import simulate_cohort
 from alzmodels.synthetic.amyloid_realistic import realistic_cohort
 
-_SEED = 400
+_SEED = 500
 _COHORTS = {
     "the synthetic study (CSF)": lambda: simulate_cohort()[0],
     "clinic, 2,000": lambda: realistic_cohort("clinic", _SEED, people=2000)[0],

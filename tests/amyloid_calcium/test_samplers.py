@@ -57,11 +57,27 @@ def test_the_sampler_finds_a_known_skewed_posterior():
     assert draws.mean() == pytest.approx(np.average(grid, weights=density), abs=0.04)
 
 
+@pytest.mark.parametrize("measured", [0.7, 1.5, 4.0])
+def test_the_sampler_finds_the_law_of_a_folded_parameter(measured):
+    """Twin modes that overlap, touch, or lie far apart."""
+    priors = Priors({"sd": Prior("halfnormal", 0, 2)})
+
+    def variance_measured(theta):
+        error = measured - theta[0] ** 2
+        return -(error**2) / 2, 2 * theta * error
+
+    mode = find_mode(variance_measured, priors, np.ones(1))
+    draws = sample(variance_measured, priors, mode, SamplerOptions(draws=1500), seed=0).pooled
+    grid = np.linspace(0, 4, 2000)
+    density = np.exp(-((measured - grid**2) ** 2) / 2 - grid**2 / 8)
+    shares = np.interp(np.quantile(draws, [0.05, 0.5, 0.95]), grid, density.cumsum() / density.sum())
+    assert_allclose(shares, [0.05, 0.5, 0.95], atol=0.025)
+
+
 def test_delayed_rejection_keeps_the_posterior_where_most_steps_are_too_long():
     def quartic(x):
         return -3 * np.sum(x**4), -12 * x**3
 
-    quartic.on_its_side = lambda x: True
     run = run_chain(quartic, Chain(np.zeros(1), 0, 8000, steps=2, seed=0))
     assert run.acceptance < 0.6
     # For any density proportional to exp(-a x^4), the mean of x^4 is 1 / (4 a).

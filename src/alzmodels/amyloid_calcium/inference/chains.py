@@ -90,7 +90,7 @@ def _split_hamiltonian(density: Whitened, chain: Chain) -> Draws:
             accepted = rng.random() * refusal**2 < back**2 * math.exp(-max(error, -100))
         else:
             accepted = chance >= refusal
-        if accepted and density.on_its_side(end.x):
+        if accepted:
             state = end
         visited.append(
             (state.x, state.gradient, 1 - refusal, error > _DIVERGENT_ENERGY and chance < refusal**2)

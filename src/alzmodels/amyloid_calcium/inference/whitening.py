@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit, log_expit
 
 from alzmodels.amyloid_calcium.inference.modes import Density, Mode, measure
 
 _SKEW_PROBE_SDS = 1.7
-_ONE_SIDED_SDS = 2.5
+_STEEPEST_GATE = 3.0
 _DRAWS_PER_SCORE, _MOST_BY_DRAWS = 15, 0.4
 _PRIOR_DRAWS = 25
 """The weight of the coordinates so far, when draws refine them."""
@@ -18,48 +19,49 @@ class Straightened:
     """A density whose other scores are measured from the ridge along which they follow the folded ones.
 
     A likelihood sees a folded score's square, so that ridge is a parabola, which no matrix could whiten.
+
+    A folded score also has a twin mode at minus itself. The density is multiplied by the logistic function
+    of ``gates`` times the score, which leaves one mode. That function sums to one over each point and its
+    twin, so the law of the parameter does not change.
     """
 
     density: Density
     bends: np.ndarray
     squares: np.ndarray
+    gates: np.ndarray
 
     @classmethod
     def at(cls, mode: Mode, density: Density, folded: np.ndarray) -> "Straightened":
         precision, bends = np.linalg.inv(mode.root @ mode.root.T), np.zeros(mode.root.shape)
         for score in np.flatnonzero(folded):
-            size, reach, axis = (
-                abs(mode.scores[score]),
-                precision[score, score] ** -0.5,
-                np.eye(folded.size)[score],
-            )
-            ends = np.array([max(size - reach, 0), size + reach])
+            size, reach = abs(mode.scores[score]), precision[score, score] ** -0.5
+            ends, axis = np.array([max(size - reach, 0), size + reach]), np.eye(folded.size)[score]
             near, far = (density(mode.scores * (1 - axis) + end * axis)[1][~folded] for end in ends)
-            bends[~folded, score] = np.linalg.solve(precision[~folded][:, ~folded], far - near) / np.diff(
-                ends**2
-            )
-        return cls(density, bends, mode.scores**2)
+            pull = (far - near) / np.diff(ends**2)
+            bends[~folded, score] = np.linalg.solve(precision[~folded][:, ~folded], pull)
+        sd = np.linalg.norm(mode.root, axis=1)
+        # This slope turns twin Gaussians into exactly one of them.
+        gates = folded * np.clip(2 * mode.scores / sd, -_STEEPEST_GATE, _STEEPEST_GATE) / sd
+        return cls(density, bends, mode.scores**2, gates)
 
     def scores(self, straight: np.ndarray) -> np.ndarray:
         return straight + (straight**2 - self.squares) @ self.bends.T
 
     def __call__(self, straight: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = self.density(self.scores(straight))
-        return value, gradient + 2 * straight * (gradient @ self.bends)
+        gated = self.gates * straight
+        slopes = gradient + 2 * straight * (gradient @ self.bends) + self.gates * expit(-gated)
+        return value + log_expit(gated).sum(), slopes
 
 
 @dataclass(frozen=True)
 class Whitened:
-    """A density at ``x``, where ``centre + root @ x`` are the scores with their skew (``lean``) taken out.
-
-    A folded score has a twin mode at minus itself. Where the two are far apart, ``side`` keeps to one.
-    """
+    """A density at ``x``, where ``centre + root @ x`` are the scores with their skew (``lean``) taken out."""
 
     density: Straightened
     mode: np.ndarray
     sd: np.ndarray
     lean: np.ndarray
-    side: np.ndarray
     centre: np.ndarray
     root: np.ndarray
 
@@ -72,16 +74,12 @@ class Whitened:
         sd = np.linalg.norm(mode.root, axis=1)
         ridges = _SKEW_PROBE_SDS * mode.root @ mode.root.T / sd[:, None]
         cubic = [(density(mode.scores + d)[1] + density(mode.scores - d)[1]) @ d for d in ridges]
-        side = np.sign(mode.scores) * (folded & (np.abs(mode.scores) > _ONE_SIDED_SDS * sd))
-        lean = np.clip(np.nan_to_num(cubic) * 2 / 3 / _SKEW_PROBE_SDS**3, -0.3, 0.3) * (~folded | (side != 0))
-        return cls(density, mode.scores, sd, lean, side, np.zeros(sd.size), mode.root / sd[:, None])
+        lean = np.clip(np.nan_to_num(cubic) * 2 / 3 / _SKEW_PROBE_SDS**3, -0.3, 0.3)
+        return cls(density, mode.scores, sd, lean, np.zeros(sd.size), mode.root / sd[:, None])
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         point = self.centre + x @ self.root.T
         return self.density.scores(self.mode + self.sd * (point + self.lean * (np.hypot(point, 2) - 2)))
-
-    def on_its_side(self, x: np.ndarray) -> bool:
-        return bool((self.scores(x) * self.side >= 0).all())
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         point = self.centre + self.root @ x

@@ -23,7 +23,7 @@ ABSENT: Values = {
 ADDITIONS = ("never_share", "speed_sd"), ("noise_growth", "outlier_share")
 """What the feedback equations lack as published: people's differences, and untidy errors."""
 
-_PEOPLE = {"never_share": Prior("share", 0, 0.6), "speed_sd": Prior("lognormal", log(0.25), 0.4)}
+_PEOPLE = {"never_share": Prior("share", 0, 0.6), "speed_sd": Prior("halfnormal", 0, 0.3)}
 _PEOPLE_UNDER_FEEDBACK = _PEOPLE | {"speed_sd": Prior("lognormal", log(0.1), 0.8)}
 """The feedback equations scatter people's rates by themselves."""
 _ERRORS = {
