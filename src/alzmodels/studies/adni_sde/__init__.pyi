@@ -4,6 +4,7 @@ from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions a
 from alzmodels.amyloid_calcium.people import describe_people as describe_people
 from alzmodels.amyloid_calcium.people import place_people as place_people
 from alzmodels.amyloid_calcium.progression.pymc_model import add_cohort_model as add_cohort_model
+from alzmodels.amyloid_calcium.progression.pymc_model import sample_cohort_model as sample_cohort_model
 from alzmodels.amyloid_calcium.progression.timeline import describe_course as describe_course
 from alzmodels.amyloid_calcium.tables.options import CohortTableOptions as CohortTableOptions
 from alzmodels.amyloid_calcium.tables.reading import read_cohort as read_cohort
