@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import RegularGridInterpolator
 from scipy.signal import find_peaks
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 from scipy.special import exprel
 
 from alzmodels.amyloid_calcium.bifurcation import fixed_points, resting_calcium
@@ -75,6 +75,11 @@ def _generator(rates: Rates, axes: list[np.ndarray]) -> sparse.csr_array:
     return jumps - sparse.diags_array(jumps.sum(axis=1))
 
 
+def _solve(matrix: sparse.sparray, right: np.ndarray) -> np.ndarray:
+    """A grid's factors have narrow blocks, which SuperLU's default panels are too wide for."""
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", relax=4, panel_size=4).solve(right)
+
+
 def stationary_law(rates: Rates, cells: int = 140) -> StationaryLaw:
     """Solve for the long-run distribution, on ``cells`` by ``cells``."""
     axes = [np.linspace(low, high, cells) for low, high in log_range(rates)]
@@ -84,9 +89,7 @@ def stationary_law(rates: Rates, cells: int = 140) -> StationaryLaw:
     source = np.zeros((cells, cells))
     source[tuple(np.abs(axis - level).argmin() for axis, level in zip(axes, top, strict=True))] = 1
     restart = 1e-10 * rates.k1 * sparse.eye_array(source.size)
-    chance = np.abs(spsolve((restart - generator.T).tocsc(), source.ravel(), "MMD_AT_PLUS_A")).reshape(
-        source.shape
-    )
+    chance = np.abs(_solve(restart - generator.T, source.ravel())).reshape(source.shape)
     return StationaryLaw(np.exp(axes[0]), np.exp(axes[1]), chance / chance.sum())
 
 
@@ -108,7 +111,7 @@ def mean_passage_years(rates: Rates, start: tuple[float, float], cells: int = 14
         )
         axes = [np.linspace(low, high, cells + 1) for low, high in limits]
         inside = cells * (cells + 1)
-        years = spsolve(-_generator(rates, axes)[:inside, :inside].tocsc(), np.ones(inside), "MMD_AT_PLUS_A")
+        years = _solve(-_generator(rates, axes)[:inside, :inside], np.ones(inside))
         with_boundary = np.pad(years.reshape(cells, -1), ((0, 1), (0, 0)))
         return RegularGridInterpolator(axes, with_boundary)(np.log(start)).item()
 
