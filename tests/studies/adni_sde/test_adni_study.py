@@ -143,9 +143,9 @@ def test_the_checks_fail_on_data_that_run_backwards(study):
 
 def test_a_divergence_fails_the_report(study):
     fit = replace(study.default.fit, posterior=replace(study.posterior, divergences=1))
-    assert (
-        statuses(replace(study, default=replace(study.default, fit=fit)))["The sampler converged"] == "fail"
-    )
+    failed = replace(study, default=replace(study.default, fit=fit))
+    assert statuses(failed)["The sampler converged"] == "fail"
+    assert "failed the check 'The sampler converged'" in participant_pages(failed).sections[0].blocks[0]
 
 
 def test_only_the_participant_pages_name_anyone(study, report):
@@ -192,12 +192,27 @@ def test_every_person_is_listed_with_their_values_and_no_impossible_age(study):
     assert listing["Age at positivity"].str.extractall(r"(\d+)")[0].astype(int).max() <= 110
 
 
-def test_no_page_dates_positivity_to_childhood(study):
-    ages = {"positivity_age": 30.0, "positivity_age_lower": 0.0, "positivity_age_upper": 53.0}
-    people = study.default.people.assign(chance_positive=1.0, **ages)
+def test_a_page_says_no_more_of_an_age_than_the_data_do(study):
+    cases = {
+        "before 53; too long ago to date": (1.0, 30, 0, 53),
+        "too uncertain to date": (0.67, 58, 12, 104),
+        "probably not yet": (0.3, 80, 65, 95),
+        "not yet, and perhaps never": (0.01, 95, 80, 120),
+        "68 (60\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}76)": (0.9, 68, 60, 76),
+    }
+    people = study.default.people.head(len(cases)).assign(last_age=72.0, chance_accumulating=0.8)
+    people[["chance_positive", *people.filter(like="positivity_age")]] = list(cases.values())
     results = replace(study.default, placement=replace(study.default.placement, people=people))
     listing = participant_pages(replace(study, default=results)).sections[0].blocks[-1].frame
-    assert set(listing["Age at positivity"]) == {"before 53; too long ago to date"}
+    assert list(listing["Age at positivity"]) == list(cases)
+
+
+def test_changes_are_shown_in_the_markers_unit(study, report):
+    checks = next(section for section in report.sections if section.title == "Checks of the fit")
+    observed = checks.blocks[1].frame.set_index("Statistic")["Observed"].astype(float)
+    visits = study.inputs.cohort.visits.groupby("person")["value"]
+    changes = visits.diff()[visits.transform("first") < 24]
+    assert observed["Spread of changes at negative values"] == pytest.approx(changes.std(), rel=0.05)
 
 
 @pytest.fixture(scope="module")
@@ -280,8 +295,9 @@ def test_the_papers_recipe_informs_little_and_implies_impossible_calcium(study, 
     assert fit.figure_5[0, 1, 1].max() > 1e9
     report = report_parts(paper)["report"]
     assert set(report.estimates["analysis"]) == {"paper", "dynamics"}
-    assert "V1, Va, K, n" in next(
-        v.detail for v in report.verdicts if v.check == "The data inform the estimates"
+    assert (
+        "'Basal amyloid production', 'Calcium-driven production', 'Calcium for half of that', 'Hill"
+        in next(v.detail for v in report.verdicts if v.check == "The data inform the estimates")
     )
     assert len(participant_pages(paper).tables["trajectories"]) == len(inputs.cohort.visits)
 

@@ -85,6 +85,7 @@ class Covariate:
 
     ``step`` is a large difference in it: one between labels, and two SDs of a number.
     ``is_apoe4`` marks the allele count, whose effect on onset is already ``apoe4_shift``.
+    ``is_flag`` marks numbers that are all 0 or 1.
     """
 
     term: str
@@ -94,6 +95,7 @@ class Covariate:
     label: str | None = None
     against: str | None = None
     is_apoe4: bool = False
+    is_flag: bool = False
 
     def suits(self, cells: pd.Series) -> bool:
         """Whether new people's cells are coded as the fit's were."""
@@ -220,8 +222,8 @@ def _covariates(cohort: Cohort) -> tuple[Covariate, ...]:
             )
         if pd.api.types.is_numeric_dtype(cells):
             step = np.ptp(counts.index) if len(counts) == 2 else 2 * cells.std()
-            is_apoe4 = cells.equals(people["apoe4"])
-            terms.append(Covariate(column, column, float(cells.mean()), float(step), is_apoe4=is_apoe4))
+            kind = {"is_apoe4": cells.equals(people["apoe4"]), "is_flag": set(counts.index) == {0, 1}}
+            terms.append(Covariate(column, column, float(cells.mean()), float(step), None, None, **kind))
             continue
         # A label that few people have counts as the commonest, so that no estimate describes those few.
         against, *labels = counts.index[counts >= SMALLEST_GROUP].union(counts.index[:1], sort=False)

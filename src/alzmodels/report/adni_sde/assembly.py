@@ -93,8 +93,11 @@ def _of_new_people(report: Report, study: NewPeople) -> Report:
             f"{people['chance_positive'].mean():.0%} are expected to be positive by their last visit."
         )
     findings.append(f"Nothing was fitted. Ages and forecasts come from {CURVES[study.fit.model.shape]}.")
-    caveat = "They hold only if these people are like those of the fit, and were measured in the same way."
-    return replace(report, findings=findings, caveat=caveat, headline={"people": len(people)})
+    caveat = "The results hold only if these people are like those of the fit, and were measured alike."
+    subtitle = f"New people's {marker(assay)}, placed on the course of an earlier cohort"
+    return replace(
+        report, subtitle=subtitle, findings=findings, caveat=caveat, headline={"people": len(people)}
+    )
 
 
 def _completeness(cohort: Cohort) -> str:

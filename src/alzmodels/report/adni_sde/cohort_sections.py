@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from alzmodels.amyloid_calcium.assays import Assay
 from alzmodels.amyloid_calcium.progression.parameters import sde_priors
 from alzmodels.report.adni_sde.estimates import LIMITS
 from alzmodels.report.adni_sde.findings import FEEDBACK, planted_held
 from alzmodels.report.adni_sde.wording import (
     CURVES,
     FORECASTERS,
+    STYLES,
     TREATMENTS,
     genotype,
     in_assay_unit,
@@ -16,7 +18,7 @@ from alzmodels.report.adni_sde.wording import (
     parameter_labels,
 )
 from alzmodels.report.document import Block, Listing, Picture, Section
-from alzmodels.report.numbers import number, with_interval
+from alzmodels.report.numbers import decimals_for, number, with_interval
 from alzmodels.studies.adni_sde.study import CohortResults, Study
 
 _LEAST_TO_DESCRIBE = 20
@@ -37,7 +39,7 @@ def _parameters(study: Study, results: CohortResults, of_sde: bool) -> Listing:
 
     def described(table: pd.DataFrame) -> pd.Series:
         return in_assay_unit(table, cohort.assay, LIMITS)[LIMITS].apply(
-            lambda row: with_interval(*row), axis=1
+            lambda row: with_interval(*row, STYLES.get(row.name)), axis=1
         )
 
     table = pd.DataFrame({"Parameter": summary.index.map(labels), "Estimate (95%)": described(summary)})
@@ -105,17 +107,18 @@ def _people(study: Study, results: CohortResults) -> list[Block]:
             f"{held['burden']:.1%} of their planted places on the curve."
         )
     if not (scores := results.forecast_scores).empty:
+        style = decimals_for(scores["mae"].min() / 3)
         excess = [
-            with_interval(x, x - 1.96 * se, x + 1.96 * se)
+            with_interval(x, x - 1.96 * se, x + 1.96 * se, style)
             for x, se in scores[["excess", "excess_se"]].to_numpy()[1:]
         ]
         table = {
             "Forecast": scores["forecaster"].map(FORECASTERS),
-            "Mean absolute error": scores["mae"],
-            "Over this model's (95%)": ["", *excess],
-            "Root mean square error": scores["rmse"],
+            "Mean absolute error": [number(x, style) for x in scores["mae"]],
+            "More than this model's (95%)": ["", *excess],
+            "Root mean square error": [number(x, style) for x in scores["rmse"]],
             "95% intervals that hold": scores["coverage"].map("{:.1%}".format),
-            "Their mean width": scores["width"],
+            "Their mean width": [number(x, style) for x in scores["width"]],
         }
         caption = f"Forecasts of {scores['held_out'][0]:,} held-out last visits ({assay.unit})"
         blocks.append(Listing(caption, pd.DataFrame(table)))
@@ -146,8 +149,9 @@ def _feedback(study: Study, results: CohortResults) -> list[Block]:
     ]
     if results.abc:
         blocks.append(
-            f"ABC fits the equations to summary statistics of {results.abc.people:,} people, as if they "
-            "differed only in onset. It is a check, and not the result."
+            "Approximate Bayesian computation (ABC) fits the equations to summary statistics of "
+            f"{results.abc.people:,} people, as if they differed only in onset. "
+            "It is a check, and not the result."
         )
     return blocks
 
@@ -164,13 +168,15 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
         for _, arm in what_if.prevention.query("chosen").iterrows()
     ]
     doses = what_if.reversal.set_index("treatment").map(
-        lambda dose: "no dose" if np.isnan(dose) else f"{dose:.0%}"
+        lambda dose: "none is enough" if np.isnan(dose) else f"{dose:.0%}"
     )
     doses.columns = pd.Index(["Alone", "With calcium entry back at its healthy rate"])
     return [
         "These are the predictions of the feedback equations, not evidence about any drug. To switch is to "
         "pass the midpoint of the course. The intervals "
-        "carry the uncertainty of the fitted parameters only; the feedback itself is assumed.",
+        "carry the uncertainty of the fitted parameters only; the feedback itself is assumed."
+        + " These data reject that feedback, so the predictions do not describe this cohort."
+        * (results.fit.feedback_standing == "worse"),
         Listing(
             f"People who have not switched by age {options.age:g}, treated and followed for "
             f"{options.years:g} years",
@@ -184,7 +190,7 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
         "These doses follow from the equations' fixed shape, so the data hardly bear on them. For calcium "
         "noise, it is the dose that makes the long-run odds of being below the midpoint even. At twice the "
         "least rise in clearance, the plateau falls below the midpoint in "
-        f"{with_interval(*what_if.reversal_years)} years.",
+        f"{with_interval(*what_if.reversal_years, unit='years')}.",
     ]
 
 
@@ -200,17 +206,35 @@ def predictive_listing(
     return Listing(caption, pd.DataFrame(columns | {"SDs apart": table["z"].map("{:+.1f}".format)}))
 
 
+def _changes(table: pd.DataFrame, assay: Assay) -> list[Block]:
+    """Show the check's statistics in the marker's unit. It holds them in spans, and spreads in logs."""
+    if table.empty:
+        return []
+    shown, columns = table.copy(), ["observed", "expected", "lower", "upper"]
+    spreads = table["bears_on"] == "intervals"
+    shown.loc[spreads, columns] = np.exp(table.loc[spreads, columns])
+    shown[columns] *= assay.span * (100 if assay.in_logs else 1)
+    note = (
+        "Each person's later visits were simulated from their first alone. Changes count as positive when "
+        f"they are towards disease, and are in {'per cent' if assay.in_logs else assay.unit}. "
+        "A spread is an SD."
+    )
+    return [note, predictive_listing(shown)]
+
+
 def sections(study: Study, results: CohortResults, pictures: dict[str, Picture]) -> list[Section]:
-    assay = study.inputs.cohort.assay
-    changes = (
-        "Each person's later visits were simulated from their first alone. Changes are towards disease, as "
-        f"shares of {number(assay.span)} {'log units' if assay.in_logs else assay.unit}, and spreads are "
-        "the logs of their SDs."
+    terms = (
+        "Onset is when a person reaches a set point on the course: at or near positivity on the free curve, "
+        "and the midpoint on the feedback course. An offset is a lasting difference between a person's "
+        "measured and true values."
     )
-    course = [pictures["course"], *_timeline(study, results), _parameters(study, results, of_sde=False)]
-    checks: list[Block] = (
-        [changes, predictive_listing(results.checks.predictive)] if len(results.checks.predictive) else []
-    )
+    course = [
+        pictures["course"],
+        *_timeline(study, results),
+        _parameters(study, results, of_sde=False),
+        terms,
+    ]
+    checks = _changes(results.checks.predictive, study.inputs.cohort.assay)
     return [
         Section("The course", course),
         Section("People and forecasts", _people(study, results)),

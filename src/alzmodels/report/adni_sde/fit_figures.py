@@ -70,8 +70,9 @@ def _course(study: Study, results: CohortResults) -> Picture:
     )
     caption = (
         "The fitted course, with 95% intervals. Left: the level against years from positivity; each dot is "
-        f"the mean first visit of at least {_PEOPLE_PER_BIN} people, placed by the fit. Middle: the rate at "
-        "each level. Right: when those who accumulate turn positive."
+        f"the mean first visit of at least {_PEOPLE_PER_BIN} people. They are placed by their values, which "
+        "can put the outer dots beyond the curve. Middle: the rate at each level. Right: when those who "
+        "accumulate turn positive."
     )
     undated = " The threshold cannot be dated, so time counts from the nearest level that can." * (
         not timeline.datable
@@ -194,7 +195,7 @@ def _paper(study: Study, fit: PaperFit) -> Picture:
     rates.set(xscale="log", xlabel="Ratio to Table 1")
     for axis in (calcium.yaxis, rates.xaxis):
         axis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
-    rates.legend(loc="center left", bbox_to_anchor=(0, 0.3), handletextpad=0.3)
+    figure.legend(*rates.get_legend_handles_labels(), loc="outside lower right", ncols=3)
     caption = (
         "The paper's Fig. 5 as its recipe gives it, with 95% bands, and the nine rates against their priors."
     )

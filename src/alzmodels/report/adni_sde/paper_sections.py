@@ -43,8 +43,8 @@ def sections(fit: PaperFit, pictures: dict[str, Picture]) -> list[Section]:
         "Parameter": [
             f"{RATES[name]} ({name})" if name in PUBLISHED else "Measurement SD" for name in summary.index
         ],
-        "Table 1": [f"{getattr(TABLE_1, name):g}" if name in PUBLISHED else "" for name in summary.index],
-        "Published": [f"{PUBLISHED[name]:g}" if name in PUBLISHED else "" for name in summary.index],
+        "Its Table 1": [f"{getattr(TABLE_1, name):g}" if name in PUBLISHED else "" for name in summary.index],
+        "Its estimate": [f"{PUBLISHED[name]:g}" if name in PUBLISHED else "" for name in summary.index],
         "Here (95%)": [with_interval(*row) for row in summary[LIMITS].to_numpy()],
         "Width over prior": width_over_prior(fit.posterior, paper_priors()).map("{:.2f}".format),
         "R-hat": summary["r_hat"].map("{:.3f}".format),

@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.people import FORECAST_YEARS, Placement
 from alzmodels.report.adni_sde.fit_figures import band
+from alzmodels.report.adni_sde.verdicts import verdicts
 from alzmodels.report.adni_sde.wording import TITLE, amount, limits, marker
 from alzmodels.report.document import Block, Listing, ParticipantPages, Picture, Section
 from alzmodels.report.drawing import BLUE, GREY, VERMILION, finish, house_style
-from alzmodels.report.numbers import number, with_interval
+from alzmodels.report.numbers import decimals_for, number, with_interval
 from alzmodels.studies.adni_sde.study import NewPeople, Study
 
 _DRAWN, _MOST_PATHS, _MOST_LEFT_OUT = (2, 3), 1500, 5000
@@ -37,7 +38,10 @@ def participant_pages(study: Study | NewPeople) -> ParticipantPages:
     left_out = Listing(caption, shown) if len(excluded) else "No row was left out."
     named = {name: table.rename(columns={"person": "participant"}) for name, table in tables.items()}
     return ParticipantPages(
-        TITLE, study.settings, [Section("People", blocks), Section("Exclusions", [left_out])], named
+        TITLE,
+        study.settings,
+        [Section("People", [*_failed_checks(study), *blocks]), Section("Exclusions", [left_out])],
+        named,
     )
 
 
@@ -53,18 +57,37 @@ def _measured(visits: pd.DataFrame) -> pd.Series:
     return cells.groupby(visits.get("person", pd.Series()).to_numpy(), sort=False).agg("; ".join)
 
 
+def _unbroken(estimate: str) -> str:
+    """Let a narrow column break an estimate before its interval, but not within it."""
+    value, _, ends = estimate.partition(" (")
+    return value + " (" + ends.replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def _failed_checks(study: Study | NewPeople) -> list[Block]:
+    return [
+        f"This run failed the check '{verdict.check}'. {verdict.detail}"
+        for verdict in verdicts(study)
+        if verdict.status == "fail"
+    ]
+
+
 def _age_at_positivity(person: Any) -> str:
     """Say no more than the data do: the age of someone who shows no rise is only the population's."""
     if np.isnan(person.positivity_age):
         return "not dated"
     ahead = person.positivity_age - person.last_age
     if person.chance_positive < 0.5 and (person.chance_accumulating < 0.9 or ahead > _HORIZON_YEARS):
-        return "not yet, and perhaps never"
+        return "probably not yet" if person.chance_positive > 0.05 else "not yet, and perhaps never"
     lower, upper = person.positivity_age_lower, person.positivity_age_upper
-    if lower < _YOUNGEST and ahead < 0:  # on the plateau, the values no longer say how long it has been
-        return f"before {max(upper, _YOUNGEST):.0f}; too long ago to date"
+    if lower < _YOUNGEST:  # on the plateau, the values no longer say how long it has been
+        is_past = upper <= person.last_age
+        return (
+            f"before {max(upper, _YOUNGEST):.0f}; too long ago to date"
+            if is_past
+            else "too uncertain to date"
+        )
     ends = f"{lower:.0f} to {upper:.0f}" if upper < _OLDEST else f"{lower:.0f} or later"
-    return "expected at " * (ahead > 0) + f"{person.positivity_age:.0f} ({ends})"
+    return "expected at " * (ahead > 0) + _unbroken(f"{person.positivity_age:.0f} ({ends})")
 
 
 def _chance(chance: float) -> str:
@@ -89,15 +112,17 @@ def _placed(study: Study | NewPeople, placement: Placement) -> list[Block]:
         "Chance of being positive at the last visit": people["chance_positive"].map(_chance),
         "Age at positivity": [_age_at_positivity(person) for person in people.itertuples()],
     }
+    style = decimals_for(assay.threshold / 2 if assay.in_logs else assay.span / 8)
     for years in FORECAST_YEARS:
         table[f"Forecast {years} years on"] = [
-            with_interval(row[0], row[1], row[2], ".0f" if assay.span * (not assay.in_logs) > 50 else None)
+            _unbroken(with_interval(row[0], row[1], row[2], style))
             for row in zip(*limits(people, f"forecast_{years}y"), strict=True)
         ]
     blocks: list[Block] = [
         f"Positivity is when a person's true {marker(assay)} passes {amount(assay.threshold, assay)}. It is "
         "estimated from their own values and from the course that the cohort follows. Forecasts are of a "
-        "new measurement. Ranges are 95% intervals. These are for research, not for the care of any person."
+        "new measurement, that long after the last. "
+        "Ranges are 95% intervals. These are for research, not for the care of any person."
     ]
     if treated.notna().any():
         blocks.append(
@@ -168,7 +193,7 @@ def _paths(study: Study, placement: Placement, path: pd.DataFrame) -> Picture:
 @house_style()
 def _examples(study: Study | NewPeople, people: pd.DataFrame) -> Picture:
     cohort: Cohort = study.inputs.cohort
-    figure, paper = Figure(figsize=(9, 3.8)), study.paper if isinstance(study, Study) else None
+    figure, paper = Figure(figsize=(9, 4.2)), study.paper if isinstance(study, Study) else None
     axes = figure.subplots(*_DRAWN, sharey=True).ravel()
     people = people[people.get("visits_after_treatment", 0 * people["visits"]) == 0]
     chosen = people.iloc[np.unique(np.linspace(0, len(people) - 1, min(axes.size, len(people))).astype(int))]
@@ -192,8 +217,7 @@ def _examples(study: Study | NewPeople, people: pd.DataFrame) -> Picture:
     figure.supxlabel("Age (years)")
     figure.supylabel(f"{cohort.assay.name} ({cohort.assay.unit})")
     shown = "fitted trajectory" if paper else "forecasts"
-    caption = (
-        f"A few people from across the range: their values (black; triangles are censored) and {shown} "
-        "(blue)."
-    )
+    caption = f"A few people from across the range: their values (black) and {shown} (blue)."
+    if cohort.visits.loc[cohort.visits["person"].isin(chosen["person"]), "censored"].any():
+        caption += " A triangle is a value beyond the assay's limit."
     return finish(figure, "people", caption, study.settings, draft=True)

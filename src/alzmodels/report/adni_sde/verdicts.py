@@ -17,7 +17,7 @@ from alzmodels.amyloid_calcium.progression.abc_fit import CohortAbc
 from alzmodels.amyloid_calcium.progression.design import Design
 from alzmodels.amyloid_calcium.progression.feedback_course import LARGEST_S1
 from alzmodels.amyloid_calcium.progression.parameters import cohort_priors
-from alzmodels.report.adni_sde.wording import parameter_labels
+from alzmodels.report.adni_sde.wording import RATES, parameter_labels
 from alzmodels.report.document import Verdict
 from alzmodels.report.numbers import listed, number, with_interval
 from alzmodels.studies.adni_sde.dynamics import Dynamics
@@ -47,7 +47,7 @@ def verdicts(study: Study | NewPeople) -> list[Verdict]:
             "times above the model's range. It is here for reproduction; use the default method for "
             "inference."
         )
-        vague = [name for name in uninformed(paper.posterior, paper_priors()) if name in PAPER_RATES]
+        vague = [f"'{RATES[x]}'" for x in uninformed(paper.posterior, paper_priors()) if x in PAPER_RATES]
         found += [_sampler(paper.posterior), _paper_predictive(paper.predictive)]
         found += [Verdict("The recipe suits the data", "caution", detail), _informed(vague)]
     return [*found, *_simulation(study.dynamics)]

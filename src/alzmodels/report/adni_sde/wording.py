@@ -36,10 +36,11 @@ PARAMETERS = {
     "level": "Healthy level ({unit})",
     "offset_sd": "SD of people's offsets ({scale})",
     "noise_sd": "Usual measurement SD, halfway up ({scale})",
-    "noise_growth": "Its growth over the course (share)",
-    "outlier_share": "Share of wide errors",
+    "noise_growth": "Change in that SD over the course",
+    "outlier_share": "Share of outlying values",
 }
 """The parameters that the report lists. The rest are in the CSV files."""
+STYLES = {"never_share": ".0%", "outlier_share": ".1%", "noise_growth": "+.0%"}
 RATES = {
     "V1": "Basal amyloid production",
     "Va": "Calcium-driven production",
@@ -83,12 +84,15 @@ def parameter_labels(design: Design) -> dict[str, str]:
 
 
 def covariate_words(design: Design) -> dict[str, str]:
-    return {
-        each.term: f"per unit of {each.column}"
-        if each.label is None
-        else f"for {each.column} {each.label} against {each.against}"
-        for each in design.covariates
-    }
+    words = {}
+    for each in design.covariates:
+        label, against = ("1", "0") if each.is_flag else (each.label, each.against)
+        words[each.term] = (
+            f"per unit of {each.column}"
+            if label is None
+            else f"where {each.column} is {label} and not {against}"
+        )
+    return words
 
 
 def genotype(alleles: float) -> str:
