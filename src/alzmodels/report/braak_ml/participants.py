@@ -136,7 +136,8 @@ def _scatter(
     for panel, (model, values) in zip(panels, predicted.items(), strict=True):
         panel.plot(values, observed, "o", color=STYLES[model]["color"], markersize=3, alpha=0.6, mew=0)
         panel.axline((observed.mean(), observed.mean()), slope=1, color=GREY, linestyle=":")
-        panel.set(xlabel=f"Predicted {words.unit}", title=MODEL_NAMES[model] if model in PAPER_MODELS else "")
+        title = MODEL_NAMES[model] if model in PAPER_MODELS else "The default method, as in the table"
+        panel.set(xlabel=f"Predicted {words.unit}", title=title * (len(predicted) > 1))
     panels[0].set_ylabel(capital(f"measured {words.scans.target}"))
     return finish(
         figure, "people", "Each scan's measured value against its prediction.", settings, draft=True

@@ -87,7 +87,8 @@ def fit_verdicts(study: Study) -> list[Verdict]:
         if n_flagged:
             detail += f" {counted(n_flagged, 'fit is', 'fits are')} flagged"
             if _shareable_fits(study):
-                detail += f", most often because the fit {_concerns(fits).most_common(1)[0][0]}"
+                [(commonest, _)] = _concerns(fits).most_common(1)
+                detail += f", {'most often ' * (n_flagged > 1)}because the fit {commonest}"
             detail += ". See participants.html."
         if sum(fit.is_weak for fit in fits) > _FEW_FLAGGED * len(fits):
             detail += " The recordings may need another network (meg_dcm.network)."
