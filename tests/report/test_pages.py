@@ -46,11 +46,16 @@ def test_a_users_label_stays_text_in_the_page_the_figure_and_the_path(tmp_path):
 
 @pytest.mark.parametrize(
     ("status", "trust"),
-    [("pass", "all 2 checks"), ("caution", "Read this with care"), ("fail", "“CHAINS MIX”")],
+    [("pass", "both checks"), ("caution", "Read this with care"), ("fail", "“CHAINS MIX”")],
 )
 def test_the_page_opens_with_the_answer_and_whether_to_trust_it(tmp_path, status, trust):
     html = page(tmp_path, verdicts=[Verdict("OTHER", "pass", ""), Verdict("CHAINS MIX", status, "")])
     assert html.index("FOUND") < html.index(trust) < html.index("<h2")
+
+
+def test_a_count_is_grouped_in_thousands_and_an_identifier_is_not(tmp_path):
+    html = page(tmp_path, blocks=[Listing("", pd.DataFrame({"Scans": [2251], "Participant": ["4102"]}))])
+    assert ">2,251<" in html and ">4102<" in html
 
 
 def test_nothing_is_folded_away_from_print_or_search(tmp_path):

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +98,8 @@ def _cell(value: Any) -> str:
         return "yes" if value else "no"
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
+    if isinstance(value, Integral):
+        return f"{value:,}"
     if not isinstance(value, float | np.floating):
         return str(value)
     size = abs(float(value))
