@@ -98,7 +98,7 @@ def test_without_a_target_the_report_gives_the_rivals_and_what_the_study_would_m
     part = group_part(replace(study, groups=replace(study.groups, analyses=(unsure,))), [None])
 
     assert "are NMDA blockade (probability 0.60) and the background drive (0.35)." in part.findings[0]
-    assert part.caveat.endswith("in 10%. It looks most like a change in the background drive.")
+    assert part.caveat.endswith("in 10%. Such a change is hard to tell from one in the background drive.")
     assert part.verdicts[0].status == "caution"
     assert "large change in the backward NMDA connection." in part.sections[0].blocks[-1]
 
@@ -213,6 +213,7 @@ def test_named_analyses_of_every_form_reach_the_estimates(study, method):
     sides = {"left": LEFT, "right": "blockade:right_ipc"}
     analyses = {
         "mean": {"formula": "1", "rows": "drug == 1", "parameters": "blockade"},
+        "placebo": {"formula": "1", "rows": "drug == 0", "parameters": "blockade"},
         "sites": {"formula": "site + drug", "parameters": "blockade", "search": True},
         "side": {"formula": "site + drug", "effect": "drug", "models": sides},
     }
@@ -224,11 +225,26 @@ def test_named_analyses_of_every_form_reach_the_estimates(study, method):
     estimates = group_estimates(results, None, settings).set_index(["analysis", "term"])["estimate"]
     assert estimates.index.is_unique
     assert np.isfinite(estimates).all()
-    assert estimates["mean", LEFT] > 0
+    assert estimates["mean", LEFT] > estimates["placebo", LEFT]
     assert estimates["side", "model:left"] > estimates["side", "model:right"]
     assert {f"site[T.bath]:{LEFT}", f"averaged:site[T.hull]:{LEFT}", f"drug:{LEFT}"} < set(
         estimates["sites"].index
     )
+
+
+def test_weaker_responses_in_patients_are_found_and_not_blamed_on_the_blockade(study):
+    manifest = study.manifest.recordings.drop(columns="drug").assign(patient=np.arange(38) // 2 % 2.0)
+    outcomes = [
+        Outcome(replace(one.fit, data=replace(one.fit.data, moment_unit=one.fit.data.moment_unit / 3**ill)))
+        for one, ill in zip(study.fits, manifest["patient"], strict=True)
+    ]
+
+    answer = analyse(study, manifest, outcomes).groups.analyses[0].answer
+
+    gain = answer.common.set_index("parameter").loc["gain"]
+    assert answer.p_any_change < 0.01
+    assert answer.models.set_index("model")["probability"].drop("nowhere").idxmax() == "gain"
+    assert gain.lower < -np.log(3) < gain.upper
 
 
 def test_results_survive_storage(study, tmp_path):

@@ -13,7 +13,7 @@ from alzmodels.dcm.group.questions import NOWHERE, SIGNIFICANCE, Answer, Questio
 from alzmodels.dcm.group.scores import Scores
 from alzmodels.dcm.group.self_check import RELIABLE, check_study
 from alzmodels.dcm.group.sizes import Sizes, adjusted_effects, recording_estimates
-from alzmodels.dcm.group.strata import Piece, split
+from alzmodels.dcm.group.strata import Piece, split, with_sizes
 from alzmodels.dcm.group.targets import Comparison, Targets
 from alzmodels.parallel import task_seed
 
@@ -36,7 +36,8 @@ def answer(question: Question, observations: Observations, rows: np.ndarray, see
     design, spans = _standardise(question.design)
     tested, pieces = list(question.tested), split(observations, rows)
     origin = (observations.centre - prior.mean) / prior.sd
-    of_question = _from_prior_mean(pieces, origin) if design.columns[0] in tested else pieces
+    is_of_mean = design.columns[0] in tested
+    of_question = _from_prior_mean(pieces, origin) if is_of_mean else with_sizes(pieces, observations)
     scores = Scores(of_question, design[tested].to_numpy(), design.drop(columns=tested).to_numpy())
     targets = Targets.of(question, prior.names)
     comparison = Comparison(targets, scores.signatures)

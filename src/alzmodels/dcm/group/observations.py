@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from alzmodels.dcm.gaussian import Gaussian
 GAIN = "gain"
 """The strength of all dipoles together. It competes with the neural parameters, as atrophy would."""
 _LEAST_INFORMATION = 1e-3  # a direction that narrows the prior by less than this is dropped
+
+
+class Size(NamedTuple):
+    """The log size of a person's fitted response, and its [circuit, parameter] slopes."""
+
+    value: float
+    signatures: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class Person:
         What each parameter does to the response, under each circuit that could have made it.
     by_session, by_person : [direction, cause]
         What one SD of each change in the dipoles does, between sessions and between people.
+    size
+        What ``by_person`` leaves open. Finished fits do not tell it.
     """
 
     rows: np.ndarray
@@ -34,6 +44,7 @@ class Person:
     signatures: np.ndarray
     by_session: np.ndarray
     by_person: np.ndarray
+    size: Size | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A study as independent pieces: the contrasts among each person's sessions, and each person's mean."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import eigh, helmert
@@ -15,6 +15,7 @@ _NOISE_PRIOR = -2.0 * (np.log(_NOISE) + 1 / _NOISE)  # worth four observations
 _SPREAD = np.geomspace(1e-4, 16, 36)
 _USUAL_SPREAD = {True: 1 / 16, False: 1 / 2}  # within people, and between them
 _LOG_SPREAD_SD = 2.0
+_LEAST_SIZE_SD = 0.1
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,26 @@ def split(observations: Observations, rows: np.ndarray) -> list[Piece]:
         of_mean = session / n + person.by_person @ person.by_person.T
         between.append(_part(number, person, np.full((1, n), 1 / n), used, chosen, of_mean))
     return [*_whiten(within, is_within=True), *_whiten(between, is_within=False)]
+
+
+def with_sizes(pieces: Sequence[Piece], observations: Observations) -> list[Piece]:
+    """Give each person's mean one more direction: the log size of their response, in SDs between people.
+
+    It tells how people differ, and nothing of their mean, as the strength of a dipole is not known.
+    """
+    sizes = {one.person: size for one in pieces if (size := observations.people[one.person].size)}
+    if len(sizes) < 2:
+        return list(pieces)
+    values = np.array([size.value for size in sizes.values()])
+    centre, sd = values.mean(), max(values.std(ddof=1), _LEAST_SIZE_SD)
+
+    def extended(mean: Piece) -> Piece:
+        value, slopes = sizes[mean.person]
+        signatures = np.concatenate([mean.signatures, slopes[:, None] / sd], axis=1)
+        values = np.append(mean.values, (value - centre) / sd)
+        return replace(mean, values=values, signatures=signatures, signature=signatures.mean(axis=0))
+
+    return [piece if piece.is_within else extended(piece) for piece in pieces]
 
 
 def _part(

@@ -139,9 +139,12 @@ class Comparison:
         signature = self._signatures.mean(axis=0)[:, np.tile(chosen, self._n_columns)]
         lacking = np.repeat(~targets.acts[targets.model_of][:, chosen], len(EFFECT_SDS), axis=0)
         wide = EFFECT_SD**2 * (np.eye(n) + np.ones((n, n))) / 2
-        added = np.kron(columns, wide * lacking[:, None] * lacking[..., None])
-        own = [sd**2 * root[chosen] @ root[chosen].T for root in targets.roots for sd in EFFECT_SDS]
-        priors = added + np.kron(columns, np.array(own))
+        own = np.array([root[chosen] @ root[chosen].T for root in targets.roots])[:, None]
+        variances = EFFECT_SDS[:, None, None] ** 2
+        # A small scale serves the evidence. An estimate that it shrank would have an interval too low.
+        widened = np.concatenate((EFFECT_SD**2 - variances).clip(0) * own)
+        added = np.kron(columns, widened + wide * lacking[:, None] * lacking[..., None])
+        priors = added + np.kron(columns, np.concatenate(variances * own))
         turned = (signature.T @ self._axes)[:, None]
         readings = turned * self._precisions[:, :, None]
         information = np.concatenate(readings @ turned.mT)

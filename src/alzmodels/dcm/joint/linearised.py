@@ -9,7 +9,7 @@ import numpy as np
 from alzmodels.dcm.data import ModeData
 from alzmodels.dcm.fit import Fit
 from alzmodels.dcm.gaussian import Gaussian
-from alzmodels.dcm.group.observations import GAIN, Observations, Person
+from alzmodels.dcm.group.observations import GAIN, Observations, Person, Size
 from alzmodels.dcm.joint.circuit import first_level_prior
 from alzmodels.dcm.joint.modes import rows_by_person, weighted_mean
 from alzmodels.dcm.joint.people import centred_objective
@@ -21,11 +21,12 @@ from alzmodels.dcm.options import DcmOptions
 from alzmodels.dcm.simulate import COARSE_STEP_MS
 from alzmodels.parallel import Mapper
 
-GAIN_PRIOR_SD = 0.125
+GAIN_PRIOR_SD = 8**-0.5  # as for the strength of the stimulus
 SESSION_MOMENT_SD = 0.14
 """How much the dipoles' moments differ from one session to the next, as a share of the response."""
 _USUAL_SESSION_GAIN_SD = 0.1  # counts as one more person in its estimate
 _WILD_GAIN_SD = 0.7  # one person counts for no more than this
+_ANY_SIZE = 10.0  # each person is fitted on a scale of their own, so their mean tells only of its shape
 _LEAST_INFORMATION = 1e-3
 _GAUSS_POINT = 3**-0.5  # two slopes taken here give a path's mean slope to fourth order
 
@@ -39,8 +40,6 @@ class _Shared:
     condition_whitener: np.ndarray
     mean: np.ndarray
     spread: np.ndarray
-    log_size: float
-    log_size_sd: float
     session_gain_sd: float
 
 
@@ -48,14 +47,12 @@ def linearise_study(circuits: Circuits, fits: Sequence[Fit], mapper: Mapper = ma
     """Linearise every person's response under every circuit. ``fits`` follow ``circuits.rows``."""
     groups = rows_by_person(circuits.people)
     sessions = [[fits[row] for row in rows] for rows in groups]
-    own, log_sizes = circuits.personal[:, 0], np.array([_log_size(one) for one in sessions])
+    own = circuits.personal[:, 0]
     shared = _Shared(
         circuits.study[0],
         *_noise_shape(sessions),
         own.mean(axis=0),
         own.std(axis=0, ddof=1),
-        log_sizes.mean(),
-        log_sizes.std(ddof=1),
         _session_gain_sd(sessions),
     )
     jobs = list(zip((circuits.rows[rows] for rows in groups), sessions, circuits.personal, strict=True))
@@ -73,10 +70,6 @@ def linearise_study(circuits: Circuits, fits: Sequence[Fit], mapper: Mapper = ma
             fits[0].options,
         ),
     )
-
-
-def _log_size(sessions: Sequence[Fit]) -> float:
-    return float(np.log(sessions[0].data.moment_unit))
 
 
 def _session_gain_sd(people: Sequence[Sequence[Fit]]) -> float:
@@ -131,14 +124,19 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
         slice(likelihood.n_neural, None),
     )
     responses = np.matvec(derivatives[..., moments], parameters[:, moments])
-    effects = np.dstack([derivatives[..., neural] * likelihood.neural.prior.sd, GAIN_PRIOR_SD * responses])
-
     main, response = derivatives[0], responses[0]
+    of_neural = derivatives[..., neural] * likelihood.neural.prior.sd
+    effects = np.dstack([of_neural, np.broadcast_to(GAIN_PRIOR_SD * response, responses.shape)])
+
     turning = main[:, moments] * np.linalg.norm(response) / np.linalg.norm(main[:, moments])
     by_session = np.column_stack([shared.session_gain_sd * response, SESSION_MOMENT_SD * turning])
-    by_person = np.column_stack([shared.log_size_sd * response, main[:, dipoles] * shared.spread[dipoles]])
-    departure = np.append((own - shared.circuit)[neural], (own - shared.mean)[dipoles])
-    offset = main @ departure + (_log_size(sessions) - shared.log_size) * response
+    by_person = np.column_stack([_ANY_SIZE * response, main[:, dipoles] * shared.spread[dipoles]])
+    offset = main @ np.append((own - shared.circuit)[neural], (own - shared.mean)[dipoles])
+    growth = np.vecmat(responses, of_neural) / np.vecdot(responses, responses)[:, None]
+    size = Size(
+        np.log(np.linalg.norm(response) * noise_sd * sessions[0].data.moment_unit),
+        np.column_stack([growth, np.full(len(growth), GAIN_PRIOR_SD)]),
+    )
 
     # Nothing is lost by keeping only the directions in which something can move the response.
     movers = np.hstack([effects.mean(axis=0), by_session])
@@ -147,7 +145,7 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
     basis = (movers @ axes[:, informed] / np.sqrt(information[informed])).T
     residuals = np.array([errors(fit, own) for fit in sessions]) / noise_sd
     return Person(
-        rows, (residuals + offset) @ basis.T, basis @ effects, basis @ by_session, basis @ by_person
+        rows, (residuals + offset) @ basis.T, basis @ effects, basis @ by_session, basis @ by_person, size
     )
 
 

@@ -22,7 +22,7 @@ from alzmodels.report.meg_dcm.model_words import (
     place_words,
     probability_words,
 )
-from alzmodels.report.numbers import listed, with_interval
+from alzmodels.report.numbers import listed, p_words, with_interval
 from alzmodels.studies.meg_dcm.analyses import Design
 from alzmodels.studies.meg_dcm.group import AnalysisResult, GroupResults
 from alzmodels.studies.meg_dcm.planner import PowerCurve
@@ -46,7 +46,7 @@ def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[st
         return (
             f"{design.title}, by the published recipe ({people}). {sizes}{_published_target(answer)}{doubt}"
         )
-    test = f"permutation p = {answer.p_any_change:.2g}; {people}"
+    test = f"permutation {p_words(answer.p_any_change)}; {people}"
     opening = "" if _is_one_drug(design) and design.name == design.kind else f"{design.title}: "
     if answer.target:
         probability = probability_words(answer.models["probability"].max())
@@ -54,13 +54,15 @@ def finding(result: AnalysisResult, settings: MegDcmSettings, labels: Mapping[st
         chance = f"Chance is unlikely to explain the change ({test})."
         return f"{opening}{sizes} {target} (probability {probability}). {chance}"
     if answer.p_any_change >= SIGNIFICANCE:
-        verdict = "The drug made no detectable change to" if not opening else "no change was found in"
+        verdict = "The drug made no detectable change to" if not opening else "the model found no change in"
         return f"{opening}{verdict} the responses ({test}). {sizes}"
     changed = f"{opening}the responses changed" if opening else "The drug changed the responses"
     return f"{changed} ({test}), but this study cannot say where. {_likeliest_targets(answer)} {sizes}"
 
 
 def _likeliest_targets(answer: Answer) -> str:
+    if answer.winner == NOWHERE:
+        return "No one kind of parameter accounts for the change well."
     models = answer.models[answer.models["model"] != NOWHERE].nlargest(_MAX_EFFECTS_QUOTED, "probability")
     first, *others = models.itertuples()
     targets = [f"{_with_article(first.model)} (probability {probability_words(first.probability)})"]
@@ -159,7 +161,9 @@ def reach(result: AnalysisResult) -> str:
 
 def _likeness(planted: pd.Series) -> str:
     is_confused = planted["rival"] and planted["found"] >= _USUALLY > planted["named"]
-    return f" It looks most like a change in {_with_article(planted['rival'])}." if is_confused else ""
+    return f" Such a change is hard to tell from one in {_with_article(planted['rival'])}." * bool(
+        is_confused
+    )
 
 
 def blind_spots(check: pd.DataFrame) -> list[str]:
