@@ -141,7 +141,7 @@ def fit_cohort(
     Examples
     --------
     >>> from alzmodels.studies.adni_sde import realistic_cohort
-    >>> cohort, truth = realistic_cohort(people=200)
+    >>> cohort, truth = realistic_cohort(people=100)
     >>> fit = fit_cohort(cohort, SamplerOptions(draws=50, rounds=1))
     >>> fit.model.shape
     'free'

@@ -296,7 +296,7 @@ def test_the_papers_recipe_informs_little_and_implies_impossible_calcium(study, 
     report = report_parts(paper)["report"]
     assert set(report.estimates["analysis"]) == {"paper", "dynamics"}
     assert (
-        "'Basal amyloid production', 'Calcium-driven production', 'Calcium for half of that', 'Hill"
+        "'Basal amyloid production', 'Calcium-driven production', 'Half-saturating calcium', 'Hill"
         in next(v.detail for v in report.verdicts if v.check == "The data inform the estimates")
     )
     assert len(participant_pages(paper).tables["trajectories"]) == len(inputs.cohort.visits)

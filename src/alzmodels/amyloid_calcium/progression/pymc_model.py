@@ -84,7 +84,7 @@ def sample_cohort_model(fit: CohortFit, **options: Any) -> Any:
     --------
     >>> import pymc as pm, pytensor
     >>> from alzmodels.studies.adni_sde import SamplerOptions, add_cohort_model, fit_cohort, realistic_cohort
-    >>> cohort, truth = realistic_cohort(people=40, messy=False)
+    >>> cohort, truth = realistic_cohort(people=100)
     >>> fit = fit_cohort(cohort, SamplerOptions(draws=50, rounds=1))
     >>> held = fit.posterior.summary()["estimate"].drop(["onset_age", "apoe4_shift"]).to_dict()
     >>> with pm.Model(), pytensor.config.change_flags(mode="FAST_COMPILE"):  # for so short a run

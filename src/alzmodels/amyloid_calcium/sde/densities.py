@@ -1,6 +1,7 @@
 """What theory says about the SDE: the Fokker-Planck equation, solved on a grid of log concentrations."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -93,11 +94,11 @@ def stationary_law(rates: Rates, cells: int = 140) -> StationaryLaw:
     return StationaryLaw(np.exp(axes[0]), np.exp(axes[1]), chance / chance.sum())
 
 
+@lru_cache
 def mean_passage_years(rates: Rates, start: tuple[float, float], cells: int = 140) -> float:
-    """Return the mean model time for amyloid to first rise from ``start`` to 3.5 nM, by the backward
-    equation.
+    """Return the mean model time for amyloid to first rise from ``start`` to 3.5 nM, by theory.
 
-    The scheme is of second order, so two grids are extrapolated to a third that is infinitely fine.
+    The backward equation's scheme is of second order, so two grids are extrapolated to an exact one.
     """
 
     def solve(cells: int) -> float:

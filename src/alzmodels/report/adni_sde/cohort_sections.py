@@ -168,7 +168,7 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
         for _, arm in what_if.prevention.query("chosen").iterrows()
     ]
     doses = what_if.reversal.set_index("treatment").map(
-        lambda dose: "none is enough" if np.isnan(dose) else f"{dose:.0%}"
+        lambda dose: "no dose works" if np.isnan(dose) else f"{dose:.0%}"
     )
     doses.columns = pd.Index(["Alone", "With calcium entry back at its healthy rate"])
     return [

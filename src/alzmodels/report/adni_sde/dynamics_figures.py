@@ -33,10 +33,12 @@ def _switch(dynamics: Dynamics, settings: StudyOptions) -> Picture:
             color=SKY,
             alpha=0.35,
             lw=0,
-            label="SDE, 90% of paths",
+            label="with noise, 90% of paths",
         )
-        step.plot(dynamics.years, dynamics.stepped[species], color=BLUE, label="ODE from health")
-        step.plot(dynamics.years, dynamics.from_zero[species], "--", color=VERMILION, label="ODE from zero")
+        step.plot(dynamics.years, dynamics.stepped[species], color=BLUE, label="no noise, from health")
+        step.plot(
+            dynamics.years, dynamics.from_zero[species], "--", color=VERMILION, label="no noise, from zero"
+        )
         step.set(xlabel=_TIME, ylabel=_SPECIES[species])
         for path, level, style in zip(
             dynamics.high_paths[species], HIGH_STARTS_NM, ("-", "--", ":"), strict=True
@@ -105,7 +107,7 @@ def _noise(dynamics: Dynamics, settings: StudyOptions) -> Picture:
     for species, axis in enumerate(densities):
         edges, counts = dynamics.stationary.edges[species], dynamics.stationary.counts[species].sum(axis=0)
         axis.stairs(counts / counts.sum() / np.diff(edges), edges, fill=True, color=SKY, label="simulated")
-        axis.plot(*dynamics.law.marginal(species), color=VERMILION, label="Fokker-Planck")
+        axis.plot(*dynamics.law.marginal(species), color=VERMILION, label="by theory")
         mean, sd, _ = dynamics.law.moments(species)
         axis.set(
             xlabel=_SPECIES[species], ylabel="Density (per nM)", xlim=(max(mean - 4 * sd, 0), mean + 5 * sd)
@@ -113,8 +115,10 @@ def _noise(dynamics: Dynamics, settings: StudyOptions) -> Picture:
         axis.set_title(f"Stationary law at V2 = {dynamics.rates.V2:g}")
     densities[1].legend()
     times = dynamics.step_ensemble.years
-    waits.plot(times, np.mean(dynamics.step_ensemble.passage_years[:, None] <= times, axis=0), label="SDE")
-    waits.axvline(np.nan_to_num(dynamics.switch_years, nan=-1), color=VERMILION, ls="--", label="ODE")
+    waits.plot(
+        times, np.mean(dynamics.step_ensemble.passage_years[:, None] <= times, axis=0), label="with noise"
+    )
+    waits.axvline(np.nan_to_num(dynamics.switch_years, nan=-1), color=VERMILION, ls="--", label="no noise")
     waits.set(
         xlabel=_TIME,
         ylabel="Share switched",

@@ -44,7 +44,7 @@ STYLES = {"never_share": ".0%", "outlier_share": ".1%", "noise_growth": "+.0%"}
 RATES = {
     "V1": "Basal amyloid production",
     "Va": "Calcium-driven production",
-    "K": "Calcium for half of that",
+    "K": "Half-saturating calcium",
     "n": "Hill exponent of calcium",
     "k1": "Amyloid clearance",
     "V2": "Calcium entry",

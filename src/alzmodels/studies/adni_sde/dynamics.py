@@ -1,7 +1,7 @@
 """The paper's Figs. 2 to 4 and 6: what the equations do, before any data."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
@@ -67,6 +67,7 @@ class Dynamics:
         return float(np.interp(SWITCH_NM, np.maximum.accumulate(self.stepped[0]), self.years, np.nan, np.nan))
 
 
+@lru_cache(maxsize=256)  # every study in one process asks for the same sweep
 def _describe_law(rates: Rates) -> dict[str, float]:
     law = stationary_law(rates, cells=100)
     mean, sd, _ = law.moments(0)
