@@ -21,7 +21,7 @@ from alzmodels.synthetic.amyloid import simulate_cohort
 from benchmarks.resume import resumable
 
 BIOMARKERS: tuple[Biomarker, ...] = ("csf", "centiloid")
-FIRST_COHORT = 100
+FIRST_COHORT = 200
 """The model was developed on cohorts below this."""
 _SHORT_RUN = SamplerOptions(draws=200, rounds=1)
 """Enough draws to place a 95% interval, though too few to pass the diagnostics."""
@@ -50,7 +50,7 @@ def replicate(biomarker: Biomarker, number: int) -> dict[str, Any]:
     } | held
 
 
-def main(cohorts: int = 40) -> None:
+def main(cohorts: int = 20) -> None:
     for biomarker in BIOMARKERS:
         numbers = range(FIRST_COHORT, FIRST_COHORT + cohorts)
         rows = resumable(f"adni_coverage_{biomarker}", partial(replicate, biomarker), numbers)

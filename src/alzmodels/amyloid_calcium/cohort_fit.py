@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Standing: TypeAlias = Literal["better", "no better", "worse"]
 
+_SHARED = ["apoe4_shift", "level", "offset_sd", "noise_sd"]
+
 
 def standing(gain: float, error: float) -> Standing:
     """A lead in the log chance of held-out visits needs two standard errors, and a margin that matters."""
@@ -60,14 +62,14 @@ class CohortFit:
     def summary(self) -> pd.DataFrame:
         """Return the posterior's summary, allowing for doubt about the course.
 
-        Each course finds the healthy ``level`` by carrying its own shape back to before anyone is seen. So
-        unless the feedback course predicts worse, that interval spans both.
+        Unless the feedback course predicts worse, the data leave both courses open. The interval of each
+        parameter that means the same in both then spans both fits' intervals.
         """
         table = self.posterior.summary()
         if self.feedback and self.feedback_standing != "worse":
-            other = self.feedback.posterior.summary().loc["level"]
-            table.at["level", "lower"] = min(table.at["level", "lower"], other["lower"])
-            table.at["level", "upper"] = max(table.at["level", "upper"], other["upper"])
+            own, other = table.loc[_SHARED], self.feedback.posterior.summary().loc[_SHARED]
+            table.loc[_SHARED, "lower"] = np.minimum(own["lower"], other["lower"])
+            table.loc[_SHARED, "upper"] = np.maximum(own["upper"], other["upper"])
         return table
 
     def likelihood(self, cohort: Cohort, finer: int = 0) -> CohortLikelihood:

@@ -173,7 +173,7 @@ def test_a_fluctuation_that_fades_is_not_read_as_measurement_error():
     assert_allclose(found[["noise_sd", "offset_sd"]], [0.07, 0.2], rtol=0.05)
 
 
-def test_the_healthy_level_allows_for_a_course_that_is_not_ruled_out():
+def test_shared_parameters_allow_for_a_course_that_is_not_ruled_out():
     fit = fitted("csf_outliers")[2]
     higher = replace(fit, posterior=replace(fit.posterior, draws=fit.posterior.draws + 1))
     own, other = (each.posterior.summary().loc["level"] for each in (fit, higher))

@@ -115,6 +115,14 @@ def blend(s1: float) -> np.ndarray:
     return weights
 
 
+def _sharpened(by_level: np.ndarray) -> np.ndarray:
+    """`blend` smooths, which adds an eighth of the second difference. Take that off beforehand."""
+    sharp = by_level.copy()
+    sharp[1:-1] -= np.diff(by_level, 2, axis=0) / 8
+    sharp[:, :, 2] = np.maximum.accumulate(sharp[:, :, 2], axis=1)  # the wander's time never runs back
+    return sharp
+
+
 @cache
 def feedback_course(influx: float, link: Link) -> FeedbackCourse:
     """Return the course for a step in V2 to ``influx``."""
@@ -126,7 +134,7 @@ def feedback_course(influx: float, link: Link) -> FeedbackCourse:
     return FeedbackCourse(
         np.r_[NEVER_YEARS, years / USUAL_CLOCK],
         np.c_[[-np.inf, -np.inf], cells.T] / USUAL_CLOCK,
-        by_noise,
+        _sharpened(by_noise),
         chances,
         path,
         waits,

@@ -66,7 +66,7 @@ def _answer(study: Study, results: CohortResults, vague: list[str]) -> str:
     if cohort.apoe4_varies and "apoe4_shift" not in vague:
         answer += (
             " Each APOE4 allele makes positivity "
-            f"{_shift(*results.fit.posterior.summary().loc['apoe4_shift', LIMITS])}."
+            f"{_shift(*results.fit.summary().loc['apoe4_shift', LIMITS])}."
         )
     return f"{answer} Ranges are 95% intervals."
 
@@ -83,7 +83,7 @@ def _never(summary: pd.DataFrame) -> str:
 
 def findings(study: Study, results: CohortResults) -> list[str]:
     fit, design = results.fit, results.fit.model.design_for(study.inputs.cohort)
-    summary, vague = fit.posterior.summary()[LIMITS], uninformed(fit.posterior, fitted_priors(fit, design))
+    summary, vague = fit.summary()[LIMITS], uninformed(fit.posterior, fitted_priors(fit, design))
     found = [_answer(study, results, vague)]
     if people_move(results) and results.timeline.datable:
         first = results.timeline.onsets.iloc[0]
