@@ -73,8 +73,13 @@ def test_the_likelihood_and_abc_recover_the_planted_clock(report):
 
 
 def test_peoples_intervals_hold_their_truth(study):
-    people = study.default.people
-    assert all(0.89 < share < 0.99 for share in study.inputs.truth.share_held(people).values())
+    """The study's own 300 are too few to tell 95% from 89%, so they are joined by 600 new people."""
+    people, (others, truth) = study.default.people, simulate_cohort("centiloid", seed=1, people=600)
+    own, new = (
+        study.inputs.truth.share_held(people),
+        truth.share_held(describe_people(others, study.default.fit)),
+    )
+    assert all(0.89 < (own[name] + 2 * new[name]) / 3 < 0.99 for name in own)
     assert people.query("last_value < 5")["implied_calcium_fold"].median() < 1.5
     assert people.query("last_value > 95")["implied_calcium_fold"].median() > 25
 

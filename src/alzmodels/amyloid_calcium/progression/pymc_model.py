@@ -114,7 +114,7 @@ def sample_cohort_model(fit: CohortFit, **options: Any) -> Any:
     potential = QuadPotentialFullAdapt(
         points.shape[1], points.mean(axis=0), np.cov(points.T), _PRIOR_DRAWS, adaptation_window=10**6
     )
-    step = pm.NUTS(model.continuous_value_vars, potential=potential, target_accept=0.93)
+    step = pm.NUTS(model.continuous_value_vars, potential=potential, target_accept=0.97)
     return pm.sample(**{"step": step, "initvals": starts, "tune": 300, "chains": 4} | options)
 
 

@@ -12,6 +12,7 @@ from alzmodels.report.adni_sde.wording import (
     FORECASTERS,
     STYLES,
     TREATMENTS,
+    ends,
     genotype,
     in_assay_unit,
     limits,
@@ -39,7 +40,7 @@ def _parameters(study: Study, results: CohortResults, of_sde: bool) -> Listing:
 
     def described(table: pd.DataFrame) -> pd.Series:
         return in_assay_unit(table, cohort.assay, LIMITS)[LIMITS].apply(
-            lambda row: with_interval(*row, STYLES.get(row.name)), axis=1
+            lambda row: with_interval(*ends(row), STYLES.get(row.name)), axis=1
         )
 
     table = pd.DataFrame({"Parameter": summary.index.map(labels), "Estimate (95%)": described(summary)})
@@ -170,6 +171,7 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
     doses = what_if.reversal.set_index("treatment").map(
         lambda dose: "no dose works" if np.isnan(dose) else f"{dose:.0%}"
     )
+    years, fewest, most = what_if.reversal_years
     doses.columns = pd.Index(["Alone", "With calcium entry back at its healthy rate"])
     return [
         "These are the predictions of the feedback equations, not evidence about any drug. To switch is to "
@@ -190,7 +192,7 @@ def _treatment(study: Study, results: CohortResults, picture: Picture) -> list[B
         "These doses follow from the equations' fixed shape, so the data hardly bear on them. For calcium "
         "noise, it is the dose that makes the long-run odds of being below the midpoint even. At twice the "
         "least rise in clearance, the plateau falls below the midpoint in "
-        f"{with_interval(*what_if.reversal_years, unit='years')}.",
+        f"{with_interval(years, fewest, most, unit='years')}.",
     ]
 
 
