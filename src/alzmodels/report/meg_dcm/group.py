@@ -198,7 +198,7 @@ def _self_check(result: AnalysisResult) -> Listing:
             "A change is found": f"{row.found:.0%}",
             "It is named": f"{row.named:.0%}",
             "Another is named": f"{row.misnamed:.0%}",
-            "Looks most like": capitalised(kind_words(row.rival)),
+            "Looks most like": capitalised(kind_words(row.rival)) if row.found >= 0.5 else "",
             "Share of its size recovered": f"{row.recovered:z.0%}",
         }
         for row in pd.concat([first, others]).itertuples()

@@ -153,7 +153,7 @@ def reach(result: AnalysisResult) -> str:
     row = found.iloc[0] if len(found) else rows.iloc[-1]
     unit = "" if result.design.arms else f" {result.design.unit}"
     return (
-        f"Planted in these recordings, a change of {np.expm1(row['size']):.{int(row['size'] < 0.1)}%}{unit} "
+        f"Planted in these recordings, a rise of {np.expm1(row['size']):.{int(row['size'] < 0.1)}%}{unit} "
         f"in {kind_words(row['model'])} was found in {row['found']:.0%} of shuffled trials, and named as "
         f"the target in {row['named']:.0%}."
     ) + _likeness(row)

@@ -74,6 +74,8 @@ def kind_words(name: str, *, short: bool = False) -> str:
         return f"other {kind_words(name.removeprefix('other '), short=short)}"
     kind, _, detail = name.partition(":")
     cells = [one if short else _POPULATIONS[one] for one in detail.split("->") if one in _POPULATIONS]
+    if kind == "intrinsic" and len(cells) > len(set(cells)):  # every population inhibits itself
+        return f"{cells[0]} self-inhibition" if short else f"self-inhibition of {cells[0]}"
     if kind == "intrinsic" and cells:
         return " to ".join(cells) if short else f"connection from {' to '.join(cells)}"
     if kind == "capacitance" and cells:
@@ -137,7 +139,7 @@ def change_words(
     if not signed and estimate < 0:
         values = -values[[0, 2, 1]]
     decimals = int(abs(values).max() < (10 if is_latency else 0.1))
-    if not is_latency and min(abs(values[1:])) < 0.005:  # else a bound of "0%" hides which side it is on
+    if not is_latency and 0 < min(abs(values[1:])) < 0.005:  # a bound of "0%" would hide which side it is on
         decimals = 1
     style = f"{'+' * signed}z.{decimals}{'f' if is_latency else '%'}"
     estimate, lower, upper = values
