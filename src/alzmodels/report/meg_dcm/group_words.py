@@ -169,10 +169,13 @@ def _likeness(planted: pd.Series) -> str:
 def blind_spots(check: pd.DataFrame) -> list[str]:
     """Name the kinds of parameter in which even the largest planted change was missed more often than not."""
     found = check.groupby("model", sort=False)["found"].max()
-    missed = [_with_article(str(name)) for name in found.index[found < 0.5]]
+    missed = found.index[found < 0.5].tolist()
     if not missed:
         return []
-    where = listed(missed) if len(missed) <= len(found) / 2 else "most kinds of parameter"
+    kinds = [_with_article(name) for name in missed if kind_of(name) != "intrinsic"]
+    if n_within := len(missed) - len(kinds):
+        kinds.append(f"{n_within} of the connections within a source")
+    where = listed(kinds) if len(missed) <= len(found) / 2 else "most kinds of parameter"
     return [f"This study would miss even a very large change in {where}. It says nothing of those."]
 
 
