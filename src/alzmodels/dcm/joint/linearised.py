@@ -132,7 +132,7 @@ def _linearise_person(job: tuple[np.ndarray, Sequence[Fit], np.ndarray], shared:
     by_session = np.column_stack([shared.session_gain_sd * response, SESSION_MOMENT_SD * turning])
     by_person = np.column_stack([_ANY_SIZE * response, main[:, dipoles] * shared.spread[dipoles]])
     offset = main @ np.append((own - shared.circuit)[neural], (own - shared.mean)[dipoles])
-    growth = np.vecmat(responses, of_neural) / np.vecdot(responses, responses)[:, None]
+    growth = np.nan_to_num(np.vecmat(responses, of_neural) / np.vecdot(responses, responses)[:, None])
     size = Size(
         np.log(np.linalg.norm(response) * noise_sd * sessions[0].data.moment_unit),
         np.column_stack([growth, np.full(len(growth), GAIN_PRIOR_SD)]),
