@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from alzmodels.dcm.group.questions import family_of
@@ -22,6 +21,7 @@ from alzmodels.report.meg_dcm.model_words import (
     change_words,
     kind_words,
     parameter_words,
+    percent_words,
     probability_words,
 )
 from alzmodels.report.meg_dcm.withholding import shareable_groups, withheld_effects, withholding_notes
@@ -194,7 +194,7 @@ def _self_check(result: AnalysisResult) -> Listing:
     rows = [
         {
             "Planted in": capitalised(kind_words(row.model)),
-            "Size": f"{np.expm1(row.size):+.{int(row.size < 0.1)}%}",
+            "Size": percent_words(row.size),
             "A change is found": f"{row.found:.0%}",
             "It is named": f"{row.named:.0%}",
             "Another is named": f"{row.misnamed:.0%}",

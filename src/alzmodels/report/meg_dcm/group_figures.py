@@ -20,7 +20,13 @@ from alzmodels.report.meg_dcm.group_estimates import (
 )
 from alzmodels.report.meg_dcm.group_words import checked_model, planned_effect
 from alzmodels.report.meg_dcm.model_figure import draw_effects_on_network
-from alzmodels.report.meg_dcm.model_words import capitalised, kind_words, parameter_words, probability_words
+from alzmodels.report.meg_dcm.model_words import (
+    capitalised,
+    kind_words,
+    parameter_words,
+    percent_words,
+    probability_words,
+)
 from alzmodels.report.meg_dcm.withholding import shareable_groups
 from alzmodels.studies.meg_dcm.group import AnalysisResult
 from alzmodels.studies.meg_dcm.planner import PowerCurve
@@ -139,7 +145,7 @@ def _draw_check(axes: Axes, rows: pd.DataFrame) -> str:
     }
     for column, (label, colour) in lines.items():
         axes.plot(rows[column].to_numpy(), marker="o", markersize=3, color=colour, label=label)
-    axes.set_xticks(range(len(rows)), [f"{size:+.{int(size < 0.1)}%}" for size in np.expm1(rows["size"])])
+    axes.set_xticks(range(len(rows)), [percent_words(size) for size in rows["size"]])
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(
         ylim=(-0.03, 1.25),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 import pandas as pd
 
 from alzmodels.dcm.group.questions import ALL, DECISIVE_PROBABILITY, NOWHERE, SIGNIFICANCE, Answer, kind_of
@@ -19,6 +18,7 @@ from alzmodels.report.meg_dcm.model_words import (
     change_words,
     kind_words,
     parameter_words,
+    percent_words,
     place_words,
     probability_words,
 )
@@ -121,7 +121,7 @@ def _size_sentence(result: AnalysisResult, settings: MegDcmSettings, labels: Map
 
 
 def _planted_words(effect: float, signed: bool) -> str:
-    return f"{np.expm1(effect):{'+' * signed}.{int(abs(effect) < 0.1)}%}" if effect else "no change"
+    return percent_words(effect, signed=signed) if effect else "no change"
 
 
 def _published_target(answer: Answer) -> str:
@@ -153,7 +153,7 @@ def reach(result: AnalysisResult) -> str:
     row = found.iloc[0] if len(found) else rows.iloc[-1]
     unit = "" if result.design.arms else f" {result.design.unit}"
     return (
-        f"Planted in these recordings, a rise of {np.expm1(row['size']):.{int(row['size'] < 0.1)}%}{unit} "
+        f"Planted in these recordings, a rise of {percent_words(row['size'], signed=False)}{unit} "
         f"in {kind_words(row['model'])} was found in {row['found']:.0%} of shuffled trials, and named as "
         f"the target in {row['named']:.0%}."
     ) + _likeness(row)

@@ -17,7 +17,7 @@ from alzmodels.dcm.simulate import open_share
 from alzmodels.options import StudyOptions
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREEN, GREY, ORANGE, VERMILION, finish, house_style
-from alzmodels.report.meg_dcm.model_words import source_words
+from alzmodels.report.meg_dcm.model_words import percent_words, source_words
 
 _CONNECTION_COLOURS = {"forward": BLUE, "backward": VERMILION, "lateral": GREEN}
 _CROWDED_MM = 30.0
@@ -103,7 +103,7 @@ def draw_effects_on_network(axes: Axes, network: Network, effects: pd.DataFrame)
     for (origin, *target), row in marked.items():
         is_clear, note = (
             row.lower * row.upper > 0,
-            f"{np.expm1(row.estimate):+z.{int(abs(row.estimate) < 0.1)}%}",
+            percent_words(row.estimate),
         )
         colour = to_hex(
             to_rgba(VERMILION if row.estimate > 0 else BLUE, 1 if is_clear else 0.25), keep_alpha=True

@@ -146,6 +146,11 @@ def change_words(
     return with_interval(estimate, lower, upper, style, "ms" * is_latency)
 
 
+def percent_words(effect: float, *, signed: bool = True) -> str:
+    """Word one log scaling as a percentage, such as ``+47%`` or ``+6.2%``."""
+    return f"{np.expm1(effect):{'+' * signed}z.{int(abs(effect) < 0.1)}%}"
+
+
 def probability_words(value: float) -> str:
     """Rounding never lifts a probability to the 0.95 that names a target."""
     return (
