@@ -84,6 +84,32 @@ def test_delayed_rejection_keeps_the_posterior_where_most_steps_are_too_long():
     assert np.mean(run.points**4) == pytest.approx(1 / 12, rel=0.08)
 
 
+class ShiftedGuide:
+    """A normal density round ``centre``, offered as a guide to the standard normal."""
+
+    def __init__(self, centre):
+        self.centre, self.calls = centre, 0
+
+    def __call__(self, scores):
+        self.calls += 1
+        return -np.sum((scores - self.centre) ** 2) / 2, self.centre - scores
+
+    def shortfall(self, scores):
+        return np.sum((scores - self.centre) ** 2 - scores**2) / 2
+
+
+@pytest.mark.parametrize(("centre", "is_used"), [(0.4, True), (2.0, False)])
+def test_a_wrong_guide_does_not_move_the_posterior_and_a_useless_one_is_dropped(centre, is_used):
+    def flat(theta):
+        return 0.0, np.zeros(1)
+
+    priors, guide = Priors({"x": Prior("normal", 0, 1)}), ShiftedGuide(centre)
+    mode = find_mode(flat, priors, np.ones(1))
+    draws = sample(flat, priors, mode, SamplerOptions(draws=1000), 0, make_guide=lambda *_: guide).pooled
+    assert (guide.calls > 0) == is_used
+    assert_allclose([draws.mean(), draws.std()], [0, 1], atol=0.07)
+
+
 def test_each_diagnostic_can_fail():
     draws = np.random.default_rng(0).standard_normal((4, 500, 1))
     assert diagnose(["x"], draws, 0, 1).converged

@@ -1,6 +1,7 @@
 """Fit the cohort model with the feedback course and with a free curve, and keep the better predictor."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -12,6 +13,7 @@ from alzmodels.amyloid_calcium.cohort import Cohort
 from alzmodels.amyloid_calcium.inference.posterior import Posterior, diagnose
 from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
 from alzmodels.amyloid_calcium.inference.sampling import approximate, sample
+from alzmodels.amyloid_calcium.progression.coreset import LEAST_COHORT, coreset
 from alzmodels.amyloid_calcium.progression.design import design_of
 from alzmodels.amyloid_calcium.progression.likelihood import CohortLikelihood
 from alzmodels.amyloid_calcium.progression.model import CohortModel, Problem, prepare
@@ -162,5 +164,7 @@ def fit_cohort(
     if not is_feedback:
         draws = approximate(feedback.likelihood, feedback.priors, feedback.model.mode, options, seed)
         other = CohortFit(feedback.model, draws)
-    posterior = sample(chosen.for_sampling(), chosen.priors, chosen.model.mode, options, seed, mapper)
+    is_large = chosen.visits.first_age.size >= LEAST_COHORT
+    guide = partial(coreset, chosen.likelihood, chosen.priors) if is_large else None
+    posterior = sample(chosen.likelihood, chosen.priors, chosen.model.mode, options, seed, mapper, guide)
     return CohortFit(chosen.model, posterior, other, (gain, error))

@@ -12,9 +12,10 @@ from scipy import stats
 from alzmodels.amyloid_calcium.assays import CENTILOID
 from alzmodels.amyloid_calcium.cohort_checks import check_changes
 from alzmodels.amyloid_calcium.cohort_fit import CohortFit, gain_with_error, standing
-from alzmodels.amyloid_calcium.inference.modes import climb
+from alzmodels.amyloid_calcium.inference.modes import log_density
 from alzmodels.amyloid_calcium.inference.posterior import Posterior
 from alzmodels.amyloid_calcium.people import describe_people
+from alzmodels.amyloid_calcium.progression.coreset import coreset
 from alzmodels.amyloid_calcium.progression.course import ROW_YEARS
 from alzmodels.amyloid_calcium.progression.design import design_of, plain_visits
 from alzmodels.amyloid_calcium.progression.feedback_course import feedback_course
@@ -182,14 +183,16 @@ def test_shared_parameters_allow_for_a_course_that_is_not_ruled_out():
     assert closed.equals(fit.posterior.summary())
 
 
-def test_a_tilted_coarse_grid_stands_in_only_for_the_same_posterior():
-    problem = at_mode(fitted("csf_outliers")[0])
-    fine = problem.changed(fineness=4)
-    fine = fine.changed(mode=climb(fine.likelihood, fine.priors, fine.model.mode))
-    mode, stand_in = fine.model.mode, fine.for_sampling()
-    assert stand_in is not fine.likelihood
-    moved = climb(stand_in, fine.priors, mode).scores - mode.scores
-    assert (np.abs(moved) < 0.15 * np.linalg.norm(mode.root, axis=1)).all()
+def test_a_coreset_follows_the_cohort_and_knows_what_it_lacks():
+    problem, rng = at_mode(fitted("csf_outliers")[0]), np.random.default_rng(0)
+    mode = problem.model.mode
+    scores = mode.scores + rng.standard_normal((530, mode.scores.size)) @ mode.root.T
+    guide, unseen = coreset(problem.likelihood, problem.priors, scores[:500], seed=0), scores[500:]
+    exact = np.array([log_density(problem.likelihood, problem.priors, each)[0] for each in unseen])
+    guided = np.array([guide(each)[0] for each in unseen])
+    assert np.count_nonzero(guide.few.weights) < len(guide.few.weights) / 2
+    assert np.std(exact - guided) < 0.1 * np.std(exact)
+    assert_allclose([guide.shortfall(each) for each in unseen], exact - guided, atol=0.01)
 
 
 def test_censoring_by_matched_moments_does_not_move_the_estimates():

@@ -1,6 +1,7 @@
 """One Markov chain on a whitened posterior: by Hamiltonian Monte Carlo of a fixed length, or by NUTS."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,13 +17,17 @@ _SHORTEST_ORBIT, _LONGEST_ORBIT = 0.5 * np.pi, 0.7 * np.pi
 
 @dataclass(frozen=True)
 class Chain:
-    """``steps`` are those of one trajectory, and zero asks for NUTS."""
+    """``steps`` are those of one trajectory, and zero asks for NUTS.
+
+    Where the density is only a guide, ``shortfall`` is what it lacks of the true log density of the scores.
+    """
 
     start: np.ndarray
     tuning: int
     draws: int
     steps: int
     seed: int
+    shortfall: Callable[[np.ndarray], float] | None = None
 
 
 class Draws(NamedTuple):
@@ -63,7 +68,8 @@ def _propose(density: Whitened, start: _State, angle: float, steps: int) -> tupl
         if not value > start.value - _HOPELESS_FALL:
             return start, math.inf
     end = _State(x, -momentum, value, gradient)
-    return end, float(np.nan_to_num(end.energy - start.energy, nan=np.inf))
+    error = end.energy - start.energy
+    return end, math.inf if math.isnan(error) else error
 
 
 def _refusal(error: float) -> float:
@@ -75,9 +81,11 @@ def _split_hamiltonian(density: Whitened, chain: Chain) -> Draws:
 
     NUTS spends about twice as many gradients on finding that length, which whitening has made known.
     Where the steps prove too long, finer ones are tried, by delayed rejection (Modi et al., 2023).
+    A move that a guide accepts must pass a second test, which makes the law exact (Christen and Fox, 2005).
     """
     rng = np.random.default_rng(chain.seed)
     state, visited = _State(chain.start, chain.start, *density(chain.start)), []
+    shortfall = chain.shortfall(density.scores(state.x)) if chain.shortfall else 0.0
     for _ in range(chain.tuning + chain.draws):
         state = state._replace(momentum=rng.standard_normal(state.x.size))
         angle, chance = rng.uniform(_SHORTEST_ORBIT, _LONGEST_ORBIT), rng.random()
@@ -91,7 +99,9 @@ def _split_hamiltonian(density: Whitened, chain: Chain) -> Draws:
         else:
             accepted = chance >= refusal
         if accepted:
-            state = end
+            at_end = chain.shortfall(density.scores(end.x)) if chain.shortfall else 0.0
+            if at_end - shortfall >= -rng.exponential():
+                state, shortfall = end, at_end
         visited.append(
             (state.x, state.gradient, 1 - refusal, error > _DIVERGENT_ENERGY and chance < refusal**2)
         )

@@ -34,7 +34,7 @@ def log_density(likelihood: LogLikelihood, priors: Priors, scores: np.ndarray) -
     if not np.isfinite(scores).all():
         return -np.inf, np.zeros(scores.size)
     with np.errstate(all="ignore"):  # a wild step overflows
-        theta, slopes = priors.signed(np.clip(scores, -_WILDEST_SCORE, _WILDEST_SCORE))
+        theta, slopes = priors.signed(scores.clip(-_WILDEST_SCORE, _WILDEST_SCORE))
         value, gradient = likelihood(theta)
         if not np.isfinite(value + gradient.sum()):
             return -1e12 * (1 + scores @ scores), -2e12 * scores

@@ -41,6 +41,10 @@ class Priors:
         return {family: families == family for family in get_args(Prior.__annotations__["family"])}
 
     @cached_property
+    def _curved(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self._of_family[name]) for name in ("lognormal", "logitnormal", "share")]
+
+    @cached_property
     def centres(self) -> np.ndarray:
         return np.array([prior.centre for prior in self.by_name.values()], float)
 
@@ -59,13 +63,14 @@ class Priors:
         Those are SDs, which a likelihood only squares. Left unfolded, they meet no wall at zero.
         """
         values, slopes = self.centres + self.scales * scores, np.ones(np.shape(scores))
-        is_log, is_logit, is_share = (self._of_family[name] for name in ("lognormal", "logitnormal", "share"))
-        values[..., is_log] = slopes[..., is_log] = np.exp(values[..., is_log])
-        values[..., is_logit] = chance = expit(values[..., is_logit])
-        slopes[..., is_logit] = chance * (1 - chance)
-        root = values[..., is_share]
-        rest = 1 / (1 + root**2)
-        values[..., is_share], slopes[..., is_share] = 1 - rest, 2 * root * rest**2
+        # Samplers call this at every step, and indexing a first axis by numbers is the quickest kind.
+        value, slope, (logs, logits, shares) = values.T, slopes.T, self._curved
+        value[logs] = slope[logs] = np.exp(value[logs])
+        value[logits] = chance = expit(value[logits])
+        slope[logits] = chance * (1 - chance)
+        root = value[shares]
+        rest = 1 / (1 + root * root)
+        value[shares], slope[shares] = 1 - rest, 2 * root * rest * rest
         return values, self.scales * slopes
 
     def values(self, scores: np.ndarray) -> np.ndarray:

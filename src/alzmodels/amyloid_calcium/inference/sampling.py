@@ -1,9 +1,10 @@
 """Sample a posterior, with chains as tasks, until its diagnostics pass."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from math import ceil
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -21,6 +22,20 @@ _AIMED_ACCEPTANCE, _LEAST_PILOT_ACCEPTANCE = 0.85, 0.7
 _FEWEST_STEPS, _MOST_STEPS = 2, 24
 _LEG_DRAWS = 100
 _NEARLY_MIXED_R_HAT = 1.06
+_GUIDE_DRAWS, _GUIDE_REACH, _MOST_SHORTFALL_SD = 500, 1.2, 0.6
+
+
+class Guide(Protocol):
+    """A density of the scores that is quick, and near enough to the posterior to steer trajectories."""
+
+    def __call__(self, scores: np.ndarray) -> tuple[float, np.ndarray]: ...
+
+    def shortfall(self, scores: np.ndarray) -> float:
+        """Return the log posterior less this density's log."""
+
+
+GuideMaker: TypeAlias = Callable[[np.ndarray, int], Guide]
+"""From rows of scores that cover the posterior, and a seed."""
 
 
 def _steps_for(steps: int, acceptance: float, aim: float) -> int:
@@ -48,6 +63,14 @@ def _pilot(
     return density, points, steps
 
 
+def _guide(make: GuideMaker, density: Whitened, points: np.ndarray, seed: int) -> Guide | None:
+    """Return a guide, unless it errs so much at the pilot's ``points`` that most moves would be refused."""
+    normal = np.random.default_rng(task_seed(seed, "cover")).standard_normal((_GUIDE_DRAWS, points.shape[1]))
+    guide = make(density.scores(_GUIDE_REACH * normal), task_seed(seed, "guide"))
+    shortfalls = [guide.shortfall(scores) for scores in density.scores(points[::2])]
+    return guide if np.std(shortfalls) < _MOST_SHORTFALL_SD else None
+
+
 def approximate(
     likelihood: LogLikelihood, priors: Priors, mode: Mode, options: SamplerOptions, seed: int
 ) -> Posterior:
@@ -66,14 +89,17 @@ def sample(
     options: SamplerOptions,
     seed: int,
     mapper: Mapper = map,
+    make_guide: GuideMaker | None = None,
 ) -> Posterior:
     """Sample the posterior in legs, each whitened by the draws before it, until the diagnostics pass."""
     density, points, steps = _pilot(likelihood, priors, mode, seed)
+    shortfall = None
     if options.nuts:
         from alzmodels.amyloid_calcium.inference.pymc_models import CompiledModel  # PyMC is slow to import
 
-        compiled = replace(density.density, density=CompiledModel.of(likelihood, priors))
-        density, steps = replace(density, density=compiled), 0
+        density, steps = density.of(CompiledModel.of(likelihood, priors)), 0
+    elif make_guide and (guide := _guide(make_guide, density, points, seed)):
+        density, shortfall = density.of(guide), guide.shortfall
     starts = points[np.linspace(0, len(points) - 1, options.chains).astype(int)]
     points = gradients = np.empty((options.chains, 0, mode.scores.size))
     wanted, first_kept, legs = options.draws, 0, count()
@@ -84,7 +110,9 @@ def sample(
             draws = min(missing, max(_LEG_DRAWS, points.shape[1])) if steps else missing
             tuning = _TUNING * (leg == 0) if steps else _NUTS_TUNING
             seeds = [task_seed(seed, "chain", leg, number) for number in range(options.chains)]
-            chains = [Chain(x, tuning, draws, steps, own) for x, own in zip(starts, seeds, strict=True)]
+            chains = [
+                Chain(x, tuning, draws, steps, own, shortfall) for x, own in zip(starts, seeds, strict=True)
+            ]
             runs = mapper(partial(run_chain, density), chains)
             visited, slopes, acceptance, diverged = map(np.array, zip(*runs, strict=True))
             points, gradients = np.hstack([points, visited]), np.hstack([gradients, slopes])

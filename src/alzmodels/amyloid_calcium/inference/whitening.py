@@ -77,6 +77,10 @@ class Whitened:
         lean = np.clip(np.nan_to_num(cubic) * 2 / 3 / _SKEW_PROBE_SDS**3, -0.3, 0.3)
         return cls(density, mode.scores, sd, lean, np.zeros(sd.size), mode.root / sd[:, None])
 
+    def of(self, plain: Density) -> "Whitened":
+        """Return another density of the scores in these coordinates."""
+        return replace(self, density=replace(self.density, density=plain))
+
     def scores(self, x: np.ndarray) -> np.ndarray:
         point = self.centre + x @ self.root.T
         return self.density.scores(self.mode + self.sd * (point + self.lean * (np.hypot(point, 2) - 2)))

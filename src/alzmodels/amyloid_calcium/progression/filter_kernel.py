@@ -230,9 +230,12 @@ def run_filter(
     offsets: np.ndarray,
     scales: np.ndarray,
     errors: Errors,
+    with_slopes: bool,
     beliefs_out: np.ndarray,
 ) -> tuple[Any, ...]:
     """Return each person's log-likelihood, then the weighted sum's gradient in ``tables`` to ``errors``.
+
+    People of no weight are passed over, and their log-likelihood is given as zero.
 
     Parameters
     ----------
@@ -249,7 +252,7 @@ def run_filter(
     scales : (tracers, 2)
         A burden is the signal less the first, over the second.
     beliefs_out : (people, blocks, (`Belief` fields + 1) x lanes)
-        Filled with the last beliefs and the nodes' chances, in place of the gradient, unless it is empty.
+        Filled with the last beliefs and the nodes' chances, unless it is empty.
     """
     people, blocks, longest = rows.group.size, tables.shape[1], 0
     for person in range(people):
@@ -262,11 +265,13 @@ def run_filter(
         records(len(weights), blocks, 1),
         records(1, blocks, 1),
     )
-    d_moments, d_pace, by_person = np.zeros_like(moments), np.zeros(pace.size), np.empty(people)
+    d_moments, d_pace, by_person = np.zeros_like(moments), np.zeros(pace.size), np.zeros(people)
     places, burdens, switches = np.empty(longest), np.empty(longest), np.zeros(longest + 1, np.int64)
     likely, last_row, none = np.empty(blocks, np.int64), len(tables) - 1 - 1e-6, zero()
 
     for person in range(people):
+        if rows.weight[person] == 0:
+            continue
         first, group, diagnosis = rows.starts[person], rows.group[person], rows.diagnosis[person]
         count = rows.starts[person + 1] - first
         for block in range(blocks):
@@ -297,7 +302,7 @@ def run_filter(
         for block in range(blocks if len(beliefs_out) else 0):
             store(beliefs_out, (person, block, 0), load_record(beliefs, (count, block, 0), Belief))
             store(beliefs_out, (person, block, _BELIEF * N_LANES), load(chances, (0, block, 0)))
-        if rows.weight[person] == 0 or len(beliefs_out):
+        if not with_slopes:
             continue
 
         kept = 0

@@ -14,6 +14,13 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit, logit
 
 from alzmodels.amyloid_calcium.progression.course import MOST_ROWS, NEVER_YEARS, ROW_YEARS, Pullback, Values
+from alzmodels.amyloid_calcium.progression.free_kernel import (
+    FIRST_YEARS,
+    Curve,
+    burden_path,
+    free_tables,
+    free_tables_gradient,
+)
 
 BENDS = {
     "bend:-7": (-7, -16),
@@ -27,12 +34,8 @@ BENDS = {
 
 _LOGISTIC_RATE, _LOGISTIC_PLATEAU = 0.177, 1.25
 """With these, PET takes about 14 years from 25 to 91 centiloids."""
-_FIRST_YEARS, _LAST_YEARS = -40, 64
-_TIMES = np.arange(_FIRST_YEARS, _LAST_YEARS + (MOST_ROWS + 1) * ROW_YEARS, ROW_YEARS)
-_ZERO = round(-_FIRST_YEARS / ROW_YEARS)
-_HIGHEST_BURDEN = 8.0
-_MOST_FADING = 20.0
-"""Keeps the wander's time within single precision."""
+_LAST_YEARS = 64
+_TIMES = np.arange(FIRST_YEARS, _LAST_YEARS + (MOST_ROWS + 1) * ROW_YEARS, ROW_YEARS)
 
 
 @dataclass(frozen=True)
@@ -66,39 +69,24 @@ class FreeCourse:
     def edges(self) -> np.ndarray:
         return self.cells[0, 2:]
 
-    def _path(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
-        """Return the burden at `_TIMES`, and the growth in its log over each step."""
-        bends = np.array([values.get(name, 0.0) for name in BENDS])
-        growth = ROW_YEARS * np.exp(np.minimum(self.log_growth + self.hinges @ bends, 3))
-        logs = np.zeros(_TIMES.size)
-        np.cumsum(growth, out=logs[1:])
-        return self.anchor * np.exp(
-            np.minimum(logs - logs[_ZERO], np.log(_HIGHEST_BURDEN / self.anchor))
-        ), growth
+    def _curve(self, values: Values) -> Curve:
+        return Curve(self.anchor, self.log_growth, self.hinges, np.array([values.get(b, 0.0) for b in BENDS]))
 
     def tabulate(self, values: Values, rows: int) -> tuple[np.ndarray, np.ndarray, Pullback]:
-        (path, growth), lookup = self._path(values), self.lookup[:rows]
-        tables = np.zeros((rows, 3, self.years.size))
-        memory = values["wander_years"]
-        fading = np.minimum(ROW_YEARS * np.arange(rows) / memory, _MOST_FADING)
-        unit_load, time = np.sqrt(memory / 2) * np.exp(-fading), np.exp(2 * fading)
-        tables[:, 0, 1:] = path[lookup]
-        tables[:, 1], tables[:, 2] = values["wander"] * unit_load[:, None], time[:, None]
+        lookup, wander = self.lookup[:rows], (values["wander"], values["wander_years"])
+        path, growth = burden_path(self._curve(values), lookup[-1, -1])
+        tables = free_tables(path, lookup, *wander)
 
         def pull_back(d_tables: np.ndarray, d_chances: np.ndarray) -> Values:
-            d_logs = np.bincount(lookup.ravel(), d_tables[:, 0, 1:].ravel(), path.size) * path
-            d_logs[path > 0.999999 * _HIGHEST_BURDEN] = 0
-            d_logs[_ZERO] -= d_logs.sum()
-            d_bends = -(np.cumsum(d_logs[:-1]) * growth) @ self.hinges
-            d_load, d_log_time = d_tables[:, 1].sum(axis=1) * unit_load, d_tables[:, 2].sum(axis=1) * time
-            d_fading = (2 * d_log_time - values["wander"] * d_load) * (fading < _MOST_FADING)
-            d_memory = (values["wander"] * d_load.sum() / 2 - d_fading @ fading) / memory
-            return dict(zip(BENDS, d_bends.tolist(), strict=True), wander=d_load.sum(), wander_years=d_memory)
+            d_log_growth, d_wander, d_memory = free_tables_gradient(path, growth, lookup, *wander, d_tables)
+            d_bends = (d_log_growth @ self.hinges[: growth.size]).tolist()
+            return dict(zip(BENDS, d_bends, strict=True), wander=d_wander, wander_years=d_memory)
 
         return tables, self.chances, pull_back
 
     def typical_path(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
-        return _TIMES[_TIMES <= _LAST_YEARS], self._path(values)[0][_TIMES <= _LAST_YEARS]
+        times = _TIMES[_TIMES <= _LAST_YEARS]
+        return times, burden_path(self._curve(values), times.size - 1)[0]
 
     def delays(self, values: Values) -> np.ndarray:
         return np.zeros(1)
@@ -129,5 +117,5 @@ def free_course(anchor: float, nodes: int, drifting: bool = True) -> FreeCourse:
         chances=np.eye(nodes)[1:],
         lookup=steps + drifting * np.arange(MOST_ROWS)[:, None],
         log_growth=np.log(_LOGISTIC_RATE * room),
-        hinges=np.transpose(hinges),
+        hinges=np.column_stack(hinges),
     )

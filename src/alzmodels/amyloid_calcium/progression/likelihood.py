@@ -55,7 +55,7 @@ class CohortLikelihood:
     fixed
         Parameters that are held at a value.
     weights
-        How often each person counts. None is once.
+        How often each person counts. None is once. Those who do not count take no time, and have no term.
     pooled
         Whether people with the same traits and age in whole years share a prior, which saves time.
     """
@@ -87,14 +87,14 @@ class CohortLikelihood:
 
     def by_person(self, theta: np.ndarray) -> np.ndarray:
         values = self.named(theta)
-        return self.evaluate(values, *self.predictors(values)).by_person
+        return self.evaluate(values, *self.predictors(values), with_slopes=False).by_person
 
     def beliefs(self, values: Values) -> tuple[Belief, np.ndarray]:
         """Return what is believed of each person at each node, and the nodes' chances: (people, nodes)."""
         people, fields = self.visits.first_age.size, len(Belief._fields) + 1
         blocks = self.course.years.size // N_LANES
         packed = np.empty((self._rows.group.size, blocks, fields * N_LANES), np.float32)
-        self.evaluate(values, *self.predictors(values), packed)
+        self.evaluate(values, *self.predictors(values), with_slopes=False, beliefs=packed)
         *belief, chances = packed[:people].reshape(people, blocks, fields, N_LANES).transpose(2, 0, 1, 3)
         return Belief(*belief), chances.reshape(people, -1)
 
@@ -135,7 +135,13 @@ class CohortLikelihood:
         return Errors(sd * (1 - growth / 2), sd * growth, share, 1 + values["outlier_size"] ** 2, switch**2)
 
     def evaluate(
-        self, values: Values, onset: np.ndarray, log_speed: np.ndarray, beliefs: np.ndarray = _NO_BELIEFS
+        self,
+        values: Values,
+        onset: np.ndarray,
+        log_speed: np.ndarray,
+        *,
+        with_slopes: bool = True,
+        beliefs: np.ndarray = _NO_BELIEFS,
     ) -> Evaluation:
         course, groups, rows = self.course, self._groups, self._rows
         pace, onset_sd, span = self.pace(values, log_speed), values[course.onset_sd], values["span"]
@@ -163,10 +169,15 @@ class CohortLikelihood:
             offsets,
             scales,
             errors,
+            with_slopes,
             beliefs,
         )
         people, exact = groups.of_person.size, self._exact_visits
         by_person = logs[:people] - logs[people + self._stand_ins[0]] - exact @ np.log(np.abs(scales[:, 1]))
+        total = rows.weight[:people] @ by_person
+        if not with_slopes:
+            return Evaluation(total, by_person, {}, np.zeros(0), np.zeros(0))
+
         d_scales[:, 1] -= rows.weight[:people] @ exact / scales[:, 1]
 
         d_past, d_log_slowness, d_speed_sd = cell_moments_gradient(
@@ -189,9 +200,7 @@ class CohortLikelihood:
         d_values |= self._measurement_slopes(
             values, scales, d_scales, Errors(*d_errors), float(d_offsets.sum())
         )
-        return Evaluation(
-            rows.weight[:people] @ by_person, by_person, d_values, -d_past / onset_sd, d_log_pace
-        )
+        return Evaluation(total, by_person, d_values, -d_past / onset_sd, d_log_pace)
 
     def _measurement_slopes(
         self, values: Values, scales: np.ndarray, d_scales: np.ndarray, d: Errors, d_offset_variance: float

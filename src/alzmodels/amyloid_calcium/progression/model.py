@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from alzmodels.amyloid_calcium.cohort import Cohort
-from alzmodels.amyloid_calcium.inference.modes import LogLikelihood, Mode, climb, find_mode, log_density
+from alzmodels.amyloid_calcium.inference.modes import Mode, climb, find_mode, log_density
 from alzmodels.amyloid_calcium.inference.priors import Priors
 from alzmodels.amyloid_calcium.progression.course import Course, Shape, Values
 from alzmodels.amyloid_calcium.progression.design import Design, Visits
@@ -25,7 +25,6 @@ GRID_TOLERANCE = 0.3
 _FINEST, _PEOPLE_IN_FULL = 4, 2000
 _HELD_AT_MODE = ("outlier_size", "switch_sd", "wander_years")
 """These bear on no result, and their narrow ridges would double the cost of sampling."""
-_PROBES, _MOST_DISAGREEMENT = 30, 0.3
 _FOLDS = 5
 _PLAUSIBLE_BURDENS = -1.0, 4.0
 
@@ -102,16 +101,6 @@ def _coarsest(design: Design, shape: Shape) -> int:
 
 
 @dataclass(frozen=True)
-class _Tilted:
-    likelihood: CohortLikelihood
-    slopes: np.ndarray
-
-    def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = self.likelihood(theta)
-        return value + self.slopes @ theta, gradient + self.slopes
-
-
-@dataclass(frozen=True)
 class Problem:
     """A model at its mode, with the visits that it was fitted to."""
 
@@ -127,28 +116,6 @@ class Problem:
     @cached_property
     def likelihood(self) -> CohortLikelihood:
         return self.model.likelihood(self.design, self.visits, tuple(self.priors.names))
-
-    def for_sampling(self) -> LogLikelihood:
-        """Return the likelihood on the coarsest grid that will do, tilted to agree with this one at the mode.
-
-        A grid's error hardly curves within the posterior, so its slope at the mode all but removes it.
-        """
-        theta = self.priors.signed(self.model.mode.scores)[0]
-        for fineness in range(_coarsest(self.design, self.model.shape), self.model.fineness):
-            coarse = self.changed(fineness=fineness).likelihood
-            tilted = _Tilted(
-                coarse, np.where(self.priors.folded, 0, self.likelihood(theta)[1] - coarse(theta)[1])
-            )
-            if self._disagreement(tilted) < _MOST_DISAGREEMENT:
-                return tilted
-        return self.likelihood
-
-    def _disagreement(self, other: LogLikelihood) -> float:
-        """Return the SD of the difference in logs, over the Gaussian at the mode."""
-        mode = self.model.mode
-        normal = np.random.default_rng(0).standard_normal((_PROBES, mode.scores.size))
-        thetas = self.priors.signed(mode.scores + normal @ mode.root.T)[0]
-        return float(np.std([other(theta)[0] - self.likelihood(theta)[0] for theta in thetas]))
 
     def changed(self, **fields: object) -> "Problem":
         return replace(self, model=replace(self.model, **fields))  # type: ignore[arg-type]
