@@ -2,11 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from alzmodels.dcm.group.questions import DECISIVE_PROBABILITY, SIGNIFICANCE
 from alzmodels.dcm.group.scores import Scores
-from alzmodels.dcm.group.targets import Comparison, Targets
+from alzmodels.dcm.group.targets import Comparison, Targets, log_sum_exp
 
 PLANTED_SDS = np.array([1.0, 2.0, 4.0, 8.0])
 """The sizes that are planted, in first-level prior SDs: 0.125 to 1 for the blockade."""
@@ -62,7 +61,7 @@ def check_study(
             bars[model] = _bar(comparison.change(shuffled).reshape(len(PLANTED_SDS), -1))
             estimates = comparison.effects(np.concatenate(trials[model]), targets.acts[model]).mean
             shares[model] = estimates.mean(axis=1).reshape(len(PLANTED_SDS), -1) / PLANTED_SDS[:, None]
-        statistics = logsumexp(odds, axis=1).reshape(trials.shape[:-1])
+        statistics = log_sum_exp(odds.T).reshape(trials.shape[:-1])
         found.append((statistics > bars[..., None]) & has_enough_shuffles)
         recovered.append(shares)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, softmax
 
 from alzmodels.dcm.group.questions import ALL, Question, family_of
 
@@ -19,6 +19,12 @@ DEPARTURE = 0.3
 SECOND_KIND = 0.02
 """The prior odds that any one other kind changes beside a model's own, and that all candidates do."""
 _POOLED_DOUBT = 0.25
+
+
+def log_sum_exp(values: np.ndarray) -> np.ndarray:
+    """Sum finite values over the first axis. SciPy's more general function takes several times as long."""
+    largest = values.max(axis=0)
+    return largest + np.log(np.exp(values - largest).sum(axis=0))
 
 
 @dataclass(frozen=True)
@@ -116,18 +122,18 @@ class Comparison:
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
         """Return the log Bayes factors against no change, times the priors, as [score, form]."""
-        return logsumexp(self._log_odds_by_sd(scores), axis=2)
-
-    def _log_odds_by_sd(self, scores: np.ndarray) -> np.ndarray:
-        gains = [
-            (scores @ axes) ** 2 @ (1 - precisions.T)
-            for axes, precisions in zip(self._axes, self._precisions, strict=True)
+        by_form = [
+            log_sum_exp(self._log_odds_by_sd(axes.T @ scores.T, form)) for form, axes in enumerate(self._axes)
         ]
-        return np.stack(gains, axis=1) / 2 + self._log_odds_at_zero
+        return np.column_stack(by_form)
+
+    def _log_odds_by_sd(self, projected: np.ndarray, forms: int | slice = slice(None)) -> np.ndarray:
+        """Turn scores along the forms' axes, [form, axis, score], into odds, [form, sd, score]."""
+        return (1 - self._precisions[forms]) @ projected**2 / 2 + self._log_odds_at_zero[forms, :, None]
 
     def change(self, scores: np.ndarray) -> np.ndarray:
         """Return the log Bayes factor of any change against none: the statistic of the permutation test."""
-        return logsumexp(self.log_odds(scores), axis=1)
+        return log_sum_exp(self.log_odds(scores).T)
 
     def effects(self, scores: np.ndarray, chosen: np.ndarray) -> Posterior:
         """Return the posterior of the effects on the ``chosen`` parameters, supposing that they change.
@@ -148,21 +154,22 @@ class Comparison:
         turned = (signature.T @ self._axes)[:, None]
         readings = turned * self._precisions[:, :, None]
         information = np.concatenate(readings @ turned.mT)
-        pulls = np.concatenate(readings @ (scores @ self._axes).mT[:, None])
+        projected = (scores @ self._axes).mT
+        pulls = np.concatenate(readings @ projected[:, None])
         widening = np.eye(len(signature.T)) + information @ added
         solved = np.linalg.solve(widening, pulls)
         means = (priors @ solved).transpose(2, 0, 1)
         covariances = priors - priors @ np.linalg.solve(widening, information) @ priors
 
-        odds, is_second = self._log_odds_by_sd(scores).reshape(len(scores), -1), lacking.all(axis=1)
+        odds, is_second = np.concatenate(self._log_odds_by_sd(projected)).T, lacking.all(axis=1)
         evidence = ((pulls * (added @ solved)).sum(axis=1).T - np.linalg.slogdet(widening)[1]) / 2
         changed = odds + is_second * (np.log(SECOND_KIND) + evidence)
-        unchanged = logsumexp(np.column_stack([np.zeros(len(odds)), odds[:, is_second]]), axis=1)
+        unchanged = log_sum_exp(np.vstack([np.zeros(len(odds)), odds.T[is_second]]))
         weights = softmax(changed, axis=1)
         mean = np.vecmat(weights, means)
         departures = means - mean[:, None]
         covariance = np.tensordot(weights, covariances, 1) + (departures.mT * weights[:, None]) @ departures
-        return Posterior(mean, covariance, expit(logsumexp(changed, axis=1) - unchanged))
+        return Posterior(mean, covariance, expit(log_sum_exp(changed.T) - unchanged))
 
     def size_doubt(self, chosen: np.ndarray) -> float:
         """Return the SD of the log size of the change that these parameters make together.
