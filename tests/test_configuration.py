@@ -117,6 +117,8 @@ def test_references_and_anchors_are_followed(study):
     [
         (local("meg_dcm: {analyses: {mine: {formula: drug, row: x}}}"), "Did you mean 'rows'"),
         (local("meg_dcm: study/manifest.csv"), "group of settings"),
+        (local("meg_dcm: {mismatch: {window_ms: 200}}"), r"mismatch\.window_ms': give two numbers"),
+        (local("meg_dcm: {raw: {band_hz: 1-40}}"), r"band_hz': give two numbers"),
         (local("runtime: {workers: -1}"), r"runtime\.workers"),
         (local("runtime: {workers: true}"), r"runtime\.workers"),
         (local("meg_dcm: {seed: 1.5e0}"), r"meg_dcm\.seed"),

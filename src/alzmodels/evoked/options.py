@@ -16,6 +16,12 @@ def _split_at_plus(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [part.strip() for part in str(value).split("+")]
 
 
+def _two_ends(value: Any) -> Any:
+    if len(ends := _split_at_plus(value)) != 2:
+        raise ValueError("give two numbers, the lower and the upper limit, joined by + as in 100+200")
+    return ends
+
+
 def _joined(value: Any) -> Any:
     return " + ".join(map(str, value)) if isinstance(value, list | tuple) else value
 
@@ -26,7 +32,7 @@ def _in_any_base(value: Any) -> Any:
 
 Pooled: TypeAlias = Annotated[str, BeforeValidator(_joined)]
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split_at_plus)]
-Span: TypeAlias = Annotated[tuple[float, float], BeforeValidator(_split_at_plus)]
+Span: TypeAlias = Annotated[tuple[float, float], BeforeValidator(_two_ends)]
 
 
 class Conditions(Options):
