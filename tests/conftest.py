@@ -1,9 +1,11 @@
+import compileall
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import alzmodels
 from alzmodels.runtime.process import collect_garbage_seldom
 
 # Tests run in a run's environment, which that import has set: one thread, and no telemetry.
@@ -12,6 +14,12 @@ collect_garbage_seldom()
 # Property tests are seeded and quick, and never fail because the machine is busy.
 settings.register_profile("project", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("project")
+
+
+def pytest_configure(config):
+    """Where PYTHONDONTWRITEBYTECODE is set, each of the tests' many processes would parse the source anew."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(Path(alzmodels.__file__).parent, quiet=2)
 
 
 @pytest.fixture(scope="session")
@@ -36,8 +44,22 @@ def empty_store(tmp_path_factory):
     return folder
 
 
+# The first compiles the kernels. The next few need none of those, so their worker does not wait for it.
+_FIRST = (
+    "end_to_end/test_whole_run.py",
+    "braak/test_network.py",
+    "studies/braak_ml/",
+    "braak/",
+    "end_to_end/",
+    "test_examples.py",
+    "studies/",
+    "amyloid_calcium/",
+    "dcm/",
+    "runtime/",
+)
+
+
 def pytest_collection_modifyitems(items):
     """Start the longest files first, so that the cores finish together."""
-    items.sort(
-        key=lambda item: item.path.name not in ("test_whole_run.py", "test_faults.py", "test_examples.py")
-    )
+    starts = [f"tests/{start}" for start in _FIRST]
+    items.sort(key=lambda item: [*map(item.nodeid.startswith, starts), True].index(True))

@@ -1,10 +1,16 @@
 """A study folder with one small input for each analysis, and `kedro run` as a user types it."""
 
+import logging
+import os
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import ExitStack, chdir
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
+from unittest.mock import patch
 
 import mne
 import numpy as np
@@ -12,6 +18,7 @@ import pandas as pd
 import pytest
 import yaml
 from click.testing import CliRunner
+from kedro.framework.cli.cli import KedroCLI
 
 from alzmodels.cli import main
 from alzmodels.dcm.options import DcmOptions
@@ -19,16 +26,18 @@ from alzmodels.evoked.head import lead_field
 from alzmodels.runtime.tracking import MlflowClient, open_local_store
 from alzmodels.synthetic import amyloid, braak_samples, meg_averages
 from alzmodels.synthetic.meg_sensors import vectorview_info
+from tests.networks import SMALL_NETWORKS
 
 PRIVATE = "PRIVATE"  # starts every identifier and recording's name, so that a leak can be searched for
 SETTINGS = {
     "adni_sde": {
         "data": "inputs/cohort.csv",
         "paths": 128,
+        "treatment": {"years": 5},
         "sampler": {"chains": 2, "draws": 50, "rounds": 2, "abc_simulations": 500},
     },
     "braak_ml": {"data": "inputs/regions.csv", "folds": 3, "lime_repeats": 2, "features": "^region"},
-    "meg_dcm": {"data": "inputs/manifest.csv"},
+    "meg_dcm": {"data": "inputs/manifest.csv", "networks": SMALL_NETWORKS},
 }
 
 
@@ -46,6 +55,20 @@ class StudyFolder:
         with self.start(*arguments, **popen) as process:
             printed = process.stdout.read()
         return process.returncode, printed
+
+    def run_here(self, *arguments):
+        """The same command in this process, which has paid for its imports and compiled code already."""
+        logger, handler = logging.getLogger("alzmodels"), logging.StreamHandler(log := StringIO())
+        with ExitStack() as undo:
+            undo.enter_context(chdir(self.path))
+            undo.enter_context(patch.dict(os.environ, TF_USE_LEGACY_KERAS="0"))  # another test needs Keras
+            undo.enter_context(patch.object(sys, "path", list(sys.path)))
+            undo.enter_context(patch.object(logger, "handlers", [handler]))
+            undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.INFO)
+            ended = CliRunner().invoke(KedroCLI(self.path), ["run", *arguments], catch_exceptions=False)
+        return ended.exit_code, log.getvalue() + ended.output
 
     def report(self, pipeline, output_dir="data"):
         return self.path / output_dir / "08_reporting" / pipeline
@@ -73,7 +96,7 @@ def inputs(tmp_path_factory):
         folder / "regions.csv", index=False
     )
 
-    options, info, rng = DcmOptions().for_fit(), vectorview_info(), np.random.default_rng(0)
+    options, info, rng = DcmOptions().for_fit(), vectorview_info(kinds=["mag"]), np.random.default_rng(0)
     gain, rows = lead_field(info, options.graph.positions_mm), []
     for person in range(6):
         parameters = meg_averages.draw_parameters(options, rng)

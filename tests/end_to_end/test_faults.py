@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-MEG = ("--pipelines", "meg_dcm", "--params", "meg_dcm.network=parietal")
+MEG = ("--pipelines", "meg_dcm", "--params", "meg_dcm.network=parietal,meg_dcm.networks=null")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -61,7 +61,7 @@ def fill_the_disk(study):
 
 
 def test_an_accident_leaves_no_result_and_the_next_run_works(study):
-    assert study.run(*MEG, "--params", "runtime.workers=0")[0] == 0
+    assert study.run_here(*MEG, "--params", "runtime.workers=0")[0] == 0
     estimates = (study.report("meg_dcm") / "estimates.csv").read_text()
 
     for accident, status, advice in ((interrupt, "KILLED", "Stopped"), (fill_the_disk, "FAILED", "space")):
@@ -72,16 +72,16 @@ def test_an_accident_leaves_no_result_and_the_next_run_works(study):
         assert study.mlflow_runs("meg_dcm")[0].info.status == status
     assert (study.path / "data" / "superseded" / "meg_dcm" / "estimates.csv").read_text() == estimates
 
-    assert study.run(*MEG, "--params", "runtime.workers=0")[0] == 0
+    assert study.run_here(*MEG, "--params", "runtime.workers=0")[0] == 0
     assert (study.report("meg_dcm") / "estimates.csv").read_text() == estimates
 
     report_again = (*MEG, "--from-nodes", "meg_dcm.write_report", "--params", "runtime.workers=0")
-    code, printed = study.run(*report_again)
-    assert code == 0 and "fit" not in printed, printed
+    code, printed = study.run_here(*report_again)
+    assert code == 0 and "write report" in printed and "fit" not in printed, printed
     assert (study.report("meg_dcm") / "estimates.csv").read_text() == estimates
     assert (study.report("meg_dcm") / "participants.html").exists()
 
     first, second = sorted(study.path.glob("inputs/*-ave.fif"))[:2]
     first.write_bytes(second.read_bytes())
-    code, printed = study.run(*report_again)
+    code, printed = study.run_here(*report_again)
     assert code == 1 and "An input has changed" in printed

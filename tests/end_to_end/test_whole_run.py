@@ -1,5 +1,6 @@
 """All three analyses through `kedro run`: what they write, what they keep private, and where they run."""
 
+import json
 import os
 import re
 import subprocess
@@ -138,13 +139,15 @@ def test_so_does_the_published_recipe_on_an_external_cluster(study, tmp_path):
     paper = {
         "adni_sde": {"method": "paper", "data": "inputs/csf.csv", "selection": "all"},
         "braak_ml": {"method": "paper", "lime_repeats": 1},
-        "meg_dcm": {"method": "paper", "data": "inputs/severity.csv", "window_ms": 200},
+        "meg_dcm": {"method": "paper", "data": "inputs/severity.csv", "window_ms": 200, "networks": None},
     }
-    changes = ",".join(f"{name}.{key}={value}" for name in paper for key, value in paper[name].items())
+    changes = ",".join(
+        f"{name}.{key}={json.dumps(value)}" for name in paper for key, value in paper[name].items()
+    )
     with external_cluster(tmp_path) as cluster:
         cluster.add_worker()
         params = f"output_dir=paper,runtime.scheduler={cluster.address}"
-        code, printed = study.run("--params", params, "--params", changes)
+        code, printed = study.run_here("--params", params, "--params", changes)
     assert code == 0, printed
     for pipeline, changed in paper.items():
         assert_the_library_agrees(study, pipeline, "paper", **changed)
@@ -156,7 +159,7 @@ def test_a_saved_model_gives_the_librarys_estimates_and_displaces_nothing(study,
     before = fingerprint(study.path / model for model in models.values())
     (study.report("braak_ml") / "notes.txt").write_text("mine")
     params = ",".join(f"{pipeline}.model={model}" for pipeline, model in models.items())
-    code, printed = study.run("--pipelines", ",".join(models), "--params", f"runtime.workers=0,{params}")
+    code, printed = study.run_here("--pipelines", ",".join(models), "--params", f"runtime.workers=0,{params}")
     assert code == 0, printed
     assert fingerprint(study.path / model for model in models.values()) == before
     assert (study.report("braak_ml") / "notes.txt").read_text() == "mine"

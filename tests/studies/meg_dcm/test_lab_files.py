@@ -18,6 +18,7 @@ from alzmodels.synthetic.meg_averages import simulate_averages, to_evoked
 from alzmodels.synthetic.meg_sensors import vectorview_info
 from benchmarks import lab_files
 from benchmarks.lab_files import oddball
+from tests.networks import SMALL_NETWORKS
 
 SETTINGS = MegDcmSettings()
 
@@ -77,7 +78,7 @@ def test_empty_recordings_are_reported_and_stop_nothing(tmp_path):
     people = np.repeat(["=1+1", "../x", "<i>$a_$", "d", "e", "f", "g"], 2)
     rows = {"participant": people, "session": [0, 1] * 7, "drug": [0, 1] * 7, "file": files}
     pd.DataFrame(rows).to_csv(tmp_path / "manifest.csv", index=False)
-    settings = MegDcmSettings(data=tmp_path / "manifest.csv")
+    settings = MegDcmSettings(data=tmp_path / "manifest.csv", networks=SMALL_NETWORKS)
 
     study = analyse_study(settings, tmp_path / "work")
 
