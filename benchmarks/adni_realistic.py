@@ -20,13 +20,22 @@ from alzmodels.amyloid_calcium.cohort_fit import fit_cohort
 from alzmodels.amyloid_calcium.people import describe_people
 from alzmodels.amyloid_calcium.progression.design import design_of
 from alzmodels.amyloid_calcium.progression.mixed_model import mixed_model_forecast
-from alzmodels.synthetic.amyloid_realistic import APOE4_SHIFT, FEMALE_SHIFT, SCENARIOS, realistic_cohort
+from alzmodels.amyloid_calcium.progression.timeline import describe_course
+from alzmodels.synthetic.amyloid_realistic import (
+    APOE4_SHIFT,
+    FEMALE_SHIFT,
+    SCENARIOS,
+    realistic_cohort,
+    typical_course,
+)
 from benchmarks import adni_ideal
 from benchmarks.adni_sila import run_sila
 from benchmarks.resume import resumable
 
 FIRST_SEED = 300
 """The model was developed on seeds below this."""
+_LEVEL = 80
+"""Centiloids, to which the years from positivity are scored."""
 
 
 def _every_visit(cohort: Cohort) -> pd.DataFrame:
@@ -88,6 +97,10 @@ def ours(scenario: str, seed: int) -> dict[str, Any]:
         ideal = adni_ideal.ideal_ages(scenario, cohort, truth)
         row |= {f"ideal_{name}": slope for name, slope in _slopes(truth, ideal).items()}
         row["ideal_age_error"] = np.abs(ideal - truth["positivity_age"])[positive].mean()
+    if cohort.biomarker == "centiloid":
+        years, lower, upper = describe_course(cohort, fit).levels.set_index("level").loc[_LEVEL].iloc[:3]
+        true = np.interp(_LEVEL, *typical_course(SCENARIOS[scenario].curve)[::-1])
+        row |= {"years_to_level_error": years / true - 1, "held years_to_level": bool(lower <= true <= upper)}
     planted = {
         "apoe4_shift": APOE4_SHIFT,
         "onset:FEMALE": FEMALE_SHIFT,

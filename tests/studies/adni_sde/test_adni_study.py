@@ -304,7 +304,12 @@ def test_the_papers_recipe_informs_little_and_implies_impossible_calcium(study, 
         "'Basal amyloid production', 'Calcium-driven production', 'Half-saturating calcium', 'Hill"
         in next(v.detail for v in report.verdicts if v.check == "The data inform the estimates")
     )
-    assert len(participant_pages(paper).tables["trajectories"]) == len(inputs.cohort.visits)
+    pages = participant_pages(paper)
+    assert len(pages.tables["trajectories"]) == len(inputs.cohort.visits)
+    left_out = pages.sections[1].blocks[0].frame
+    assert not left_out.duplicated(["Participant", "Reason"]).any()
+    rows = left_out["Rows in the file"].str.split(", ").explode().astype(int)
+    assert sorted(rows) == sorted(inputs.cohort.excluded["row"])
 
 
 def test_dynamics_that_never_switch():

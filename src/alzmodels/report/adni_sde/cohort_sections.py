@@ -153,6 +153,8 @@ def _feedback(study: Study, results: CohortResults) -> list[Block]:
             "Approximate Bayesian computation (ABC) fits the equations to summary statistics of "
             f"{results.abc.people:,} people, as if they differed only in onset. "
             "It is a check, and not the result."
+            + " The two fits need not agree here, since the equations do not describe this cohort."
+            * (results.fit.feedback_standing == "worse")
         )
     return blocks
 

@@ -153,6 +153,7 @@ def _noise(dynamics: Dynamics, settings: StudyOptions) -> Picture:
     caption = (
         "Noise (the paper's Figs. 3 and 6a). Top: four paths that only noise can switch, and the long-run "
         "distributions against theory. Bottom: the time to switch, and the sweep over both noise strengths "
-        "(per root year). The digits count the peaks of the amyloid density, down to 1e-10 of the highest."
+        "(per root year). The digits count the peaks of the amyloid density, down to a ten-billionth of the "
+        "highest."
     )
     return finish(figure, "noise", caption, settings)

@@ -132,7 +132,8 @@ def _posterior(study: Study, results: CohortResults) -> Picture:
     )
     caption = (
         "The posterior of four population parameters, with one outline for each chain; the outlines should "
-        "agree. Then the feedback course's clock, and the calcium that it implies."
+        "agree. Then the feedback course's clock, from its likelihood and from any fit by simulation (ABC), "
+        "and the calcium that it implies."
     )
     return finish(
         figure, "posterior", caption + " Vertical lines are planted values." * bool(planted), study.settings

@@ -31,18 +31,24 @@ def participant_pages(study: Study | NewPeople) -> ParticipantPages:
     elif isinstance(study, Study) and study.paper:
         tables, blocks = _as_published(study, study.paper.trajectories)
     tables["excluded"] = excluded = cohort.excluded.reindex(columns=["person", "row", "reason"])
-    shown = excluded.head(_MOST_LEFT_OUT).set_axis(["Participant", "Row in the file", "Reason"], axis=1)
-    caption = "Rows left out" + f": the first {len(shown):,}. All are in excluded.csv" * (
-        len(shown) < len(excluded)
-    )
-    left_out = Listing(caption, shown) if len(excluded) else "No row was left out."
     named = {name: table.rename(columns={"person": "participant"}) for name, table in tables.items()}
     return ParticipantPages(
         TITLE,
         study.settings,
-        [Section("People", [*_failed_checks(study), *blocks]), Section("Exclusions", [left_out])],
+        [Section("People", [*_failed_checks(study), *blocks]), Section("Exclusions", [_left_out(excluded)])],
         named,
     )
+
+
+def _left_out(excluded: pd.DataFrame) -> Block:
+    """List each person once for each reason."""
+    if excluded.empty:
+        return "No row was left out."
+    rows = excluded.groupby(["person", "reason"], sort=False, dropna=False)["row"]
+    listed = rows.agg(lambda numbers: ", ".join(f"{number:.0f}" for number in numbers.dropna())).reset_index()
+    shown = listed.head(_MOST_LEFT_OUT).set_axis(["Participant", "Reason", "Rows in the file"], axis=1)
+    cut_short = f": the first {len(shown):,} entries. All are in excluded.csv" * (len(shown) < len(listed))
+    return Listing(f"Rows left out{cut_short}", shown)
 
 
 def _measured(visits: pd.DataFrame) -> pd.Series:
