@@ -13,6 +13,7 @@ import numpy as np
 from alzmodels.amyloid_calcium.assays import USUAL
 from alzmodels.amyloid_calcium.cohort_fit import fit_cohort
 from alzmodels.amyloid_calcium.inference.sampler_options import SamplerOptions
+from alzmodels.amyloid_calcium.people import describe_people
 from alzmodels.amyloid_calcium.progression.parameters import sde_priors
 from alzmodels.amyloid_calcium.rates import Biomarker
 from alzmodels.parallel import task_seed
@@ -39,6 +40,7 @@ def replicate(biomarker: Biomarker, number: int) -> dict[str, Any]:
         for prefix, table in (("holds", summary), ("feedback_holds", fit.sde.posterior.summary()))
         for name, x in truth.parameters.items()
     }
+    people = truth.share_held(describe_people(cohort, fit, seed=seed))
     estimate, lower, upper = summary.loc["clock", ["estimate", "lower", "upper"]]
     return {
         "truth": clock,
@@ -47,15 +49,17 @@ def replicate(biomarker: Biomarker, number: int) -> dict[str, Any]:
         "feedback_chosen": fit.model.shape == "feedback",
         "estimates": summary["estimate"][list(truth.parameters)].round(4).to_dict(),
         "cpu_seconds": time.process_time() - start,
+        **{f"people_{name}": share for name, share in people.items()},
     } | held
 
 
-def main(cohorts: int = 20) -> None:
+def main(cohorts: int = 40) -> None:
     for biomarker in BIOMARKERS:
         numbers = range(FIRST_COHORT, FIRST_COHORT + cohorts)
         rows = resumable(f"adni_coverage_{biomarker}", partial(replicate, biomarker), numbers)
         print(f"\n{biomarker}: of {cohorts} cohorts")
         print(rows.filter(regex="^holds_|feedback").sum().to_string())
+        print(rows.filter(like="people_").agg(["mean", "min"]).round(3))
         print(rows[["width_over_prior", "cpu_seconds"]].agg(["median", "max"]).round(2))
         print(f"mean error of the clock: {np.log(rows['estimate'] / rows['truth']).mean():+.1%}")
 

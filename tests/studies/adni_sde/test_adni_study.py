@@ -42,8 +42,8 @@ def settings_for(cohort, folder, **changes):
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("adni")
     cohort, truth = simulate_cohort("centiloid", people=300)
-    sampler = {"abc_simulations": 500}
-    study = run_study(settings_for(cohort, folder, sampler=sampler, curve="feedback"), folder)
+    quick = {"sampler": {"abc_simulations": 500}, "treatment": {"age": 70, "years": 8}}
+    study = run_study(settings_for(cohort, folder, curve="feedback", **quick), folder)
     return replace(study, inputs=replace(study.inputs, truth=truth))
 
 

@@ -87,8 +87,8 @@ def run_study(
     --------
     >>> from alzmodels.synthetic.amyloid_realistic import Scenario, realistic_table
     >>> realistic_table(Scenario(people=100))[0].to_csv("synthetic.csv", index=False)
-    >>> quick = {"draws": 50, "rounds": 1, "abc_simulations": 0}
-    >>> study = run_study(AdniSdeSettings(data="synthetic.csv", paths=128, sampler=quick))
+    >>> quick = {"sampler": {"draws": 50, "rounds": 1, "abc_simulations": 0}, "treatment": {"years": 5}}
+    >>> study = run_study(AdniSdeSettings(data="synthetic.csv", paths=128, **quick))
     >>> study.default.fit.model.shape, len(study.default.people)
     ('free', 100)
     """
