@@ -183,6 +183,21 @@ def test_shared_parameters_allow_for_a_course_that_is_not_ruled_out():
     assert closed.equals(fit.posterior.summary())
 
 
+def test_calling_a_quarter_of_the_values_outliers_is_no_rival_account():
+    """This cohort's likelihood peaks there too, and chains that must cross between two peaks do not mix."""
+    problem = at_mode(realistic_cohort("a4", seed=338)[0])
+    share = np.array(problem.priors.names) == "outlier_share"
+    others, found = np.abs(problem.model.mode.scores[~share]), []
+    start = np.where(
+        problem.priors.folded[~share], np.maximum(others, 0.7), problem.model.mode.scores[~share]
+    )
+    for value in (0.01, 0.25):
+        held = problem.changed(fixed=problem.model.fixed | {"outlier_share": value}).climbed_from(start)
+        score = problem.priors.scores(np.where(share, value, 0.5))[share].item()
+        found.append(held.model.mode.log_density - score**2 / 2)
+    assert found[0] > found[1] + 5
+
+
 def test_a_coreset_follows_the_cohort_and_knows_what_it_lacks():
     problem, rng = at_mode(fitted("csf_outliers")[0]), np.random.default_rng(0)
     mode = problem.model.mode

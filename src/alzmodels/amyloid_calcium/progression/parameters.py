@@ -28,7 +28,8 @@ _PEOPLE_UNDER_FEEDBACK = _PEOPLE | {"speed_sd": Prior("lognormal", log(0.1), 0.8
 """The feedback equations scatter people's rates by themselves."""
 _ERRORS = {
     "noise_growth": Prior("normal", 0, 0.5),
-    "outlier_share": Prior("share", 0, 0.2),
+    # Above a tenth, outliers trade with the wander and the data hardly tell, so this must keep them few.
+    "outlier_share": Prior("share", 0, 0.12),
     "outlier_size": Prior("lognormal", log(4), 0.25),
 }
 _DIAGNOSES = {
