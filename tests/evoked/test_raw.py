@@ -127,6 +127,29 @@ def test_maxwell_filtering_agrees_with_maxfilter(shared_data):
         needs_maxwell(raw.info, MaxwellOptions())
 
 
+@pytest.mark.parametrize("has_break", [False, True])
+def test_temporal_separation_equals_mnes(shared_data, monkeypatch, has_break):
+    folder = shared_data / "meeg/mne_testing_data"
+    raw = read_recording(folder / "test_move_anon_erm_raw.fif")
+    raw.info["bads"] = ["MEG0112", "MEG2441"]
+    raw.set_annotations(mne.Annotations([0.6], 0, "EDGE boundary") if has_break else None)
+    files = {"calibration": folder / "sss_cal_3053.dat", "cross_talk": folder / "ct_sparse.fif"}
+    plain = {"coord_frame": "meg", "origin": (0, 0.013, -0.006), "st_overlap": False, **files}
+    expected = mne.preprocessing.maxwell_filter(raw, st_duration=0.45, **plain)
+    calls, filter_ = [], mne.preprocessing.maxwell_filter
+    monkeypatch.setattr(
+        mne.preprocessing,
+        "maxwell_filter",
+        lambda *args, **options: calls.append(0) or filter_(*args, **options),
+    )
+
+    (ours,) = maxwell_chunks(raw, MaxwellOptions(apply=True, buffer_s=0.45, **files), None)
+
+    errors = np.linalg.norm(ours.get_data() - expected.get_data(), axis=1)
+    assert (errors <= 1e-7 * np.linalg.norm(expected.get_data(), axis=1)).all()
+    assert ours.info["bads"] == [] and len(calls) == 1 + has_break  # the first only builds the operator
+
+
 def test_maxwell_filtering_rebuilds_a_bad_sensor_within_the_whole_path():
     planted = plant(120.0, duration_s=20, kinds=("grad", "mag"), every=1)
     options = RecordingOptions(raw=RawOptions(maxwell={"apply": True, "buffer_s": None}, ica_components=10))

@@ -1,4 +1,4 @@
-"""Maxwell filtering by MNE, a minute at a time, so that a whole run is never held in double precision."""
+"""Maxwell filtering, half a minute at a time, so that a whole run is never held in double precision."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ import numpy as np
 
 from alzmodels.errors import InputError
 from alzmodels.evoked.options import MaxwellOptions
+from alzmodels.evoked.separation import Separation
 
 _CHUNK_S = 30.0
 _SURVEY_S, _SURVEY_STRIKES = 30.0, 2  # of six parts: rebuilding a good sensor costs little
@@ -51,16 +52,28 @@ def maxwell_chunks(
     buffer = min(raw.n_times, round((options.buffer_s or _CHUNK_S) * sfreq_hz))
     size = buffer * max(1, round(_CHUNK_S * sfreq_hz / buffer))
     starts = np.arange(0, raw.n_times - buffer + 1, size)  # a remainder joins the last buffer
+    geometry = _geometry(raw.info, options)
+    with _explained():
+        separation = Separation.of(raw.info, destination, geometry) if options.buffer_s else None
     for start, stop in zip(starts, [*starts[1:], raw.n_times], strict=True):
+        part = raw.copy().crop(start / sfreq_hz, (stop - 1) / sfreq_hz)
+        if separation and not _has_break(part) and separation.apply(data := part.get_data(), buffer):
+            yield mne.io.RawArray(data, separation.info, part.first_samp)
+            continue
         with _explained():
             part = mne.preprocessing.maxwell_filter(
-                raw.copy().crop(start / sfreq_hz, (stop - 1) / sfreq_hz),
+                part,
                 st_duration=buffer / sfreq_hz if options.buffer_s else None,
                 st_overlap=False,  # as MaxFilter, and then the parts are independent
                 destination=destination,
-                **_geometry(raw.info, options),
+                **geometry,
             )
         yield part
+
+
+def _has_break(part: mne.io.BaseRaw) -> bool:
+    """MNE starts its buffers afresh after these."""
+    return any(label.lower().startswith(("edge", "bad_acq_skip")) for label in part.annotations.description)
 
 
 @contextmanager
