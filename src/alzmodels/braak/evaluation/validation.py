@@ -1,6 +1,6 @@
 """Cross-validation: one task for each fold of each set of features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -105,18 +105,22 @@ def cross_validate(sample: Sample, options: LearningOptions, mapper: Mapper = ma
     Harmonisation, scaling and tuning are all learnt inside each fold. With ``method="paper"`` the
     published SVR and network are run as well, on the same folds.
     """
-    return cross_validate_targets(sample, [sample.target], options, mapper)[0]
+    return next(cross_validate_targets(sample, [sample.target], options, mapper))
 
 
 def cross_validate_targets(
     sample: Sample, targets: Sequence[np.ndarray], options: LearningOptions, mapper: Mapper = map
-) -> list[dict[str, Validation]]:
-    """Run `cross_validate` once for each target, with all the folds in one call of ``mapper``."""
+) -> Iterator[dict[str, Validation]]:
+    """Yield `cross_validate` for each target in turn, as the networks of thousands would fill the memory.
+
+    All the folds are in one call of ``mapper``.
+    """
     compile_search()
     folds = [Fold(name, number) for name in sample.sets for number in range(options.folds)]
     tasks = [(target, fold) for target in targets for fold in folds]
-    results = iter(list(mapper(partial(_run_fold, sample, options), tasks)))
-    return [{name: _pool(list(islice(results, options.folds)), y) for name in sample.sets} for y in targets]
+    results = iter(mapper(partial(_run_fold, sample, options), tasks))
+    for target in targets:
+        yield {name: _pool(list(islice(results, options.folds)), target) for name in sample.sets}
 
 
 def _run_fold(sample: Sample, options: LearningOptions, task: tuple[np.ndarray, Fold]) -> _FoldResult:
