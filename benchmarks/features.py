@@ -24,6 +24,7 @@ from alzmodels.studies.braak_ml import BraakMlSettings, run_study
 from alzmodels.synthetic.braak_cohort import COLUMNS, REGIONS, draw_cohort
 from benchmarks import lab_files
 from benchmarks.commands import time_run
+from benchmarks.evoked_cleaning import plant
 from benchmarks.timing import cpu_seconds
 
 Settings = dict[str, Any]
@@ -92,6 +93,15 @@ def curves(folder: Path, people: int) -> Settings:
     return {"data": folder / "pet.csv", "clinical": folder / "visits.csv"}
 
 
+def with_tau(folder: Path, people: int) -> Settings:
+    """Two dated tables, as in ADNI."""
+    table, rng = draw_cohort("one", people, _SEED)[0].assign(date="2016-03-01"), np.random.default_rng(_SEED)
+    tau = table[COLUMNS] * rng.lognormal(0, 0.1, (people, len(COLUMNS)))
+    table.to_csv(folder / "pet.csv", index=False)
+    tau.assign(subject=table["subject"], date="2016-04-01").to_csv(folder / "tau.csv", index=False)
+    return {"data": folder / "pet.csv", "tau": folder / "tau.csv"}
+
+
 def new_people(folder: Path, people: int) -> Settings:
     trained = run_study(BraakMlSettings(**regional(folder, 300), folds=3, lime_repeats=1))
     trained.final_model().save(folder / "model")
@@ -107,6 +117,12 @@ def recordings(write: Callable[..., Path], folder: Path, count: int, tones: int)
         rows.append({"participant": person, "drug": drug, "age": rng.normal(70, 6), "file": file})
     pd.DataFrame(rows).to_csv(folder / "manifest.csv", index=False)
     return {"data": folder / "manifest.csv", "network": "parietal", "reference_levels": {"drug": "placebo"}}
+
+
+def unfiltered_meg(folder: Path, seconds: int) -> Settings:
+    """One run of 306 channels at 1 kHz that has not been through MaxFilter."""
+    plant(_SEED, seconds, 1000.0, ("grad", "mag")).raw.save(folder / "meg_raw.fif")
+    return {"data": folder / "meg_raw.fif", "network": "parietal", "raw": {"maxwell": {"apply": True}}}
 
 
 def _files(
@@ -127,9 +143,13 @@ CASES = {
     "long_table": ("braak_ml", long_table, _PEOPLE),
     "petsurfer": ("braak_ml", petsurfer, _PEOPLE),
     "curves": ("braak_ml", curves, _PEOPLE),
+    "tau": ("braak_ml", with_tau, _PEOPLE),
+    "permutations": ("braak_ml", partial(regional, permutations=19), (80, 300)),
+    "rate_search": ("braak_ml", partial(regional, rate_search=True), (80, 300)),
     "new_people": ("braak_ml", new_people, (80, 10_000)),
     "averages": ("meg_dcm", partial(recordings, _AVERAGES, tones=30), (15, 300)),
     "raw_study": ("meg_dcm", partial(recordings, lab_files.write_brainvision, tones=200), (6, 60)),
+    "maxwell": ("meg_dcm", unfiltered_meg, (40, 300)),
     "fif": _files(lab_files.write_fif),
     "bdf": _files(lab_files.write_edf, suffix=".bdf"),
     "bids": _files(lab_files.write_bids),
@@ -138,6 +158,7 @@ CASES = {
     "fieldtrip_v7.3": _files(lab_files.write_fieldtrip, form="epochs", v73=True),
     "spm": _files(lab_files.write_spm),
 }
+_FIRST = {"braak_ml": partial(regional, people=80), "meg_dcm": partial(CASES["raw_study"][1], count=6)}
 
 
 def time_steps(pipeline: str, chosen: Settings, folder: Path) -> Counter[str]:
@@ -189,7 +210,7 @@ def main() -> None:
             chosen = write(folder := Path(scratch), size)
             if pipeline not in warm:  # imports and compilation are paid once
                 (first := folder / "first").mkdir()
-                time_steps(pipeline, write(first, sizes[0]), first)
+                time_steps(pipeline, _FIRST[pipeline](first), first)
                 warm.add(pipeline)
             seconds = time_steps(pipeline, chosen, folder)
             whole = f"; kedro run {time_command(pipeline, chosen, folder):.1f}" if given.kedro else ""
