@@ -121,3 +121,16 @@ def test_a_figure_keeps_characters_beyond_latin_1(recwarn):
 
     assert drawn("Aβ").png != drawn("Aλ").png and b"FontFile2" in drawn("Aβ").pdf  # embedded TrueType
     assert not [one for one in recwarn if "Glyph" in str(one.message)]
+
+
+def test_a_line_breaks_before_an_interval_and_not_within_it(tmp_path):
+    html = page(tmp_path, blocks=[Listing("", pd.DataFrame({"Change": ["+26% (+12% to +49%)"]}))])
+    assert '+26% <span class="whole">(+12% to +49%)</span>' in html
+
+
+def test_a_long_label_is_not_cut_by_the_figures_edge():
+    with house_style():
+        figure = Figure(figsize=(4, 1))
+        figure.subplots().set_yticks([0], ["size of the whole response, superficial self-inhibition"], size=7)
+        png = finish(figure, "a", "", StudyOptions(data="a.csv")).png
+    assert np.asarray(Image.open(BytesIO(png)).convert("L"))[:, :4].min() == 255

@@ -67,15 +67,14 @@ def finish(
         stamp.set_in_layout(False)
     page = Bbox.from_bounds(0, 0, width, height + _LABEL_INCHES * bool(labels))
     _write_log_ticks_plainly(figure)
+    figure.set_dpi(110 if draft else 220)  # text measured at another resolution can overrun the edge
     if layout := figure.get_layout_engine():
         layout.execute(figure)
     png, pdf = BytesIO(), BytesIO()
     # With no engine, the layout is not solved again for each format. None means "as the style says".
     with matplotlib.rc_context({"figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)
-        figure.savefig(
-            png, format="png", dpi=110 if draft else 220, bbox_inches=page, pil_kwargs={"compress_level": 3}
-        )
+        figure.savefig(png, format="png", dpi=figure.dpi, bbox_inches=page, pil_kwargs={"compress_level": 3})
         if not draft:
             figure.savefig(pdf, format="pdf", dpi=300, bbox_inches=page, metadata={"CreationDate": None})
     return Picture(name, caption, png.getvalue(), pdf.getvalue())

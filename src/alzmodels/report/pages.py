@@ -21,6 +21,8 @@ from alzmodels.report.document import ESTIMATE_COLUMNS, Card, Listing, Participa
 from alzmodels.report.provenance import FORMAT_VERSION, all_settings, shareable_settings, versions
 from alzmodels.tables import write_csv
 
+_KEPT_WHOLE = re.compile(r"(\([^\s()]+ to [^\s()]+\)|\bp [=<] [\d.]+)")  # an interval, or a p-value
+
 
 def write_report(report: Report, folder: Path) -> list[Path]:
     """Write the group-level files and return their paths, with that of ``report.html`` last."""
@@ -82,7 +84,11 @@ def _render(template: str, **context: Any) -> bytes:
     environment = Environment(
         loader=PackageLoader("alzmodels.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"cell": _cell, "base64": lambda content: base64.b64encode(content).decode()}
+    environment.filters |= {
+        "cell": _cell,
+        "pieces": _KEPT_WHOLE.split,
+        "base64": lambda content: base64.b64encode(content).decode(),
+    }
     environment.tests |= {
         "picture": lambda block: isinstance(block, Picture),
         "card": lambda block: isinstance(block, Card),

@@ -129,7 +129,7 @@ def test_no_point_of_a_shared_figure_is_fewer_people_than_can_hide(people):
 
 def test_a_long_outcome_name_does_not_run_into_the_next_panels_label(study, monkeypatch):
     scans = replace(study.cohort.scans, target="yearly change in the clinical dementia rating")
-    monkeypatch.setattr(figures, "finish", lambda figure, *_: figure)
+    monkeypatch.setattr(figures, "finish_default", lambda figure, *_: figure)
 
     figure = figures._importance(replace(study, cohort=replace(study.cohort, scans=scans)))
 
@@ -179,6 +179,17 @@ def test_the_papers_score_stands_beside_the_default_and_is_called_optimistic(mon
     assert report.findings[0].startswith("By the paper's recipe") and "optimistic" in report.findings[0]
     zero = f"{study.importance.paper_ranking.zero_share:.0%} of 36 explanations"
     assert any(zero in verdict.detail for verdict in report.verdicts if "paper" in verdict.check)
+    assert figures._groups(study).png == figures._groups(default).png  # it bears no stamp of the recipe
+
+
+def test_a_wild_model_does_not_squeeze_the_others_out_of_the_figure(study, monkeypatch):
+    monkeypatch.setattr(figures, "finish", lambda figure, *_: figure)
+    scores = study.scores.copy()
+    scores.loc[scores["model"] == "ann", ["r2", "r2_lower"]] = -3.5, -65.0
+
+    level, _ = figures._scores(replace(study, scores=scores)).axes
+
+    assert level.get_xlim() == (-1, 1) and level.texts[0].get_text().endswith("-3.5")
 
 
 def _map_backwards_through_pickle(task, items):

@@ -146,6 +146,7 @@ def test_every_recording_has_a_card_and_a_row_with_any_reason(study):
     (section,), table = fits.recording_sections(partial), fits.recording_columns(partial.fits, DcmOptions())
 
     assert [block.name for block in section.blocks if isinstance(block, Card)] == list(study.manifest.labels)
+    assert "These intervals are too narrow" in section.blocks[0]
     assert table["verdict"][0] == f"not fitted: {failed.failure}"
     assert (
         table.loc[1, "blockade_sd:right_ipc"]
@@ -266,7 +267,7 @@ def test_the_planner_tells_a_gaba_effect_from_blockade():
     power = curve.power.set_index(["measure", "participants"])["power"]
     assert (power["target", 4], power["target", 12], power["dcm", 12]) == (0, 1, 1)
     assert curve.trials.query("participants == 12")["estimate"].mean() == pytest.approx(0.41, abs=0.12)
-    assert "DCM effect detected: 100% (34% to 100%)" in power_finding(curve)
+    assert "The model detected the effect in 100% (34% to 100%)" in power_finding(curve)
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,10 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
+from alzmodels.report.braak_ml.stamps import finish_default
 from alzmodels.report.braak_ml.wording import Words, capital
 from alzmodels.report.document import Picture
-from alzmodels.report.drawing import GREY, finish, house_style
+from alzmodels.report.drawing import GREY, house_style
 from alzmodels.report.numbers import listed
 from alzmodels.studies.braak_ml.study import Study
 
@@ -152,4 +153,4 @@ def brain_map(study: Study) -> Picture | None:
             else ""
         )
     )
-    return finish(figure, "brain_map", caption, study.settings)
+    return finish_default(figure, "brain_map", caption, study.settings)

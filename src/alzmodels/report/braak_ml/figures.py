@@ -18,6 +18,7 @@ from alzmodels.cohorts.diagnoses import CONTROL
 from alzmodels.plurals import counted
 from alzmodels.privacy import SMALLEST_GROUP
 from alzmodels.report.braak_ml.brain_map import brain_map
+from alzmodels.report.braak_ml.stamps import finish_default
 from alzmodels.report.braak_ml.wording import MODEL_NAMES, Words, capital, group_label
 from alzmodels.report.document import Picture
 from alzmodels.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, finish, house_style
@@ -34,6 +35,7 @@ STYLES: dict[str, dict[str, Any]] = {
 }
 _FEATURES_SHOWN = 25
 _MOST_BINS = 10
+_LOWEST_R2 = -1  # one wild model would otherwise squeeze the rest into a line
 _LONGEST_LABEL = 45
 
 
@@ -94,7 +96,7 @@ def _groups(study: Study) -> Picture:
         "Each group's mean, with its 95% interval (thick) and one standard deviation either way (thin), "
         "after the paper's Fig. 3."
     )
-    return finish(figure, "groups", caption, study.settings)
+    return finish_default(figure, "groups", caption, study.settings)
 
 
 @house_style()
@@ -117,7 +119,7 @@ def _correlations(study: Study) -> Picture:
         f"{capital(words.outcome)} against each set's mean, after the paper's Figs. 4 and 5. Each point is "
         "the average of people with neighbouring values."
     )
-    return finish(figure, "correlations", caption, study.settings)
+    return finish_default(figure, "correlations", caption, study.settings)
 
 
 @house_style()
@@ -141,7 +143,7 @@ def _calibration(study: Study, models: Sequence[str], name: str) -> Picture:
         "from all features, after the paper's Figs. 6 and 7. Each point is the average of people with "
         "neighbouring predictions, with its 95% interval. The participant pages show each person."
     )
-    return finish(figure, name, caption, study.settings)
+    return (finish_default if REGIONS in models else finish)(figure, name, caption, study.settings)
 
 
 def _whiskers(panel: Axes, rows: pd.DataFrame, name: str, at: np.ndarray, **style: Any) -> None:
@@ -168,6 +170,12 @@ def _scores(study: Study) -> Picture:
         "What each step adds, on the same folds, with 95% intervals. Each of the three regional models is "
         "compared with the steps up to the global level."
     )
+    if rows[f"{column}_lower"].min() < _LOWEST_R2:
+        level.set_xlim(_LOWEST_R2, 1)
+        for place in np.flatnonzero(rows[column] < _LOWEST_R2):
+            off_scale = f" \N{LEFTWARDS ARROW} {rows[column].iloc[place]:.1f}"
+            level.text(_LOWEST_R2, float(place), off_scale, va="bottom", size=7)
+        caption += f" The axis stops at {_LOWEST_R2}; the table has the whole of each interval."
     return finish(figure, "scores", caption, study.settings)
 
 
@@ -184,6 +192,8 @@ def _ranking_panels(study: Study, ranking: Ranking, count: int) -> tuple[Figure,
     figure = Figure((7.2, 1.1 + 0.16 * len(table)))
     panels, at = figure.subplots(1, count, sharey=True, squeeze=False)[0], np.arange(len(table))
     planted = study.truth.regions if study.truth else ()
+    named = study.hubs.named
+    in_doubt = set(named["feature"][named["set"].duplicated(keep=False)])  # named as "one of these"
     colours = np.where(table["feature"].isin(hubs), VERMILION, BLUE)
     panels[0].hlines(at, 0, table["importance"], color=colours, alpha=0.6, linewidth=7)
     _whiskers(panels[0], table, "importance", at, color="black")
@@ -191,7 +201,8 @@ def _ranking_panels(study: Study, ranking: Ranking, count: int) -> tuple[Figure,
     panels[0].set(yticks=[], xlabel="Importance\nby LIME", ylim=(len(table) - 0.4, -0.6))
     figure.supxlabel(f"Unit: {words.unit}", x=0.99, ha="right", size="medium")
     for place, name in enumerate(table["feature"]):
-        label = _shortened(words.feature(name)) + " (planted)" * (name in planted) + " (hub)" * (name in hubs)
+        hub = f" ({'possible hub' if name in in_doubt else 'hub'})" * (name in hubs)
+        label = _shortened(words.feature(name)) + " (planted)" * (name in planted) + hub
         panels[0].text(
             -0.03, place, label, ha="right", va="center", transform=panels[0].get_yaxis_transform()
         )
@@ -220,7 +231,7 @@ def _importance(study: Study) -> Picture:
         "LIME's lines span 95% of the fitted networks; the others are 95% intervals, not corrected for the "
         "number of features. A region can rank high merely by following the global level."
     )
-    return finish(
+    return finish_default(
         figure, "importance", caption + " No hub can be named." * (not study.importance.hubs), study.settings
     )
 

@@ -59,7 +59,7 @@ def _answer(study: Study, words: Words) -> str:
     named = study.hubs.named
     if len(named):
         sets = [_set_name(rows, words) + _doubt(rows) for _, rows in named.groupby("set")]
-        shown = sets if len(sets) <= 3 else [*sets[:2], f"{len(sets) - 2} more"]
+        shown = sets if len(sets) <= 3 else [*sets[:2], f"and {len(sets) - 2} more, listed below"]
         return f"{answer} What matters beyond the global level: {'; '.join(shown)}."
     if study.score(REGIONS)["adds"]:
         return f"{answer} Regions together add to the global level, but no single one can be named."
@@ -131,9 +131,9 @@ def detectable(study: Study) -> str:
     if pd.isna(hubs.detectable_share):
         return "There are too few people or features to test single regions."
     return (
-        f"This study had an {POWER:.0%} chance of finding a region that explains "
-        f"{hubs.detectable_share:.1%} of what the covariates and the global level leave, or "
-        f"{number(hubs.detectable_effect, '.2g')} in {words.unit} for each standard deviation."
+        f"This study had an {POWER:.0%} chance of finding a single region whose effect on {words.unit} is "
+        f"{number(hubs.detectable_effect, '.2g')} for each standard deviation. That is "
+        f"{hubs.detectable_share:.1%} of the variance that the covariates and the global level leave."
     )
 
 
@@ -182,7 +182,11 @@ def _published(study: Study, words: Words) -> Iterator[str]:
         "The paper's score is optimistic: its learning rate is the best of 50 on the very predictions that "
         "are scored."
     )
-    yield f"Its support vector regression reaches {rho(study.score('svr_paper'))}."
+    svr = rho(study.score("svr_paper"))
+    yield f"The paper's support vector regression reaches a rank correlation of {svr}."
     if (ranking := study.importance.paper_ranking) and ranking.zero_share < 1:
         top = ranking.table.query("importance > 0")["feature"][:TOP]
-        yield f"Its LIME ranks {listed(list(map(words.feature, top)))} highest. A ranking always has a top."
+        yield (
+            f"The paper's LIME ranks {listed(list(map(words.feature, top)))} highest. That makes none of "
+            "them a hub, as a ranking always has a top."
+        )

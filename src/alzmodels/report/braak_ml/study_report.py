@@ -120,7 +120,8 @@ def _planted(study: Study, truth: Truth, words: Words) -> Section:
     )
     table = pd.DataFrame(rows, columns=["Quantity", "Planted", "Recovered"])
     return Section(
-        "Planted against recovered", [story, Listing("What was planted, and what was found", table)]
+        "Planted against recovered",
+        [story, Listing("What was planted, and what the default method found", table)],
     )
 
 
@@ -168,7 +169,7 @@ def _importance_table(study: Study, words: Words) -> Listing:
         "Correlation with the outcome": table["correlation"].map("{:.2f}".format),
     }
     return Listing(
-        "What the network leans on, and how steadily; lime_importances.csv has every feature",
+        "What the default network leans on, and how steadily; lime_importances.csv has every feature",
         pd.DataFrame(shown),
     )
 
@@ -240,7 +241,8 @@ def _exclusions(study: Study, words: Words) -> list[Block]:
     ):
         blocks.append(
             "The paper's own list of 22 regions is not available. These stages are a reconstruction from the "
-            "Berkeley FreeSurfer lists and the regions that the paper names; `stages` replaces them."
+            "Berkeley FreeSurfer lists and the regions that the paper names. The setting 'stages' "
+            "replaces them."
         )
     if empty := [name for name in features.sets if name not in sample.sets]:
         blocks.append(f"Sets left with no feature, and so not modelled: {listed(empty)}.")

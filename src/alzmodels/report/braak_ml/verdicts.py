@@ -11,7 +11,7 @@ from alzmodels.braak.options import ALL
 from alzmodels.braak.preparation.confounding import explained_by
 from alzmodels.braak.preparation.harmonise import MIN_LEVEL_ROWS, SITE
 from alzmodels.plurals import counted
-from alzmodels.report.braak_ml.wording import Words
+from alzmodels.report.braak_ml.wording import Words, interval
 from alzmodels.report.document import Verdict
 from alzmodels.report.numbers import listed
 from alzmodels.studies.braak_ml.study import Study
@@ -119,10 +119,11 @@ def _other_sites(study: Study) -> Iterator[Verdict]:
     column, name = Words(study.cohort.scans).accuracy
     here, elsewhere = study.score(REGIONS), study.other_sites.scores.set_index("model").loc[REGIONS]
     if column in elsewhere:
+        there, known = (interval(row, column, ".2f") for row in (elsewhere, here))
         yield _check(
-            "The accuracy holds at a site that was left out",
+            "The accuracy is not clearly lower at a site that was left out",
             not elsewhere[f"{column}_upper"] < here[f"{column}_lower"],
-            f"{name} is {elsewhere[column]:.2f} there, against {here[column]:.2f} at known sites.",
+            f"{name} is {there} there, against {known} at known sites.",
             "Do not expect this study's accuracy at a new site. The sites may differ in the outcome itself.",
         )
 

@@ -12,7 +12,7 @@ from alzmodels.braak.reading.scans import Scans
 from alzmodels.braak.reading.tracers import FAMILIES, family_of
 from alzmodels.report.numbers import decimals_for, listed, with_interval
 
-PAPER = "Bhattarai et al. (2023), Brain Informatics 10:33, on amyloid PET by Braak stage"
+PAPER = "Bhattarai et al. (2023), Brain Informatics 10:33, who studied amyloid PET by Braak stage"
 MODEL_NAMES = {
     "mean": "Average outcome",
     "covariates": "Covariates",

@@ -201,7 +201,7 @@ def recording_sections(study: Study) -> list[Section]:
         "A model of the brain's circuits was fitted to each recording's averaged responses. It cannot be "
         "expected to explain more of their variance than is not noise. NMDA blockade is given as the change "
         "from the model's published value, with its 95% interval, before any effect of the group is allowed "
-        "for. One recording says little about it: it is no measure of the person.",
+        f"for.{_interval_warning(study)} One recording says little about it: it is no measure of the person.",
         *([] if _shareable_fits(study) else _network_comparison(study)),
     ]
     in_detail = len(fits) <= _MOST_IN_DETAIL
@@ -221,6 +221,15 @@ def recording_sections(study: Study) -> list[Section]:
         facts = _amplitude(study, number) | _facts(fit)
         blocks.append(Card(label, facts, details, verdict))
     return [Section("Each recording's own fit", blocks)]
+
+
+def _interval_warning(study: Study) -> str:
+    if study.settings.method == "paper":
+        return " Under the published recipe, these intervals often miss the truth."
+    return (
+        " These intervals are too narrow: they take the circuit that the study's recordings share as known, "
+        "and an error in it moves every recording the same way."
+    ) * bool(study.circuits)
 
 
 def saved_fit_section(saved: SavedFits, labels: Sequence[str]) -> Section:

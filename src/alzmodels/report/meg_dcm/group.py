@@ -69,7 +69,7 @@ def group_part(study: Study, pictures: Sequence[Picture]) -> GroupPart:
     if power is not None:
         findings.append(words.power_finding(power))
         sections.append(
-            Section("Trial planner", [words.power_assumptions(power), pictures[-1], _power(power)])
+            Section("Trial planner", [words.power_assumptions(power, settings), pictures[-1], _power(power)])
         )
         tables["planner_trials"] = power.trials
     is_checked = bool(analyses) and analyses[0].answer.self_check is not None
@@ -152,8 +152,9 @@ def _section(
     else:
         kinds = {headline_kind(result), *map(family_of, design.question.candidates)}
         caption = (
-            "By how much, over all sources, supposing that the kind changes. An interval reaches zero "
-            "unless the probability that it does is 0.95 or more. estimates.csv has every kind"
+            "Each row is the mean change over all sources, supposing that this kind of parameter changes. "
+            "Its interval is extended to zero unless a change has a probability of 0.95 or more. The other "
+            "kinds are in estimates.csv"
         )
         blocks.append(_effects(caption, common[common["parameter"].isin(kinds)], labels))
         blocks.append(_effects("The same, place by place", headline_effects(result, settings), labels))
@@ -194,7 +195,7 @@ def _self_check(result: AnalysisResult) -> Listing:
     rows = [
         {
             "Planted in": capitalised(kind_words(row.model)),
-            "Size": percent_words(row.size),
+            f"Size{words.per_unit(result.design)}": percent_words(row.size),
             "A change is found": f"{row.found:.0%}",
             "It is named": f"{row.named:.0%}",
             "Another is named": f"{row.misnamed:.0%}",

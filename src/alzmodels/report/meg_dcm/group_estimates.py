@@ -14,9 +14,9 @@ from alzmodels.studies.meg_dcm.settings import MegDcmSettings
 from alzmodels.synthetic.meg_people import planted_effects
 
 MEASURE_LABELS = {
-    "dcm": "DCM effect detected",
+    "dcm": "Detected by the model",
     "target": "Target named",
-    "sensor": "Sensor amplitude, p < 0.05",
+    "sensor": "Detected at the sensors",
 }
 _MEAN = "Intercept"
 

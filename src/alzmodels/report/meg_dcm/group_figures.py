@@ -18,7 +18,7 @@ from alzmodels.report.meg_dcm.group_estimates import (
     headline_kind,
     tested_effects,
 )
-from alzmodels.report.meg_dcm.group_words import checked_model, planned_effect
+from alzmodels.report.meg_dcm.group_words import checked_model, per_unit, planned_effect
 from alzmodels.report.meg_dcm.model_figure import draw_effects_on_network
 from alzmodels.report.meg_dcm.model_words import (
     capitalised,
@@ -80,7 +80,7 @@ def _draw_analysis(result: AnalysisResult, number: int, study: Study) -> Picture
                 title = capitalised(kind_words(kind, short=True))
                 caption = f"The change in each place, {places['unit'].iloc[0]}, from above, left on the left."
             else:
-                title, caption = "What this study could find", _draw_check(axes, checked_model(result))
+                title, caption = "What this study could find", _draw_check(axes, result)
             axes.set_title(f"{letter}  {title}", loc="left")
             captions.append(f"({letter}) {caption}")
     return finish(figure, f"group_{number}_{design.kind}", f"{design.title}. {' '.join(captions)}", settings)
@@ -106,7 +106,8 @@ def _draw_effects(axes: Axes, effects: pd.DataFrame, unit: str, labels: Mapping[
     is_planted = bool(effects["planted"].notna().any())
     if is_planted:
         axes.scatter(effects["planted"], places, 22, VERMILION, marker="x", linewidths=1, zorder=4)
-    has_arms = effects["unit"].nunique() > 1
+    has_arms, names_places = effects["unit"].nunique() > 1, effects["parameter"].str.contains(":")
+    is_mixed = bool(names_places.any() and not names_places.all())
     ticks = [
         parameter_words(row.parameter, labels, short=True).partition(", " + row.parameter)[0]
         + f" ({row.unit})" * has_arms
@@ -116,7 +117,8 @@ def _draw_effects(axes: Axes, effects: pd.DataFrame, unit: str, labels: Mapping[
     axes.set_yticks(places, ticks, size=7)
     axes.set(ylim=(len(effects) - 0.4, -0.6), xlabel="Effect (log scaling)")
     return (
-        f"Effects, {unit}, with 95% intervals; +0.1 is about +10%."
+        f"Effects, {unit}, with 95% intervals; +0.1 is about +10%, and +0.7 a doubling."
+        + " A row that names no place is the mean over all places." * is_mixed
         + " Crosses are the planted values." * is_planted
     )
 
@@ -137,21 +139,22 @@ def _draw_models(axes: Axes, models: pd.DataFrame) -> str:
     return f"{shown}; a target is named beyond the dashed line."
 
 
-def _draw_check(axes: Axes, rows: pd.DataFrame) -> str:
+def _draw_check(axes: Axes, result: AnalysisResult) -> str:
+    rows = checked_model(result)
     lines = {
-        "found": ("change found", BLUE),
-        "named": ("target named", GREEN),
-        "misnamed": ("wrong target", VERMILION),
+        "found": ("change found", BLUE, "o-"),
+        "named": ("target named", GREEN, "s-"),
+        "misnamed": ("wrong target", VERMILION, "x:"),  # open, as it often lies on the line before
     }
-    for column, (label, colour) in lines.items():
-        axes.plot(rows[column].to_numpy(), marker="o", markersize=3, color=colour, label=label)
+    for column, (label, colour, style) in lines.items():
+        axes.plot(rows[column].to_numpy(), style, markersize=4, color=colour, label=label)
     axes.set_xticks(range(len(rows)), [percent_words(size) for size in rows["size"]])
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(
         ylim=(-0.03, 1.25),
         yticks=(0, 0.5, 1),
         ylabel="Shuffled trials",
-        xlabel=f"Planted change in {kind_words(rows['model'].iloc[0])}",
+        xlabel=f"Planted change in {kind_words(rows['model'].iloc[0])}{per_unit(result.design)}",
     )
     axes.legend(
         loc="upper center", ncols=3, fontsize=7, columnspacing=0.8, handlelength=1.2, handletextpad=0.4
@@ -171,11 +174,15 @@ def _draw_power(power: PowerCurve, settings: MegDcmSettings) -> Picture:
         axes.vlines(sizes + nudge, curve["lower"], curve["upper"], line.get_color(), linewidth=0.7)
     axes.axhline(_CONVENTIONAL_POWER, color=GREY, linewidth=0.6, linestyle="--")
     axes.set_xticks(sizes)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     planner = power.planner
     title = f"Simulated {planner.design} trials, with\n{planned_effect(power)}"
     axes.set(ylim=(-0.03, 1.03), xlabel="Participants", ylabel="Power (share of trials)", title=title)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    caption = f"Power from {planner.trials} simulated trials of each size, with 95% intervals."
+    caption = (
+        f"Power from {planner.trials} simulated trials of each size, with 95% intervals. The dashed line is "
+        f"the usual aim of {_CONVENTIONAL_POWER:.0%}."
+    )
     return finish(
         figure, "trial_power", caption, settings.model_copy(update={"data": None})
     )  # always synthetic

@@ -6,9 +6,9 @@ import pandas as pd
 
 from alzmodels.dcm.group.questions import ALL, DECISIVE_PROBABILITY, NOWHERE, SIGNIFICANCE, Answer, kind_of
 from alzmodels.dcm.group.self_check import RELIABLE
+from alzmodels.plurals import counted
 from alzmodels.report.document import Verdict
 from alzmodels.report.meg_dcm.group_estimates import (
-    MEASURE_LABELS,
     headline_effects,
     headline_kind,
     tested_effects,
@@ -146,16 +146,20 @@ def checked_model(result: AnalysisResult) -> pd.DataFrame:
     return measured[measured["model"] == ("blockade" if "blockade" in names else names[0])]
 
 
+def per_unit(design: Design) -> str:
+    """Return what follows a slope's size, such as `` per year``. A difference between arms needs nothing."""
+    return "" if design.arms else f" {design.unit}"
+
+
 def reach(result: AnalysisResult) -> str:
     """Say what the study could have found: the smallest planted effect that it usually did."""
     rows = checked_model(result)
     found = rows[rows["found"] >= _USUALLY]
     row = found.iloc[0] if len(found) else rows.iloc[-1]
-    unit = "" if result.design.arms else f" {result.design.unit}"
     return (
-        f"Planted in these recordings, a rise of {percent_words(row['size'], signed=False)}{unit} "
-        f"in {kind_words(row['model'])} was found in {row['found']:.0%} of shuffled trials, and named as "
-        f"the target in {row['named']:.0%}."
+        f"Planted in these recordings, a rise of {percent_words(row['size'], signed=False)}"
+        f"{per_unit(result.design)} in {kind_words(row['model'])} was found in {row['found']:.0%} of "
+        f"shuffled trials, and named as the target in {row['named']:.0%}."
     ) + _likeness(row)
 
 
@@ -213,11 +217,13 @@ def _concerns(result: AnalysisResult) -> Iterator[str]:
     design, answer = result.design, result.answer
     if answer.self_check is not None:
         rows = checked_model(result)
-        if rows["found"].iloc[REFERENCE_SIZE] < _USUALLY:
-            yield "It would often miss even a large effect, so finding none says little."
-        elif not answer.target and (
-            rows["named"].iloc[REFERENCE_SIZE] < _USUALLY or rows["reliability"].iloc[0] < RELIABLE
-        ):
+        large = rows.iloc[REFERENCE_SIZE]
+        if large["found"] < _USUALLY:
+            yield (
+                f"Even a rise of {percent_words(large['size'], signed=False)}{per_unit(design)} was missed "
+                f"in {1 - large['found']:.0%} of trials, so finding no change says little."
+            )
+        elif not answer.target and (large["named"] < _USUALLY or large["reliability"] < RELIABLE):
             yield "It often cannot tell this from other kinds of change, so naming no target says little."
     lost = result.unfitted.size + design.incomplete.size
     if lost > _MANY_LEFT_OUT * (lost + design.rows.size):
@@ -227,13 +233,14 @@ def _concerns(result: AnalysisResult) -> Iterator[str]:
 
 def power_finding(power: PowerCurve) -> str:
     planner, size = power.planner, max(power.planner.participants)
-    shares = [
-        f"{MEASURE_LABELS[row.measure]}: {with_interval(row.power, row.lower, row.upper, '.0%')}"
+    shares = {
+        row.measure: with_interval(row.power, row.lower, row.upper, ".0%")
         for row in power.power[power.power["participants"] == size].itertuples()
-    ]
+    }
     return (
-        f"Planner, from {planner.trials} simulated {planner.design} trials of {size} people with "
-        f"{planned_effect(power)}. {'. '.join(shares)}."
+        f"The planner simulated {counted(planner.trials, f'{planner.design} trial')} of {size} people, with "
+        f"{planned_effect(power)}. The model detected the effect in {shares['dcm']} of them, and named its "
+        f"target in {shares['target']}. The test at the sensors detected it in {shares['sensor']}."
     )
 
 
@@ -243,11 +250,13 @@ def planned_effect(power: PowerCurve) -> str:
     return f"a change of {size} in {parameter_words(power.parameter)}"
 
 
-def power_assumptions(power: PowerCurve) -> str:
+def power_assumptions(power: PowerCurve, settings: MegDcmSettings) -> str:
     planner = power.planner
     return (
-        "These trials are synthetic: 204 planar gradiometers on the template head, at an RMS signal-to-noise "
-        f"ratio of {planner.signal_to_noise:g}. In every neural parameter, people differ by "
-        f"{planner.person_spread:g} prior SDs and sessions by {planner.session_spread:g}. The model that is "
-        "fitted is the one that made the data, so a real trial is likely to have less power."
+        "These trials are synthetic, and use none of this study's recordings. They have "
+        f"{counted(len(settings.graph.names), 'source')} and 204 planar gradiometers on the template head, "
+        f"at an RMS signal-to-noise ratio of {planner.signal_to_noise:g}. In every neural parameter, the SD "
+        f"between people is {planner.person_spread:g} times the prior's, and that between sessions "
+        f"{planner.session_spread:g} times. The model that is fitted is the one that made the data, so a "
+        "real trial is likely to have less power."
     )
