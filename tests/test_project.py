@@ -113,3 +113,11 @@ def test_the_manual_has_no_column_of_aims_and_gives_a_caveat_once():
     )
     assert not re.search(r"\| (Required|Target) \|.*\n\|-", manual)
     assert manual.count("MATLAB was not measured") == 1
+
+
+def test_no_equation_is_written_so_that_markdown_would_change_it():
+    """Between dollar signs, GitHub reads a backslash before punctuation as Markdown's own escape."""
+    for page in PROJECT.glob("docs/*.md"):
+        prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        for equation in re.findall(r"\$+([^$]+)\$+", prose):
+            assert not re.search(r"\\[^A-Za-z ]", equation), f"{page.name}: put it in a math fence"
