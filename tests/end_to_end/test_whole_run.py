@@ -146,7 +146,7 @@ def test_so_does_the_published_recipe_on_an_external_cluster(study, tmp_path):
     )
     with external_cluster(tmp_path) as cluster:
         cluster.add_worker()
-        params = f"output_dir=paper,runtime.scheduler={cluster.address}"
+        params = f"output_dir=paper,runtime.scheduler={cluster.address},runtime.workers=0"
         code, printed = study.run_here("--params", params, "--params", changes)
     assert code == 0, printed
     for pipeline, changed in paper.items():
