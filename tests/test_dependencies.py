@@ -18,7 +18,7 @@ def test_the_declared_libraries_are_those_in_use():
     declared = set(map(plain, tomllib.loads(text)["project"]["dependencies"]))
     explained = set(map(plain, re.findall(r'^ +"(.+)", +# \S', text, re.MULTILINE)))
 
-    source = "\n".join(file.read_text(encoding="utf-8") for file in (PROJECT / "src").rglob("*.py"))
+    source = "\n".join(file.read_text(encoding="utf-8") for file in PROJECT.glob("src/alzmodels/**/*.py"))
     statements = re.findall(r"^ *(?:from (\w+)[\w.]* import |import (\w+))", source, re.MULTILINE)
     modules = {a or b for a, b in statements} - sys.stdlib_module_names - {"alzmodels"}
     installed = packages_distributions()

@@ -56,8 +56,12 @@ def fill_the_disk(study):
     The synthetic study's raw recordings are far above it.
     """
     room = (study.path / "mlflow.db").stat().st_size + 100_000
-    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
-    return study.run(*MEG, "--params", "runtime.workers=0,meg_dcm.data=null", preexec_fn=limit)
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+    try:
+        return study.run_here(*MEG, "--params", "runtime.workers=0,meg_dcm.data=null")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def test_an_accident_leaves_no_result_and_the_next_run_works(study):

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import chdir
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -33,11 +34,11 @@ each_pipeline = pytest.mark.parametrize("pipeline", TERMS)
 
 @pytest.fixture(scope="module")
 def log(study):
-    """What a run on two local workers printed."""
+    """What a run on a local worker printed. `assert_the_library_agrees` stands in for more of them."""
     before = fingerprint([study.path / "inputs"])
     paths = [str(Path(__file__).parent / "watch_sockets"), *filter(None, [os.environ.get("PYTHONPATH")])]
     watched = {"PYTHONPATH": os.pathsep.join(paths), "SOCKET_LOG": "sockets.txt"}
-    code, printed = study.run("--params", "runtime.workers=2", env=os.environ | watched)
+    code, printed = study.run("--params", "runtime.workers=1", env=os.environ | watched)
     assert code == 0, printed
     assert fingerprint([study.path / "inputs"]) == before
     return printed
@@ -119,12 +120,17 @@ def test_the_cohort_posterior_opens_in_arviz(study, log):
     assert posterior.sizes["chain"] == SETTINGS["adni_sde"]["sampler"]["chains"]
 
 
+def backwards(task, items):
+    """Do the tasks in another order than the worker did, as several workers would."""
+    return [task(item) for item in reversed(list(items))][::-1]
+
+
 def assert_the_library_agrees(study, pipeline, output_dir, **changes):
     door = import_module(f"alzmodels.studies.{pipeline}")
     settings = getattr(validate({pipeline: SETTINGS[pipeline] | changes}), pipeline)
     with chdir(study.path):
-        found = door.analyse_study(settings, "work") if pipeline == "meg_dcm" else door.run_study(settings)
-        write_csv(estimates(found), Path("library.csv"))
+        analyse = partial(door.analyse_study, folder="work") if pipeline == "meg_dcm" else door.run_study
+        write_csv(estimates(analyse(settings, mapper=backwards)), Path("library.csv"))
     assert (study.path / "library.csv").read_text() == (
         study.report(pipeline, output_dir) / "estimates.csv"
     ).read_text()
@@ -139,7 +145,7 @@ def test_so_does_the_published_recipe_on_an_external_cluster(study, tmp_path):
     paper = {
         "adni_sde": {"method": "paper", "data": "inputs/csf.csv", "selection": "all"},
         "braak_ml": {"method": "paper", "lime_repeats": 1},
-        "meg_dcm": {"method": "paper", "data": "inputs/severity.csv", "window_ms": 200, "networks": None},
+        "meg_dcm": {"method": "paper", "data": "inputs/severity.csv", "window_ms": 120, "networks": None},
     }
     changes = ",".join(
         f"{name}.{key}={json.dumps(value)}" for name in paper for key, value in paper[name].items()
