@@ -189,7 +189,7 @@ def test_a_wild_model_does_not_squeeze_the_others_out_of_the_figure(study, monke
 
     level, _ = figures._scores(replace(study, scores=scores)).axes
 
-    assert level.get_xlim() == (-1, 1) and level.texts[0].get_text().endswith("-3.5")
+    assert level.get_xlim() == (-1, 1) and level.texts[0].get_text().endswith("-3.50")
 
 
 def _map_backwards_through_pickle(task, items):

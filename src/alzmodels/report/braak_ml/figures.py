@@ -173,7 +173,7 @@ def _scores(study: Study) -> Picture:
     if rows[f"{column}_lower"].min() < _LOWEST_R2:
         level.set_xlim(_LOWEST_R2, 1)
         for place in np.flatnonzero(rows[column] < _LOWEST_R2).tolist():
-            off_scale = f" \N{LEFTWARDS ARROW} {rows[column].iloc[place]:.1f}"
+            off_scale = f" \N{LEFTWARDS ARROW} {rows[column].iloc[place]:.2f}"
             level.text(_LOWEST_R2, place, off_scale, va="bottom", size=7)
         caption += f" The axis stops at {_LOWEST_R2}; the table has the whole of each interval."
     return finish(figure, "scores", caption, study.settings)
