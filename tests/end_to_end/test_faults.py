@@ -32,7 +32,8 @@ def with_a_database(study, empty_store):
     ],
 )
 def test_a_mistake_stops_the_run_early_in_a_few_lines(study, arguments, message):
-    code, printed = study.run(*arguments.split())
+    run = study.run if "workers" in arguments else study.run_here  # a worker might print, too
+    code, printed = run(*arguments.split())
     assert code == 1
     assert message in printed
     assert "Traceback" not in printed and "explore dynamics" not in printed
@@ -64,7 +65,9 @@ def fill_the_disk(study):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-def test_an_accident_leaves_no_result_and_the_next_run_works(study):
+def test_an_accident_leaves_no_result_and_the_next_run_works(study, monkeypatch):
+    for drawing in ("fits.draw_model", "sensor_figures.draw_mismatch"):  # the group's figure is enough here
+        monkeypatch.setattr(f"alzmodels.report.meg_dcm.{drawing}", lambda *_: [])
     assert study.run_here(*MEG, "--params", "runtime.workers=0")[0] == 0
     estimates = (study.report("meg_dcm") / "estimates.csv").read_text()
 
