@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -17,6 +18,14 @@ def _as_path(value: Any) -> Any:
     return Path(os.path.expanduser(str(value))) if isinstance(value, str | int | Path) else value  # noqa: PTH111
 
 
+def split_at_plus(value: Any) -> Any:
+    """Accept ``a+b`` for a list, which the command line cannot pass. A name may end in a plus."""
+    if isinstance(value, Collection) and not isinstance(value, str):
+        return value
+    return [part.strip() for part in re.split(r"\+(?=\s*[^+\s])", str(value))]
+
+
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_at_plus)]
 Method: TypeAlias = Literal["default", "paper"]
 UserPath: TypeAlias = Annotated[Path, BeforeValidator(_as_path)]
 

@@ -5,18 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from alzmodels.options import Options, StudyOptions, UserPath
+from alzmodels.options import Options, StudyOptions, UserPath, split_at_plus
 
 ALL = "all"
 """The name of the set that holds every feature, and of the group that holds everyone."""
 
 
 def _split(names: Any) -> Any:
-    if not isinstance(names, str):
-        return names
-    if names.strip().lower() == "none":
-        return ()
-    return tuple(name.strip() for name in re.split(r"\+(?=\s*[^+\s])", names))  # a name may end in "+"
+    return () if str(names).strip().lower() == "none" else split_at_plus(names)
 
 
 def _check_pattern(pattern: str) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from alzmodels.options import Method, Options, UserPath
+from alzmodels.options import Method, Names, Options, UserPath, split_at_plus
 
 SensorKind: TypeAlias = Literal["grad", "mag", "eeg"]
 SensorChoice: TypeAlias = Literal["auto", "grad", "mag", "eeg"]
@@ -12,12 +12,8 @@ SENSOR_KINDS: tuple[SensorKind, ...] = ("grad", "mag", "eeg")
 _PAPERS_SOUND_DELAY_MS = 26.0
 
 
-def _split_at_plus(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [part.strip() for part in str(value).split("+")]
-
-
 def _two_ends(value: Any) -> Any:
-    if len(ends := _split_at_plus(value)) != 2:
+    if len(ends := split_at_plus(value)) != 2:
         raise ValueError("give two numbers, the lower and the upper limit, joined by + as in 100+200")
     return ends
 
@@ -31,7 +27,6 @@ def _in_any_base(value: Any) -> Any:
 
 
 Pooled: TypeAlias = Annotated[str, BeforeValidator(_joined)]
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split_at_plus)]
 Span: TypeAlias = Annotated[tuple[float, float], BeforeValidator(_two_ends)]
 
 
@@ -42,7 +37,7 @@ class Conditions(Options):
     """The deviant's name, tag or trigger code; `+` pools several. The default also finds `DEV` and 100."""
     standard: Pooled = "standard"
     """The standard's, likewise. The default also finds `STD`, `REP5` and 105."""
-    others: Annotated[tuple[Pooled, ...], BeforeValidator(_split_at_plus)] = ()
+    others: Annotated[tuple[Pooled, ...], BeforeValidator(split_at_plus)] = ()
     """Further conditions to fit, such as `rep1+rep2`. In the fit they stand between the other two."""
 
     @model_validator(mode="after")

@@ -138,3 +138,8 @@ def test_screening_is_told_from_the_first_values_unless_stated(read):
     positive = PET[PET.groupby("RID")["CENTILOIDS"].transform("first") > 20]
     assert design_of(read(PET)).screen == design_of(read(positive, screened=False)).screen == ()
     assert design_of(read(positive)).screen[0] == positive.groupby("RID")["CENTILOIDS"].first().min()
+
+
+def test_covariates_may_be_a_list_as_in_a_yaml_file():
+    listed, joined = (CohortTableOptions(covariates=given) for given in (["sex", "site"], "sex + site"))
+    assert listed.covariates == joined.covariates == ("sex", "site")

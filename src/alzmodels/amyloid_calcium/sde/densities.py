@@ -81,6 +81,7 @@ def _solve(matrix: sparse.sparray, right: np.ndarray) -> np.ndarray:
     return splu(matrix.tocsc(), "MMD_AT_PLUS_A", relax=4, panel_size=4).solve(right)
 
 
+@lru_cache
 def stationary_law(rates: Rates, cells: int = 140) -> StationaryLaw:
     """Solve for the long-run distribution, on ``cells`` by ``cells``."""
     axes = [np.linspace(low, high, cells) for low, high in log_range(rates)]

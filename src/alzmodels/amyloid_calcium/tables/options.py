@@ -1,7 +1,7 @@
 """What a user may need to say about a cohort table."""
 
 from alzmodels.amyloid_calcium.rates import Biomarker
-from alzmodels.options import Options, UserPath
+from alzmodels.options import Names, Options, UserPath
 
 
 class Columns(Options):
@@ -41,7 +41,7 @@ class CohortTableOptions(Options):
     """The kind of marker: `csf` is Abeta42, and `ratio` is Abeta42/40. Unset, the table decides."""
     threshold: float | None = None
     """The cut-off for positivity. Only centiloids (24), Elecsys (980) and AlzBio3 (192) have their own."""
-    covariates: str | None = None
+    covariates: Names | None = None
     """Columns, joined by `+`, that may shift onset and speed. APOE4 shifts onset in any case."""
     screened: bool | None = None
     """Whether people were taken only if their first value was abnormal. Unset, the first values decide."""

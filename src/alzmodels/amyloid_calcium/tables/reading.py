@@ -83,7 +83,7 @@ def read_cohort(
         cohort = cohort.after_treatment(treated[0][cohort.visits["row"]].to_numpy(), "after treatment began")
     if options.set_aside_falls and len(cohort.visits):
         cohort = set_aside_falls(cohort)
-    names = dict.fromkeys(filter(None, map(str.strip, (options.covariates or "").split("+"))))
+    names = [name for name in options.covariates or () if name]
     by_row = pd.DataFrame({name: read_covariate(tables, name) for name in names}, table.rows)
     # A value that changes is taken at the first visit that has one.
     in_order = people.sort_values("age").index

@@ -5,15 +5,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from alzmodels.options import Options
+from alzmodels.options import Options, split_at_plus
 
-
-def _split_on_plus(value: Any) -> Any:
-    """Accept ``a+b`` for a list, which the command line cannot pass."""
-    return [part.strip() for part in str(value).split("+")] if isinstance(value, str | int) else value
-
-
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split_on_plus), Field(min_length=1)]
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_at_plus), Field(min_length=1)]
 
 
 class Analysis(Options):
@@ -68,7 +62,7 @@ class Planner(Options):
     """Everyone has both treatments, or half of the people have each."""
     participants: Annotated[
         tuple[Annotated[int, Field(ge=4, le=500)], ...],
-        BeforeValidator(_split_on_plus),
+        BeforeValidator(split_at_plus),
         Field(min_length=1, max_length=20),
     ] = (6, 12, 19)
     """The sizes of trial to try, such as `8+16+24`; both arms together in a parallel trial."""
