@@ -86,7 +86,7 @@ def test_the_sheet_with_the_columns_is_read_and_two_such_are_refused(tmp_path):
         (CLEAN.replace("71.25", "71,25"), "a.csv", "row 2: 5 cells under 4"),
         (CLEAN.replace("2011-03-24", '"2011-03-24'), "a.csv", "row 2: a quote is opened"),
         (CLEAN + "Total,,151.75,\n", "a.csv", "row 4: this row is a summary"),
-        (gzip.compress(CLEAN.encode())[:-9], "a.csv.gz", "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "a.csv.gz", "truncated"),
         (b"PK\x03\x04 cut short", "a.xlsx", "truncated"),
     ],
 )
