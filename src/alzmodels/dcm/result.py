@@ -1,6 +1,6 @@
 """A fitted model: its posterior, its prediction and whether to trust it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +44,8 @@ class Fit:
         Whether the climb ended because no step gained any more, and not at its limit of iterations.
     unrealised_gain
         The nats that the gradient still promised. Near 0 on a smooth peak.
+    circuit_doubt : [parameter]
+        In a study, the mean square by which the estimate moves under the other circuits; see `overall`.
     """
 
     data: ModeData
@@ -58,6 +60,7 @@ class Fit:
     converged: bool
     unrealised_gain: float
     step_ms: float = FIT_STEP_MS
+    circuit_doubt: np.ndarray | None = None
 
     @staticmethod
     def migrate(stored: dict[str, Any], version: int) -> dict[str, Any]:
@@ -68,6 +71,12 @@ class Fit:
     def free_energy(self) -> float:
         """The approximate log evidence. It compares priors on one recording, with one set of modes."""
         return float(self.trace[-1])
+
+    @property
+    def overall(self) -> Gaussian:
+        """``posterior`` takes a study's circuit as known. This does not, and is the one for intervals."""
+        doubt = 0 if self.circuit_doubt is None else np.diag(self.circuit_doubt)
+        return replace(self.posterior, covariance=self.posterior.covariance + doubt)
 
     @property
     def mode(self) -> np.ndarray:
@@ -178,7 +187,7 @@ class Fit:
 
         ``shift`` is in prior SDs. ``contraction`` is the share of the prior variance that is gone.
         """
-        mean, sd = self.posterior.mean, self.posterior.sd
+        mean, sd = self.posterior.mean, self.overall.sd
         columns = {
             "mean": mean,
             "sd": sd,
@@ -187,7 +196,7 @@ class Fit:
             "prior_mean": self.prior.mean,
             "prior_sd": self.prior.sd,
             "shift": self.shifts,
-            "contraction": 1 - (sd / self.prior.sd) ** 2,
+            "contraction": 1 - (self.posterior.sd / self.prior.sd) ** 2,
         }
         return pd.DataFrame(columns, pd.Index(self.posterior.names, name="parameter"))
 

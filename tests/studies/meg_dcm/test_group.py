@@ -146,12 +146,12 @@ def test_every_recording_has_a_card_and_a_row_with_any_reason(study):
     (section,), table = fits.recording_sections(partial), fits.recording_columns(partial.fits, DcmOptions())
 
     assert [block.name for block in section.blocks if isinstance(block, Card)] == list(study.manifest.labels)
-    assert "These intervals are too narrow" in section.blocks[0]
+    assert "stays near the common value" in section.blocks[0]
     assert table["verdict"][0] == f"not fitted: {failed.failure}"
-    assert (
-        table.loc[1, "blockade_sd:right_ipc"]
-        == study.fits[1].fit.posterior.marginal(["blockade:right_ipc"]).sd
-    )
+    own, name = study.fits[1].fit, "blockade:right_ipc"
+    by_circuit = study.circuits[0].personal[0, :, own.prior.index([name])].ravel()
+    variance = own.posterior.marginal([name]).sd ** 2 + np.mean((by_circuit[1:] - by_circuit[0]) ** 2)
+    assert table.loc[1, "blockade_sd:right_ipc"] == pytest.approx(variance.item() ** 0.5)
     assert np.isnan(table.loc[0, LEFT])
 
 

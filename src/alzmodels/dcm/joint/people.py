@@ -47,7 +47,9 @@ def fit_person(sessions: Sequence[ModeData], circuits: np.ndarray, options: DcmO
         objective = centred_objective(mean, circuit, options)
         start = _ranked(objective, _at_latencies(objective, circuit))[0]
         parameters.append(glide(start, _DAMPING, _ROUGH_STEPS).parameters)
-    return PersonFit(np.array(parameters), tuple(_fit_session(one, own, main, options) for one in sessions))
+    fits = [_fit_session(one, own, main, options) for one in sessions]
+    doubt = np.mean((parameters[1:] - own.parameters) ** 2, axis=0)[: len(fits[0].prior.names)]
+    return PersonFit(np.array(parameters), tuple(replace(fit, circuit_doubt=doubt) for fit in fits))
 
 
 def centred_objective(

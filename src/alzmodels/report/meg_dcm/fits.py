@@ -175,7 +175,7 @@ def recording_columns(outcomes: Sequence[Outcome], options: DcmOptions) -> pd.Da
         } | {
             name.replace("blockade", quantity, 1): value
             for quantity, values in zip(
-                quantities, (fit.posterior.mean, fit.posterior.sd, fit.shifts), strict=True
+                quantities, (fit.posterior.mean, fit.overall.sd, fit.shifts), strict=True
             )
             for name, value in zip(fit.posterior.names, values, strict=True)
             if kind_of(name) == "blockade"
@@ -197,11 +197,16 @@ def recording_columns(outcomes: Sequence[Outcome], options: DcmOptions) -> pd.Da
 def recording_sections(study: Study) -> list[Section]:
     fits, labels = _fits(study.fits), study.manifest.labels
     fitted = [label for label, outcome in zip(labels, study.fits, strict=True) if outcome.fit]
+    caution = (
+        "Under the published recipe, these intervals often miss the truth."
+        if study.settings.method == "paper"
+        else "So it stays near the common value even where a treatment moved it beyond this interval."
+    )
     blocks: list[Block] = [
         "A model of the brain's circuits was fitted to each recording's averaged responses. It cannot be "
         "expected to explain more of their variance than is not noise. NMDA blockade is given as the change "
         "from the model's published value, with its 95% interval, before any effect of the group is allowed "
-        f"for.{_interval_warning(study)} One recording says little about it: it is no measure of the person.",
+        f"for. {caution} One recording says little about it: it is no measure of the person.",
         *([] if _shareable_fits(study) else _network_comparison(study)),
     ]
     in_detail = len(fits) <= _MOST_IN_DETAIL
@@ -221,15 +226,6 @@ def recording_sections(study: Study) -> list[Section]:
         facts = _amplitude(study, number) | _facts(fit)
         blocks.append(Card(label, facts, details, verdict))
     return [Section("Each recording's own fit", blocks)]
-
-
-def _interval_warning(study: Study) -> str:
-    if study.settings.method == "paper":
-        return " Under the published recipe, these intervals often miss the truth."
-    return (
-        " These intervals are too narrow: they take the circuit that the study's recordings share as known, "
-        "and an error in it moves every recording the same way."
-    ) * bool(study.circuits)
 
 
 def saved_fit_section(saved: SavedFits, labels: Sequence[str]) -> Section:
@@ -256,7 +252,7 @@ def _facts(fit: Fit) -> dict[str, str]:
     facts = {"Variance explained": f"{fit.variance_explained:.0%}"}
     if fit.options.method == "default":
         facts["Variance that is not noise"] = f"about {fit.noise_ceiling:.0%}"
-    return facts | _blockades(fit.posterior)
+    return facts | _blockades(fit.overall)
 
 
 def _blockades(posterior: Gaussian) -> dict[str, str]:
