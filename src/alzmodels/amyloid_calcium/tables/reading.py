@@ -119,7 +119,7 @@ def read_new_people(
         )
         fit.model.design_for(cohort)
         return cohort
-    columns = "+".join(covariate.column for covariate in design.covariates)
+    columns = tuple(dict.fromkeys(covariate.column for covariate in design.covariates))
     plain = options.model_copy(update={"covariates": None, "set_aside_falls": False})
     # Another marker is the likelier mistake, so it is named before any missing covariate.
     cohort = read_cohort(path, plain, table_options, fitted=design.assay)
