@@ -66,15 +66,36 @@ def test_nothing_is_folded_away_from_print_or_search(tmp_path):
     assert re.search(r"<h3>&lt;b&gt;p07 .*fail.*Noisy.*</h3>", html)
 
 
-@pytest.mark.skipif(not (shutil.which("chromium") and shutil.which("pdftotext")), reason="needs a browser")
+needs_browser = pytest.mark.skipif(
+    not (shutil.which("chromium") and shutil.which("pdftotext")), reason="needs a browser"
+)
+
+
+def browse(file, *flags):
+    offline = ["--no-first-run", "--disable-background-networking", "--disable-component-update"]
+    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--user-data-dir=profile", *offline]
+    command = [*browser, *flags, file.as_uri()]
+    return subprocess.run(command, cwd=file.parent, check=True, capture_output=True, timeout=120).stdout
+
+
+@needs_browser
+def test_the_headings_show_beside_a_row_far_down_a_table(tmp_path):
+    html = page(tmp_path, blocks=[Listing("", pd.DataFrame({"Participant": range(500)}))])
+    measure = """<script>
+    document.querySelectorAll(".listing td")[300].scrollIntoView();
+    document.title = Math.round(document.querySelector(".listing th").getBoundingClientRect().top);
+    </script>"""
+    with_scripts = re.sub("<meta http-equiv.*", "", html)
+    (copy := tmp_path / "measured.html").write_text(with_scripts + measure, encoding="utf-8")
+    assert b"<title>0</title>" in browse(copy, "--window-size=1366,768", "--dump-dom")
+
+
+@needs_browser
 def test_printing_keeps_every_column_every_number_whole_and_the_settings(tmp_path):
     columns = {"A parameter": ["a long description of it " * 6], "File": ["x" * 90], "to": [0.245]}
     columns |= {f"Column {number}": [f"1.{number}1 (0.{number}2 to 2.{number}3)"] for number in range(7)}
     page(tmp_path, blocks=[Listing("Wide", pd.DataFrame(columns))])
-    offline = ["--no-first-run", "--disable-background-networking", "--disable-component-update"]
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--user-data-dir=profile", *offline]
-    command = [*browser, "--print-to-pdf=a.pdf", (tmp_path / "report.html").as_uri()]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=120)
+    browse(tmp_path / "report.html", "--print-to-pdf=a.pdf")
     words = subprocess.check_output(["pdftotext", tmp_path / "a.pdf", "-"], text=True).split()
     assert {"0.245", "2.63)", "seed", "numpy"} <= set(words)
 

@@ -103,6 +103,17 @@ def test_without_a_target_the_report_gives_the_rivals_and_what_the_study_would_m
     assert "large change in the backward NMDA connection." in part.sections[0].blocks[-1]
 
 
+def test_a_weak_study_opens_with_what_it_misses(study):
+    result = study.groups.analyses[0]
+    check = result.answer.self_check.assign(found=lambda own: np.where(own["size"] > 0.9, 1, 0.7))
+    weak = replace(result, answer=replace(result.answer, self_check=check))
+
+    part = group_part(replace(study, groups=replace(study.groups, analyses=(weak,))), [None])
+
+    assert part.caveat.startswith("Even a planted rise of 65% in NMDA blockade was missed in 30%")
+    assert "was found in 100%" in part.verdicts[0].detail
+
+
 def test_the_predicted_files_are_the_recordings_without_their_noise(study, folder):
     observed, predicted = (
         np.array([one.copy().crop(0, 0.3).data for one in mne.read_evokeds(path, ["deviant", "standard"])])

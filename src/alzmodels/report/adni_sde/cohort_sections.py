@@ -229,8 +229,8 @@ def _changes(table: pd.DataFrame, assay: Assay) -> list[Block]:
 def sections(study: Study, results: CohortResults, pictures: dict[str, Picture]) -> list[Section]:
     terms = (
         "Onset is when a person reaches a set point on the course: at or near positivity on the free curve, "
-        "and the midpoint on the feedback course. An offset is a lasting difference between a person's "
-        "measured and true values."
+        "and the midpoint on the feedback course. An offset is how much higher or lower a person always "
+        "reads than a typical person at the same stage."
     )
     course = [
         pictures["course"],

@@ -125,10 +125,11 @@ def _placed(study: Study | NewPeople, placement: Placement) -> list[Block]:
             for row in zip(*limits(people, f"forecast_{years}y"), strict=True)
         ]
     blocks: list[Block] = [
-        f"Positivity is when a person's true {marker(assay)} passes {amount(assay.threshold, assay)}. It is "
-        "estimated from their own values and from the course that the cohort follows. Forecasts are of a "
-        "new measurement, that long after the last. "
-        "Ranges are 95% intervals. These are for research, not for the care of any person."
+        f"Positivity is the stage of the course at which a typical person's {marker(assay)} passes "
+        f"{amount(assay.threshold, assay)}. Some people always read higher or lower than is typical, so "
+        "values beyond that threshold make it likely but not certain. It is estimated from a person's own "
+        "values and from the course that the cohort follows. Forecasts are of a new measurement, that long "
+        "after the last. Ranges are 95% intervals. These are for research, not for the care of any person."
     ]
     if treated.notna().any():
         blocks.append(

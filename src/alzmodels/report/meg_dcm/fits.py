@@ -203,8 +203,8 @@ def recording_sections(study: Study) -> list[Section]:
         else "So it stays near the common value even where a treatment moved it beyond this interval."
     )
     blocks: list[Block] = [
-        "A model of the brain's circuits was fitted to each recording's averaged responses. It cannot be "
-        "expected to explain more of their variance than is not noise. NMDA blockade is given as the change "
+        "A model of the brain's circuits was fitted to each recording's averaged responses. Part of their "
+        "variance is noise, which a fit is not expected to explain. NMDA blockade is given as the change "
         "from the model's published value, with its 95% interval, before any effect of the group is allowed "
         f"for. {caution} One recording says little about it: it is no measure of the person.",
         *([] if _shareable_fits(study) else _network_comparison(study)),

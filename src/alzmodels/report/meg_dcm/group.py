@@ -76,7 +76,7 @@ def group_part(study: Study, pictures: Sequence[Picture]) -> GroupPart:
     return GroupPart(
         findings=findings,
         skipped=[f"No {name} result from the model. {reason}" for name, reason in results.skipped.items()],
-        caveat=words.reach(analyses[0]) if is_checked else "",
+        caveat=words.trust_line(analyses[0]) if is_checked else "",
         verdicts=list(words.group_verdicts(results, settings)),
         sections=sections,
         exclusions=[Listing("Recordings in each group analysis", _counts(analyses))] if analyses else [],

@@ -151,14 +151,33 @@ def per_unit(design: Design) -> str:
     return "" if design.arms else f" {design.unit}"
 
 
-def reach(result: AnalysisResult) -> str:
+def trust_line(result: AnalysisResult) -> str:
+    """Say what the answer is worth. A weak study leads with what it misses, not with what it finds."""
+    return _often_missed(result) or _reach(result)
+
+
+def _often_missed(result: AnalysisResult) -> str:
+    large = checked_model(result).iloc[REFERENCE_SIZE]
+    if large["found"] >= _USUALLY:
+        return ""
+    return (
+        f"Even a planted rise of {_rise(result, large)} was missed in {1 - large['found']:.0%} of shuffled "
+        "trials, so finding no change says little."
+    )
+
+
+def _rise(result: AnalysisResult, planted: pd.Series) -> str:
+    size = percent_words(planted["size"], signed=False)
+    return f"{size}{per_unit(result.design)} in {kind_words(planted['model'])}"
+
+
+def _reach(result: AnalysisResult) -> str:
     """Say what the study could have found: the smallest planted effect that it usually did."""
     rows = checked_model(result)
     found = rows[rows["found"] >= _USUALLY]
     row = found.iloc[0] if len(found) else rows.iloc[-1]
     return (
-        f"Planted in these recordings, a rise of {percent_words(row['size'], signed=False)}"
-        f"{per_unit(result.design)} in {kind_words(row['model'])} was found in {row['found']:.0%} of "
+        f"Planted in these recordings, a rise of {_rise(result, row)} was found in {row['found']:.0%} of "
         f"shuffled trials, and named as the target in {row['named']:.0%}."
     ) + _likeness(row)
 
@@ -204,7 +223,7 @@ def group_verdicts(results: GroupResults, settings: MegDcmSettings) -> Iterator[
         title, concerns = result.design.title, list(_concerns(result))
         if result.answer.self_check is not None:
             check = f"{title}: the study could find an effect and name its target"
-            yield Verdict(check, "caution" if concerns else "pass", " ".join([reach(result), *concerns]))
+            yield Verdict(check, "caution" if concerns else "pass", " ".join([_reach(result), *concerns]))
         elif concerns:
             yield Verdict(f"{title}: the design is sound", "caution", " ".join(concerns))
     if published := [one for one in results.analyses if one.answer.self_check is None]:
@@ -216,13 +235,9 @@ def group_verdicts(results: GroupResults, settings: MegDcmSettings) -> Iterator[
 def _concerns(result: AnalysisResult) -> Iterator[str]:
     design, answer = result.design, result.answer
     if answer.self_check is not None:
-        rows = checked_model(result)
-        large = rows.iloc[REFERENCE_SIZE]
-        if large["found"] < _USUALLY:
-            yield (
-                f"Even a rise of {percent_words(large['size'], signed=False)}{per_unit(design)} was missed "
-                f"in {1 - large['found']:.0%} of trials, so finding no change says little."
-            )
+        large = checked_model(result).iloc[REFERENCE_SIZE]
+        if missed := _often_missed(result):
+            yield missed
         elif not answer.target and (large["named"] < _USUALLY or large["reliability"] < RELIABLE):
             yield "It often cannot tell this from other kinds of change, so naming no target says little."
     lost = result.unfitted.size + design.incomplete.size
