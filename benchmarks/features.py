@@ -1,4 +1,4 @@
-"""The CPU seconds of each kind of input and option of `braak_ml` and `meg_dcm`, step by step.
+"""The CPU seconds of each kind of input and option, step by step.
 
 python -m benchmarks.features [--size large] [--kedro] [case ...]
 """
@@ -7,6 +7,7 @@ import argparse
 import time
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -20,7 +21,9 @@ import pandas as pd
 from alzmodels.configuration import validate
 from alzmodels.report.pages import write_participant_pages, write_report
 from alzmodels.runtime.process import collect_garbage_seldom
+from alzmodels.studies.adni_sde import CohortTableOptions, fit_cohort, read_cohort
 from alzmodels.studies.braak_ml import BraakMlSettings, run_study
+from alzmodels.synthetic.amyloid_realistic import SCENARIOS, realistic_table
 from alzmodels.synthetic.braak_cohort import COLUMNS, REGIONS, draw_cohort
 from benchmarks import lab_files
 from benchmarks.commands import time_run
@@ -29,6 +32,18 @@ from benchmarks.timing import cpu_seconds
 
 Settings = dict[str, Any]
 _SEED = 77
+
+
+def cohort(scenario: str, folder: Path, people: int, **settings: Any) -> Settings:
+    table = realistic_table(replace(SCENARIOS[scenario], people=people), _SEED)[0]
+    table.to_csv(folder / "visits.csv", index=False)
+    return {"data": folder / "visits.csv", "covariates": "FEMALE", **settings}
+
+
+def placed(folder: Path, people: int) -> Settings:
+    trained = read_cohort(cohort("clinic", folder, 300)["data"], CohortTableOptions(covariates="FEMALE"))
+    fit_cohort(trained).save(folder / "fit")
+    return cohort("clinic", folder, people, model=folder / "fit")
 
 
 def regional(folder: Path, people: int, sites: int = 4, **settings: Any) -> Settings:
@@ -133,9 +148,15 @@ def _files(
     return "meg_dcm", lambda folder, tones: recordings(writer, folder, 1, tones), (100, 4000)
 
 
-_PEOPLE = (80, 2000)
+_COHORT, _PEOPLE = (60, 10_000), (80, 2000)
 _AVERAGES = partial(lab_files.write_fif_trials, form="averages")
 CASES = {
+    "pet": ("adni_sde", partial(cohort, "clinic"), _COHORT),
+    "treated": ("adni_sde", partial(cohort, "treated"), _COHORT),
+    "screened": ("adni_sde", partial(cohort, "a4"), (420, 70_000)),  # one in seven passes
+    "csf_outliers": ("adni_sde", partial(cohort, "csf_outliers"), _COHORT),
+    "plasma": ("adni_sde", partial(cohort, "plasma", threshold=SCENARIOS["plasma"].threshold), _COHORT),
+    "placed": ("adni_sde", placed, _COHORT),
     "score": ("braak_ml", regional, _PEOPLE),
     "diagnosis": ("braak_ml", partial(regional, target="diagnosis"), _PEOPLE),
     "combat_60_sites": ("braak_ml", partial(regional, sites=60, harmonisation="combat"), (300, 2000)),
@@ -158,7 +179,11 @@ CASES = {
     "fieldtrip_v7.3": _files(lab_files.write_fieldtrip, form="epochs", v73=True),
     "spm": _files(lab_files.write_spm),
 }
-_FIRST = {"braak_ml": partial(regional, people=80), "meg_dcm": partial(CASES["raw_study"][1], count=6)}
+_FIRST = {
+    "adni_sde": partial(cohort, "clinic", people=100),
+    "braak_ml": partial(regional, people=80),
+    "meg_dcm": partial(CASES["raw_study"][1], count=6),
+}
 
 
 def time_steps(pipeline: str, chosen: Settings, folder: Path) -> Counter[str]:
@@ -169,7 +194,8 @@ def time_steps(pipeline: str, chosen: Settings, folder: Path) -> Counter[str]:
     made = dict.fromkeys(name for step in steps for name in step.inputs)
     made |= {"settings": settings, "work_folder": folder / "work", "data": settings.data}
     made |= {"regional_table": settings.data, "clinical_table": chosen.get("clinical")}
-    made["saved_model"] = chosen.get("model")
+    made["cohort_table"] = settings.data
+    made["saved_model"] = made["saved_fit"] = chosen.get("model")
     seconds: Counter[str] = Counter()
     for step in steps:
         start = time.process_time()

@@ -200,13 +200,16 @@ def recording_sections(study: Study) -> list[Section]:
     caution = (
         "Under the published recipe, these intervals often miss the truth."
         if study.settings.method == "paper"
-        else "So it stays near the common value even where a treatment moved it beyond this interval."
+        else "It is estimated before any effect of the group is allowed for, so it stays near the common "
+        "value even where a treatment moved it beyond this interval."
+        if len(fits) > 1
+        else "It leans on that published value."
     )
     blocks: list[Block] = [
         "A model of the brain's circuits was fitted to each recording's averaged responses. Part of their "
         "variance is noise, which a fit is not expected to explain. NMDA blockade is given as the change "
-        "from the model's published value, with its 95% interval, before any effect of the group is allowed "
-        f"for. {caution} One recording says little about it: it is no measure of the person.",
+        "from the model's published value, with its 95% interval. "
+        f"{caution} One recording says little about it: it is no measure of the person.",
         *([] if _shareable_fits(study) else _network_comparison(study)),
     ]
     in_detail = len(fits) <= _MOST_IN_DETAIL
