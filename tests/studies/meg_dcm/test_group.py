@@ -103,14 +103,18 @@ def test_without_a_target_the_report_gives_the_rivals_and_what_the_study_would_m
     assert "large change in the backward NMDA connection." in part.sections[0].blocks[-1]
 
 
-def test_a_weak_study_opens_with_what_it_misses(study):
+@pytest.mark.parametrize(
+    ("p", "opening"),
+    [(0.4, "Even a planted rise of 65% in NMDA blockade was missed in 30%"), (0.01, "Planted in these")],
+)
+def test_a_weak_study_that_found_nothing_opens_with_what_it_misses(study, p, opening):
     result = study.groups.analyses[0]
     check = result.answer.self_check.assign(found=lambda own: np.where(own["size"] > 0.9, 1, 0.7))
-    weak = replace(result, answer=replace(result.answer, self_check=check))
+    weak = replace(result, answer=replace(result.answer, self_check=check, p_any_change=p))
 
     part = group_part(replace(study, groups=replace(study.groups, analyses=(weak,))), [None])
 
-    assert part.caveat.startswith("Even a planted rise of 65% in NMDA blockade was missed in 30%")
+    assert part.caveat.startswith(opening)
     assert "was found in 100%" in part.verdicts[0].detail
 
 

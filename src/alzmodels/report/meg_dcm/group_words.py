@@ -152,8 +152,9 @@ def per_unit(design: Design) -> str:
 
 
 def trust_line(result: AnalysisResult) -> str:
-    """Say what the answer is worth. A weak study leads with what it misses, not with what it finds."""
-    return _often_missed(result) or _reach(result)
+    """Say what the answer is worth. A weak study that found nothing leads with what it misses."""
+    found_nothing = (result.answer.p_any_change or 0) >= SIGNIFICANCE
+    return missed if found_nothing and (missed := _often_missed(result)) else _reach(result)
 
 
 def _often_missed(result: AnalysisResult) -> str:
