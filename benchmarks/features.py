@@ -21,7 +21,7 @@ import pandas as pd
 from alzmodels.configuration import validate
 from alzmodels.report.pages import write_participant_pages, write_report
 from alzmodels.runtime.process import collect_garbage_seldom
-from alzmodels.studies.adni_sde import CohortTableOptions, fit_cohort, read_cohort
+from alzmodels.studies.adni_sde import fit_cohort, realistic_cohort
 from alzmodels.studies.braak_ml import BraakMlSettings, run_study
 from alzmodels.synthetic.amyloid_realistic import SCENARIOS, realistic_table
 from alzmodels.synthetic.braak_cohort import COLUMNS, REGIONS, draw_cohort
@@ -41,8 +41,7 @@ def cohort(scenario: str, folder: Path, people: int, **settings: Any) -> Setting
 
 
 def placed(folder: Path, people: int) -> Settings:
-    trained = read_cohort(cohort("clinic", folder, 300)["data"], CohortTableOptions(covariates="FEMALE"))
-    fit_cohort(trained).save(folder / "fit")
+    fit_cohort(realistic_cohort("clinic", _SEED, people=300)[0]).save(folder / "fit")
     return cohort("clinic", folder, people, model=folder / "fit")
 
 

@@ -197,14 +197,15 @@ def recording_columns(outcomes: Sequence[Outcome], options: DcmOptions) -> pd.Da
 def recording_sections(study: Study) -> list[Section]:
     fits, labels = _fits(study.fits), study.manifest.labels
     fitted = [label for label, outcome in zip(labels, study.fits, strict=True) if outcome.fit]
-    caution = (
-        "Under the published recipe, these intervals often miss the truth."
-        if study.settings.method == "paper"
-        else "It is estimated before any effect of the group is allowed for, so it stays near the common "
-        "value even where a treatment moved it beyond this interval."
-        if len(fits) > 1
-        else "It leans on that published value."
-    )
+    if study.settings.method == "paper":
+        caution = "Under the published recipe, these intervals often miss the truth."
+    elif len(fits) > 1:
+        caution = (
+            "It is estimated before any effect of the group is allowed for, so it stays near the common "
+            "value even where a treatment moved it beyond this interval."
+        )
+    else:
+        caution = "It leans on that published value."
     blocks: list[Block] = [
         "A model of the brain's circuits was fitted to each recording's averaged responses. Part of their "
         "variance is noise, which a fit is not expected to explain. NMDA blockade is given as the change "

@@ -153,8 +153,10 @@ def per_unit(design: Design) -> str:
 
 def trust_line(result: AnalysisResult) -> str:
     """Say what the answer is worth. A weak study that found nothing leads with what it misses."""
-    found_nothing = (result.answer.p_any_change or 0) >= SIGNIFICANCE
-    return missed if found_nothing and (missed := _often_missed(result)) else _reach(result)
+    p_any_change = result.answer.p_any_change
+    if p_any_change is not None and p_any_change >= SIGNIFICANCE:
+        return _often_missed(result) or _reach(result)
+    return _reach(result)
 
 
 def _often_missed(result: AnalysisResult) -> str:
